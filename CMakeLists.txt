@@ -1,0 +1,28 @@
+cmake_minimum_required(VERSION 3.25)
+project(fakecheck VERSION 0.1.0 LANGUAGES C CXX)
+
+option(FAKECHECK_HARNESS "Build the harness and its command, beside the fake tensor library" ON)
+option(FAKECHECK_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
+option(FAKECHECK_WERROR "Treat compiler warnings as errors" OFF)
+set(FAKECHECK_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
+
+include(cmake/Toolchain.cmake)
+include(cmake/LibTorch.cmake)
+find_package(fmt REQUIRED)
+
+add_subdirectory(fake)
+
+if(FAKECHECK_HARNESS)
+  find_package(CLI11 REQUIRED)
+  find_package(nlohmann_json REQUIRED)
+  find_package(rapidcheck REQUIRED)
+  foreach(folder samples generators opinfo expectations reports harness cli)
+    add_subdirectory(${folder})
+  endforeach()
+endif()
+
+if(FAKECHECK_TESTS AND FAKECHECK_HARNESS)
+  enable_testing()
+  add_subdirectory(examples)
+  add_subdirectory(tests)
+endif()

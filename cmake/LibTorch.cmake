@@ -1,0 +1,24 @@
+# Finds LibTorch below CMAKE_PREFIX_PATH, and offers it as fakecheck::torch.
+#
+# TorchConfig.cmake is not used: it demands the development files of LibTorch's own dependencies (protobuf, MKL, the
+# CUDA toolkit), none of which a program that only links LibTorch needs.
+
+if(TARGET fakecheck::torch)
+  return()
+endif()
+
+# The suffixes let the prefix be the archive, a conda environment, or a wheel's torch.utils.cmake_prefix_path.
+find_path(TORCH_INCLUDE_DIR ATen/core/Tensor.h PATH_SUFFIXES ../../include)
+find_library(TORCH_CPU_LIBRARY torch_cpu PATH_SUFFIXES ../../lib)
+if(NOT TORCH_INCLUDE_DIR OR NOT TORCH_CPU_LIBRARY)
+  message(FATAL_ERROR "LibTorch was not found. Add its folder to CMAKE_PREFIX_PATH.")
+endif()
+cmake_path(GET TORCH_CPU_LIBRARY PARENT_PATH TORCH_LIBRARY_DIR)
+find_library(TORCH_C10_LIBRARY c10 HINTS ${TORCH_LIBRARY_DIR} REQUIRED)
+find_library(TORCH_LIBRARY torch HINTS ${TORCH_LIBRARY_DIR} REQUIRED)
+
+add_library(fakecheck::torch INTERFACE IMPORTED GLOBAL)
+target_include_directories(fakecheck::torch INTERFACE ${TORCH_INCLUDE_DIR} ${TORCH_INCLUDE_DIR}/torch/csrc/api/include)
+# libtorch has no symbols of its own; it is kept because it brings in the GPU libraries of a build that has them.
+target_link_libraries(fakecheck::torch INTERFACE
+  -Wl,--push-state,--no-as-needed ${TORCH_LIBRARY} -Wl,--pop-state ${TORCH_CPU_LIBRARY} ${TORCH_C10_LIBRARY})

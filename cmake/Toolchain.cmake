@@ -1,0 +1,46 @@
+# Compiler settings, and the helper that declares a folder's target.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_LINK_DEPENDS_NO_SHARED ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_FLAGS_QUICK "-O0 -DNDEBUG")
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+# Options structs are written with only the fields that matter, and kernels name arguments they ignore.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-semantic-interposition)
+if(FAKECHECK_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(FAKECHECK_SANITIZE)
+  add_compile_options(-fsanitize=${FAKECHECK_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1)
+  add_link_options(-fsanitize=${FAKECHECK_SANITIZE})
+endif()
+
+find_program(CCACHE ccache)
+if(CCACHE AND PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+  add_compile_options("$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
+endif()
+
+include(CheckLinkerFlag)
+check_linker_flag(CXX -fuse-ld=mold FAKECHECK_HAS_MOLD)
+if(FAKECHECK_HAS_MOLD)
+  add_link_options(-fuse-ld=mold)
+endif()
+
+# fakecheck_library(NAME TYPE): a library of every source in this folder and below.
+function(fakecheck_library name type)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  add_library(fakecheck_${name} ${type} ${sources})
+  add_library(fakecheck::${name} ALIAS fakecheck_${name})
+  target_include_directories(fakecheck_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
+  target_compile_features(fakecheck_${name} PUBLIC cxx_std_20)
+endfunction()

@@ -1,0 +1,111 @@
+#include "fake/checks.h"
+
+#include <ATen/MemoryOverlap.h>
+#include <ATen/core/Formatting.h>
+#include <fmt/args.h>
+#include <fmt/format.h>
+
+#include "fake/plan.h"
+#include "fake/shapes.h"
+#include "fake/state.h"
+
+namespace fakecheck::fake {
+namespace {
+
+std::string with_op_name(std::string_view message) {
+  const Call* call = this_thread().call;
+  return call != nullptr ? fmt::format("{}: {}", call->plan.name, message) : std::string(message);
+}
+
+}  // namespace
+
+namespace detail {
+
+std::string shown(const at::Tensor& tensor) { return describe(tensor); }
+std::string shown(at::ScalarType dtype) { return std::string(short_name(dtype)); }
+std::string shown(c10::SymIntArrayRef numbers) { return c10::str(numbers); }
+std::string shown(c10::IntArrayRef numbers) { return c10::str(numbers); }
+std::string shown(const c10::Scalar& number) { return c10::str(number); }
+std::string shown(const c10::SymInt& number) { return c10::str(number); }
+std::string shown(std::string_view text) { return std::string(text); }
+std::string shown(c10::Device device) { return device.str(); }
+std::string shown(c10::Layout layout) { return c10::str(layout); }
+std::string shown(c10::MemoryFormat format) { return c10::str(format); }
+
+void fail(std::string_view format, std::initializer_list<std::string> values) {
+  fmt::dynamic_format_arg_store<fmt::format_context> store;
+  for (const std::string& value : values) store.push_back(value);
+  throw c10::Error(with_op_name(fmt::vformat(format, store)));
+}
+
+}  // namespace detail
+
+void require_kernel(at::ScalarType dtype, Dtypes kernels) {
+  require(kernels.has(dtype) || !this_thread().call->device.is_cpu(), "not implemented for {} on the CPU", dtype);
+}
+
+void require_dtype(const at::Tensor& tensor, Dtypes allowed, std::string_view name) {
+  require(allowed.has(tensor.scalar_type()), "{} can't have dtype {}", name, tensor.scalar_type());
+}
+
+void require_rank(const at::Tensor& tensor, int64_t lowest, int64_t highest, std::string_view name) {
+  const int64_t rank = tensor.dim();
+  require(rank == lowest || lowest != highest, "{} must have {} dimensions, but is {}", name, lowest, tensor);
+  require(rank >= lowest, "{} must have at least {} dimensions, but is {}", name, lowest, tensor);
+  require(rank <= highest, "{} must have at most {} dimensions, but is {}", name, highest, tensor);
+}
+
+void require_sizes(const at::Tensor& tensor, c10::SymIntArrayRef sizes, std::string_view name) {
+  const c10::SymIntArrayRef actual = tensor.sym_sizes();
+  constexpr std::string_view kFormat = "{} must have sizes {}, but has {}";
+  require(actual.size() == sizes.size(), kFormat, name, sizes, actual);
+  for (size_t d = 0; d < sizes.size(); ++d) {
+    if (!actual[d].is_same(sizes[d])) require(actual[d].sym_eq(sizes[d]), kFormat, name, sizes, actual);
+  }
+}
+
+void require_same_dtype(const at::Tensor& a, const at::Tensor& b) {
+  require(a.scalar_type() == b.scalar_type(), "expected tensors of one dtype, but got {} and {}", a, b);
+}
+
+void require_fits(const c10::Scalar& number, at::ScalarType dtype) {
+  if (number.isSymbolic()) return;
+  try {
+    switch (dtype) {
+#define FAKECHECK_CONVERT(Type, Name) \
+  case at::ScalarType::Name:          \
+    (void)number.to<Type>();          \
+    break;
+      AT_FORALL_SCALAR_TYPES_WITH_COMPLEX(FAKECHECK_CONVERT)
+      FAKECHECK_CONVERT(uint16_t, UInt16)
+      FAKECHECK_CONVERT(uint32_t, UInt32)
+      FAKECHECK_CONVERT(uint64_t, UInt64)
+#undef FAKECHECK_CONVERT
+      default:
+        break;
+    }
+  } catch (const std::exception&) {
+    fail("{} can't be converted to {} without overflow", number, dtype);
+  }
+}
+
+void require_no_internal_overlap(const at::Tensor& written) {
+  require(at::has_internal_overlap(written) != at::MemOverlap::Yes,
+          "can't write to {}, where several elements share one address", written);
+}
+
+void require_no_overlap(const at::Tensor& written, const at::Tensor& input, Overlap level) {
+  if (!input.defined() || !input.unsafeGetTensorImpl()->unsafe_storage()) return;
+  if (input.storage().unsafeGetStorageImpl() != written.storage().unsafeGetStorageImpl()) return;
+  const auto status = at::get_overlap_status(written, input);
+  require(status != at::MemOverlapStatus::Partial && (status != at::MemOverlapStatus::Full || level != Overlap::kAny),
+          "can't write to {}, which overlaps the input {}", written, input);
+}
+
+void refuse_dynamic_shape() { throw DynamicOutputShape(with_op_name("the sizes of the result rest on the data")); }
+
+void refuse_data_dependent() { throw DataDependentOutput(with_op_name("the result rests on the data")); }
+
+void refuse_unsupported(std::string_view why) { throw UnsupportedOp(with_op_name(why)); }
+
+}  // namespace fakecheck::fake

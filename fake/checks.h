@@ -1,0 +1,86 @@
+// How a rule rejects or refuses a call. Every message gets the op's name in front.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <initializer_list>
+#include <string>
+#include <string_view>
+
+#include "fake/dtypes.h"
+
+namespace fakecheck::fake {
+namespace detail {
+
+std::string shown(const at::Tensor& tensor);
+std::string shown(at::ScalarType dtype);
+std::string shown(c10::SymIntArrayRef numbers);
+std::string shown(c10::IntArrayRef numbers);
+std::string shown(const c10::Scalar& number);
+std::string shown(const c10::SymInt& number);
+std::string shown(std::string_view text);
+std::string shown(c10::Device device);
+std::string shown(c10::Layout layout);
+std::string shown(c10::MemoryFormat format);
+template <typename Number>
+  requires std::is_arithmetic_v<Number>
+std::string shown(Number number) {
+  return shown(c10::Scalar(std::conditional_t<std::is_integral_v<Number>, int64_t, double>(number)));
+}
+
+[[noreturn]] void fail(std::string_view format, std::initializer_list<std::string> values);
+
+}  // namespace detail
+
+/// Rejects the call as invalid. Each `{}` in `format` shows the next of `values`.
+template <typename... Values>
+[[noreturn, gnu::cold, gnu::noinline]] void fail(std::string_view format, const Values&... values) {
+  detail::fail(format, {detail::shown(values)...});
+}
+
+/// Rejects the call unless `condition` holds.
+template <typename... Values>
+void require(bool condition, std::string_view format, const Values&... values) {
+  if (!condition) [[unlikely]] {
+    fail(format, values...);
+  }
+}
+
+/// The same for a condition on sizes that only the data may know, such as `a.sym_eq(b)`.
+template <typename... Values>
+void require(const c10::SymBool& condition, std::string_view format, const Values&... values) {
+  require(condition.expect_true(__FILE__, __LINE__), format, values...);
+}
+
+/// Rejects a dtype that the CPU kernel lacks. Other devices have other sets, so it checks nothing there.
+void require_kernel(at::ScalarType dtype, Dtypes kernels);
+
+/// `name` is the argument's, for the message.
+void require_dtype(const at::Tensor& tensor, Dtypes allowed, std::string_view name);
+void require_rank(const at::Tensor& tensor, int64_t lowest, int64_t highest, std::string_view name);
+void require_sizes(const at::Tensor& tensor, c10::SymIntArrayRef sizes, std::string_view name);
+void require_same_dtype(const at::Tensor& a, const at::Tensor& b);
+
+/// Rejects a number that the real kernel could not convert to `dtype` without overflow.
+void require_fits(const c10::Scalar& number, at::ScalarType dtype);
+
+/// Which sharing of memory a kernel rejects in a tensor that it writes. Each level includes those before it.
+enum class Overlap : uint8_t {
+  kIgnored,
+  kInternal,  ///< two elements of the written tensor at one address
+  kPartial,   ///< an input that overlaps it, unless element for element
+  kAny,       ///< an input that overlaps it at all
+};
+
+/// Rejects two elements of `written` at one address.
+void require_no_internal_overlap(const at::Tensor& written);
+/// `level` is kPartial or kAny.
+void require_no_overlap(const at::Tensor& written, const at::Tensor& input, Overlap level);
+
+/// The call is valid, but the sizes of its result rest on data.
+[[noreturn]] void refuse_dynamic_shape();
+/// The call is valid, but returns a value that rests on data.
+[[noreturn]] void refuse_data_dependent();
+[[noreturn]] void refuse_unsupported(std::string_view why);
+
+}  // namespace fakecheck::fake

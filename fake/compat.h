@@ -1,0 +1,28 @@
+// Everything that differs between the versions of LibTorch that we build against. Internal.
+#pragma once
+
+#include <c10/core/DispatchKey.h>
+#include <c10/core/StorageImpl.h>
+
+namespace fakecheck::fake {
+
+/// The key that marks a fake tensor. It is below autograd, autocast and the conj and neg bits, and above BackendSelect.
+constexpr c10::DispatchKey kFakeKey = c10::DispatchKey::Fake;
+
+/// Makes writable access to the storage's data call `refuse`, or throw LibTorch's own error where it has no such hook.
+template <typename Storage>
+void forbid_data_access(Storage& storage, void (*refuse)(c10::StorageImpl*)) {
+  if constexpr (requires { storage.set_materializer(refuse); }) {
+    if (!storage.has_materializer()) storage.set_materializer(refuse);
+  } else {
+    storage.set_throw_on_mutable_data_ptr();
+  }
+}
+
+/// Undoes forbid_data_access, where LibTorch can.
+template <typename Storage>
+void allow_data_access(Storage& storage) {
+  if constexpr (requires { storage.clear_materializer(); }) storage.clear_materializer();
+}
+
+}  // namespace fakecheck::fake

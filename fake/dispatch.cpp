@@ -1,0 +1,102 @@
+// The kernel that every call on fake tensors reaches.
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <torch/library.h>
+
+#include "fake/compat.h"
+#include "fake/inputs.h"
+#include "fake/registry.h"
+#include "fake/steps.h"
+
+namespace fakecheck::fake {
+namespace {
+
+/// Makes `call` the thread's current one, and its mode the active one: the tensors may have outlived their Scope.
+class CallScope {
+ public:
+  CallScope(ThreadState& thread, const Call& call) : thread_(thread), outer_mode_(thread.mode) {
+    thread.call = &call;
+    if (outer_mode_ != &call.mode) {
+      kept_ = c10::intrusive_ptr<ModeState>::reclaim_copy(&call.mode);
+      activate(&call.mode);
+    }
+  }
+  CallScope(const CallScope&) = delete;
+  CallScope& operator=(const CallScope&) = delete;
+  ~CallScope() {
+    thread_.call = thread_.call->outer;
+    if (kept_) activate(outer_mode_);
+  }
+
+ private:
+  ThreadState& thread_;
+  ModeState* outer_mode_;
+  c10::intrusive_ptr<ModeState> kept_;
+};
+
+void answer_by_composite(const c10::OperatorHandle& op, c10::DispatchKey kernel, Stack& stack) {
+  try {
+    op.callBoxedForDispatchKey(kernel, stack);
+  } catch (const Refusal&) {
+    throw;
+  } catch (const c10::Error& error) {
+    if (refusal_in(error)) refuse_data_dependent();
+    throw;
+  }
+}
+
+void answer_without_kernel(const c10::OperatorHandle& op, const Call& call, Stack& stack) {
+  if (op.hasTag(at::Tag::dynamic_output_shape)) refuse_dynamic_shape();
+  if (op.hasTag(at::Tag::data_dependent_output)) refuse_data_dependent();
+  if (!call.mode.options.fallback) refuse_unsupported("it has no fake rule, no composite kernel and no Meta kernel");
+  ++call.mode.statistics.fallback;
+  answer_by_fallback(op, call, stack);
+}
+
+void dispatch(const c10::OperatorHandle& op, c10::DispatchKeySet keys, Stack* stack) {
+  ThreadState& thread = this_thread();
+  const Plan& plan = plan_for(op);
+  const Inputs inputs = accept_inputs(plan, thread.mode, *stack);
+  if (inputs.mode == nullptr) {
+    // The key came with thread-local state that LibTorch copied to a thread without a mode.
+    op.redispatchBoxed(keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, kFakeKey), stack);
+    return;
+  }
+  const Call call{plan, *inputs.mode, inputs.device, torch::jit::last(*stack, plan.arguments), thread.call};
+  const CallScope scope(thread, call);
+  if (inputs.has_constants && !thread.computing_constants) {
+    answer_with_constants(op, call, *stack);
+  } else {
+    answer(op, call, *stack);
+  }
+}
+
+}  // namespace
+
+void answer(const c10::OperatorHandle& op, const Call& call, Stack& stack) {
+  Statistics& statistics = call.mode.statistics;
+  const BoundRule bound = call.plan.rule_for(call.device.type());
+  if (bound.rule != nullptr) {
+    Results none;
+    for (const Kernel& check : RuleAccess::checks(*bound.rule)) check(call.args, none);
+    if (RuleAccess::kernel(*bound.rule)) {
+      ++statistics.rule;
+      answer_by_rule(bound, call, stack);
+      return;
+    }
+  }
+  const Routing routing = routing_for(op, call.device.type());
+  if (routing.route == Route::kComposite) {
+    ++statistics.composite;
+    answer_by_composite(op, routing.kernel, stack);
+  } else if (routing.route == Route::kMeta) {
+    ++statistics.meta;
+    answer_by_meta_kernel(op, call, stack);
+  } else {
+    require(routing.route != Route::kNoRealKernel, "there is no kernel for strided tensors on {}", call.device);
+    answer_without_kernel(op, call, stack);
+  }
+}
+
+TORCH_LIBRARY_IMPL(_, Fake, library) { library.fallback(torch::CppFunction::makeFromBoxedFunction<&dispatch>()); }
+
+}  // namespace fakecheck::fake

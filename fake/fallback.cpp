@@ -1,0 +1,95 @@
+// The opt-in fallback: learns an op's metadata by running its real kernel.
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <c10/core/CPUAllocator.h>
+#include <c10/core/impl/alloc_cpu.h>
+#include <c10/util/ThreadLocalDebugInfo.h>
+
+#include <cstring>
+
+#include "fake/checks.h"
+#include "fake/twins.h"
+#include "fake/values.h"
+
+namespace fakecheck::fake {
+namespace {
+
+/// Stops the kernel at the allocation that passes the cap, before that memory is touched.
+class MemoryCap final : public c10::MemoryReportingInfoBase {
+ public:
+  explicit MemoryCap(int64_t bytes) : cap_(bytes) {}
+
+  bool memoryProfilingEnabled() const override { return true; }
+
+  void reportMemoryUsage(void* memory, int64_t change, size_t /*allocated*/, size_t /*reserved*/,
+                         c10::Device /*device*/) override {
+    if ((used_ += change) <= cap_ || change <= 0) return;
+    c10::free_cpu(memory);
+    refuse();
+  }
+
+  void reportOutOfMemory(int64_t /*bytes*/, size_t /*allocated*/, size_t /*reserved*/,
+                         c10::Device /*device*/) override {
+    refuse();
+  }
+
+ private:
+  [[noreturn]] void refuse() const {
+    refuse_unsupported(c10::str("the fallback would need more than its cap of ", cap_, " bytes"));
+  }
+
+  int64_t cap_;
+  std::atomic<int64_t> used_ = 0;
+};
+
+c10::Storage zeroed(const c10::Storage& fake) {
+  const int64_t bytes = fake.sym_nbytes().guard_int(__FILE__, __LINE__);
+  c10::Storage real(c10::Storage::use_byte_size_t{}, bytes, c10::GetCPUAllocator(), /*resizable=*/true);
+  if (bytes > 0) std::memset(real.mutable_data(), 0, bytes);
+  return real;
+}
+
+/// The results of one real run, with every element of every input set to `fill`.
+Stack run_real(const c10::OperatorHandle& op, const Call& call, int fill) {
+  const c10::DebugInfoGuard cap(c10::DebugInfoKind::PROFILER_STATE,
+                                std::make_shared<MemoryCap>(call.mode.options.fallback_bytes));
+  const BelowFake below_fake;
+  Twins twins(call, c10::kCPU, zeroed);
+  if (fill != 0) each_tensor_in(twins.stack(), [&](const at::Tensor& tensor) { tensor.fill_(fill); });
+  op.callBoxed(twins.stack());
+  if (twins.changed_an_argument()) refuse_unsupported("the fallback can't follow a change to an argument's metadata");
+  if (twins.returned_a_view()) refuse_unsupported("the fallback can't answer for a view");
+  return twins.fake_results();
+}
+
+std::string described(const Stack& results) {
+  std::string text;
+  each_tensor_in(results, [&](const at::Tensor& tensor) { text += describe(tensor) + ";"; });
+  return text;
+}
+
+}  // namespace
+
+void answer_by_fallback(const c10::OperatorHandle& op, const Call& call, Stack& stack) {
+  if (call.plan.returns_view) refuse_unsupported("the fallback can't answer for a view");
+  if (call.plan.changes_only_metadata)
+    refuse_unsupported("the fallback can't follow a change to an argument's metadata");
+  if (!call.device.is_cpu()) refuse_unsupported("the fallback runs on the CPU, whose strides may not be this device's");
+
+  Stack results = run_real(op, call, 0);
+  for (const c10::IValue& result : results) {
+    if (!result.isTensor() && !result.isTensorList() && !result.isNone()) refuse_data_dependent();
+  }
+  // Tags can be missing, so other data gets a chance to show that it matters. The kernel may reject that data.
+  std::optional<Stack> other;
+  try {
+    other = run_real(op, call, 1);
+  } catch (const Refusal&) {
+    throw;
+  } catch (const c10::Error&) {
+    other.reset();
+  }
+  if (other && described(*other) != described(results)) refuse_dynamic_shape();
+  finish(call, stack, results);
+}
+
+}  // namespace fakecheck::fake

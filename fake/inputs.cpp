@@ -1,0 +1,81 @@
+#include "fake/inputs.h"
+
+#include <span>
+
+#include "fake/constants.h"
+#include "fake/devices.h"
+#include "fake/tensor.h"
+#include "fake/values.h"
+
+namespace fakecheck::fake {
+namespace {
+
+/// LibTorch turns Scalars into such tensors without the dispatcher, so they are real even inside a mode.
+bool is_number(const at::Tensor& tensor) {
+  return tensor.is_cpu() && tensor.layout() == at::kStrided && tensor.dim() == 0;
+}
+
+at::Tensor admit_real(const at::Tensor& real, bool written, const Plan& plan, ModeState& mode) {
+  if (plan.name == "aten::lift_fresh" || plan.name == "aten::lift_fresh_copy") return constant_from(real, mode);
+  if (mode.options.convert_real_inputs || real.is_meta()) {
+    if (!real.unsafeGetTensorImpl()->is_wrapped_number()) return mode.converter.convert(real);
+  }
+  TORCH_CHECK(is_number(real) && !written, plan.name, ": got the real tensor ", describe(real),
+              " where fake ones are in use. Convert it with Mode::from_real, or set Options::convert_real_inputs");
+  return constant_from(real, mode);
+}
+
+/// The device of a call: that of its tensors, where a 0-dim CPU tensor goes with any.
+c10::Device common_device(const Plan& plan, std::span<c10::IValue> args) {
+  std::optional<c10::Device> common;
+  for (const uint8_t index : plan.tensor_arguments) {
+    const bool decides = std::ranges::count(plan.written, index) > 0 || (plan.mixed_devices && !common);
+    each_tensor(args[index], [&](const at::Tensor& tensor) {
+      if (!decides && is_number(tensor)) return;
+      if (!common) common = tensor.device();
+      TORCH_CHECK(plan.mixed_devices || tensor.device() == *common, plan.name,
+                  ": expected all tensors on one device, but got ", *common, " and ", tensor.device());
+    });
+  }
+  return common.value_or(c10::kCPU);
+}
+
+}  // namespace
+
+Inputs accept_inputs(const Plan& plan, ModeState* active, torch::jit::Stack& stack) {
+  const std::span<c10::IValue> args = std::span(stack).last(plan.arguments);
+  Inputs inputs;
+  bool has_real = false;
+  bool all_on_cpu = true;
+  for (const uint8_t index : plan.tensor_arguments) {
+    each_tensor(args[index], [&](const at::Tensor& tensor) {
+      all_on_cpu = all_on_cpu && tensor.is_cpu();
+      ModeState* owner = mode_of(tensor);
+      if (owner == nullptr) {
+        has_real = true;
+        return;
+      }
+      TORCH_CHECK(inputs.mode == nullptr || inputs.mode == owner, plan.name, ": got fake tensors of two modes");
+      inputs.mode = owner;
+      inputs.has_constants = inputs.has_constants || is_constant(tensor);
+    });
+  }
+  if (inputs.mode == nullptr) inputs.mode = active;
+  if (inputs.mode == nullptr) return inputs;
+
+  for (const uint8_t index : has_real ? c10::ArrayRef<uint8_t>(plan.tensor_arguments) : c10::ArrayRef<uint8_t>()) {
+    args[index] = with_tensors(args[index], [&](const at::Tensor& tensor) {
+      if (mode_of(tensor) != nullptr) return tensor;
+      at::Tensor fake = admit_real(tensor, std::ranges::count(plan.written, index) > 0, plan, *inputs.mode);
+      inputs.has_constants = inputs.has_constants || is_constant(fake);
+      return fake;
+    });
+  }
+  if (!all_on_cpu) inputs.device = common_device(plan, args);
+  if (plan.device_argument && args[*plan.device_argument].isDevice()) {
+    inputs.device = prepare_device(args[*plan.device_argument].toDevice());
+  }
+  return inputs;
+}
+
+}  // namespace fakecheck::fake

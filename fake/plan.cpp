@@ -1,0 +1,173 @@
+#include "fake/plan.h"
+
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <c10/util/flat_hash_map.h>
+
+#include <deque>
+#include <mutex>
+
+#include "fake/registry.h"
+
+namespace fakecheck::fake {
+namespace {
+
+using c10::DispatchKey;
+
+bool is_written(const c10::Argument& argument) {
+  return argument.alias_info() != nullptr && argument.alias_info()->isWrite();
+}
+
+bool may_hold_tensors(const c10::TypePtr& type) {
+  return type->kind() == c10::TypeKind::TensorType || std::ranges::any_of(type->containedTypes(), may_hold_tensors);
+}
+
+bool is_device(const c10::TypePtr& type) {
+  const auto optional = type->cast<c10::OptionalType>();
+  return (optional ? optional->getElementType() : type)->kind() == c10::TypeKind::DeviceObjType;
+}
+
+bool same_inputs(const c10::FunctionSchema& variant, const c10::FunctionSchema& functional) {
+  std::vector<c10::TypePtr> inputs;
+  for (const c10::Argument& argument : variant.arguments()) {
+    if (!argument.is_out()) inputs.push_back(argument.type());
+  }
+  return std::ranges::equal(inputs, functional.arguments(), [](const c10::TypePtr& type, const c10::Argument& other) {
+    return *type == *other.type();
+  });
+}
+
+std::optional<c10::OperatorHandle> find_overload(const std::string& name) {
+  const size_t dot = name.find('.');
+  return c10::Dispatcher::singleton().findSchema(
+      {name.substr(0, dot), dot == std::string::npos ? "" : name.substr(dot + 1)});
+}
+
+/// `aten::add` for `aten::add_`, and `aten::__lshift__` for `aten::__ilshift__`.
+std::optional<std::string> functional_name(std::string name) {
+  if (const size_t prefix = name.find("::__i"); prefix != std::string::npos) return name.erase(prefix + 4, 1);
+  if (!name.ends_with('_') || name.ends_with("__")) return std::nullopt;
+  name.pop_back();
+  return name;
+}
+
+std::optional<DispatchKey> composite_kernel(const c10::OperatorHandle& op) {
+  for (const DispatchKey key : {DispatchKey::CompositeExplicitAutogradNonFunctional,
+                                DispatchKey::CompositeExplicitAutograd, DispatchKey::CompositeImplicitAutograd}) {
+    if (op.hasKernelForDispatchKey(key)) return key;
+  }
+  return std::nullopt;
+}
+
+/// The rules of the overloads of `base` that take the same inputs as `op`.
+std::vector<const Rule*> sibling_rules(const c10::OperatorHandle& op, const std::string& base) {
+  if (composite_kernel(op) && !op.hasKernelForDispatchKey(DispatchKey::CPU)) return {};
+  for (const std::string& name : overloads_with_rules(base)) {
+    const auto sibling = find_overload(name);
+    if (sibling && same_inputs(op.schema(), sibling->schema())) return rules_named(name);
+  }
+  return {};
+}
+
+void read_schema(const c10::FunctionSchema& schema, Plan& plan) {
+  plan.arguments = schema.arguments().size();
+  plan.returns = schema.returns().size();
+  for (size_t i = 0; i < plan.arguments; ++i) {
+    const c10::Argument& argument = schema.arguments()[i];
+    const auto index = static_cast<uint8_t>(i);
+    if (may_hold_tensors(argument.type())) plan.tensor_arguments.push_back(index);
+    if (is_written(argument)) plan.written.push_back(index);
+    if (argument.is_out()) plan.destinations.push_back(index);
+    if (is_device(argument.type())) plan.device_argument = index;
+  }
+  plan.returns_view = std::ranges::any_of(schema.returns(), [](const c10::Argument& result) {
+    return result.alias_info() != nullptr && !is_written(result);
+  });
+}
+
+Plan make_plan(const c10::OperatorHandle& op) {
+  Plan plan{.name = c10::toString(op.operator_name())};
+  read_schema(op.schema(), plan);
+  plan.changes_only_metadata = op.hasTag(at::Tag::inplace_view);
+  plan.is_random = op.hasTag(at::Tag::nondeterministic_seeded);
+
+  const auto bind = [&](const std::vector<const Rule*>& rules, Form form) {
+    for (const Rule* rule : rules) plan.rules.push_back({rule, form});
+  };
+  bind(rules_named(plan.name), Form::kSame);
+  const auto functional = functional_name(op.schema().name());
+  if (!plan.destinations.empty()) {
+    bind(sibling_rules(op, op.schema().name()), Form::kOut);
+  } else if (functional && !plan.written.empty() && plan.written.front() == 0) {
+    plan.destinations.push_back(0);
+    if (!plan.changes_only_metadata) bind(sibling_rules(op, *functional), Form::kInPlace);
+  }
+  std::ranges::stable_partition(plan.rules,
+                                [](const BoundRule& bound) { return RuleAccess::device(*bound.rule).has_value(); });
+  plan.mixed_devices =
+      std::ranges::any_of(plan.rules, [](const BoundRule& bound) { return RuleAccess::mixed_devices(*bound.rule); });
+  return plan;
+}
+
+/// A handle's address may be used again once its op is gone.
+struct OpWatcher final : c10::OpRegistrationListener {
+  void onOperatorRegistered(const c10::OperatorHandle& /*op*/) override {}
+  void onOperatorDeregistered(const c10::OperatorHandle& /*op*/) override { advance_registry_epoch(); }
+};
+
+struct PlanTable {
+  uint64_t epoch = 0;
+  ska::flat_hash_map<c10::OperatorHandle, const Plan*> plans;
+
+  const Plan*& operator[](const c10::OperatorHandle& op) {
+    if (std::exchange(epoch, registry_epoch()) != epoch) plans.clear();
+    return plans[op];
+  }
+};
+
+const Plan* shared_plan(const c10::OperatorHandle& op) {
+  struct Shared {
+    c10::RegistrationHandleRAII watcher =
+        c10::Dispatcher::singleton().addRegistrationListener(std::make_unique<OpWatcher>());
+    std::mutex mutex;
+    std::deque<Plan> plans;
+    PlanTable table;
+  };
+  static auto* const shared = new Shared;
+  const std::scoped_lock lock(shared->mutex);
+  const Plan*& plan = shared->table[op];
+  if (plan == nullptr) plan = &shared->plans.emplace_back(make_plan(op));
+  return plan;
+}
+
+}  // namespace
+
+BoundRule Plan::rule_for(c10::DeviceType device) const {
+  for (const BoundRule& bound : rules) {
+    if (RuleAccess::device(*bound.rule).value_or(device) == device) return bound;
+  }
+  return {};
+}
+
+const Plan& plan_for(const c10::OperatorHandle& op) {
+  thread_local PlanTable table;
+  const Plan*& plan = table[op];
+  if (plan == nullptr) plan = shared_plan(op);
+  return *plan;
+}
+
+Routing routing_for(const c10::OperatorHandle& op, c10::DeviceType device) {
+  const BoundRule bound = plan_for(op).rule_for(device);
+  if (bound.rule != nullptr && RuleAccess::kernel(*bound.rule)) return {Route::kRule};
+
+  // A build without the device's kernels can only go by the CPU's.
+  const bool has_kernel = op.hasKernelForDispatchKey(DispatchKey::CPU) ||
+                          op.hasKernelForDispatchKey(c10::computeDispatchKey(std::nullopt, c10::kStrided, device));
+  const auto composite = composite_kernel(op);
+  if (!has_kernel && composite) return {Route::kComposite, *composite};
+  if (!has_kernel && device == c10::kCPU && op.schema().name().starts_with("aten::")) return {Route::kNoRealKernel};
+  if (op.hasKernelForDispatchKey(DispatchKey::Meta)) return {Route::kMeta, DispatchKey::Meta};
+  if (composite) return {Route::kComposite, *composite};
+  return {Route::kUnsupported};
+}
+
+}  // namespace fakecheck::fake

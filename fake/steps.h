@@ -1,0 +1,37 @@
+// The ways of answering a call, each in a file of its own. Internal.
+//
+// Each step finds the call's arguments on top of `stack`, and leaves its results there in their place.
+#pragma once
+
+#include <ATen/core/stack.h>
+
+#include "fake/plan.h"
+#include "fake/state.h"
+
+namespace fakecheck::fake {
+
+using torch::jit::Stack;
+
+/// Answers by metadata alone, trying the steps below in turn.
+void answer(const c10::OperatorHandle& op, const Call& call, Stack& stack);
+
+/// Runs a rule, and for an in-place or `out=` overload writes its results to their destinations.
+void answer_by_rule(const BoundRule& bound, const Call& call, Stack& stack);
+
+/// Runs LibTorch's Meta kernel on meta twins of the arguments.
+void answer_by_meta_kernel(const c10::OperatorHandle& op, const Call& call, Stack& stack);
+
+/// Runs the real kernel on made-up data.
+void answer_by_fallback(const c10::OperatorHandle& op, const Call& call, Stack& stack);
+
+/// For a call with a constant among its arguments: answers it, and works out or drops the values that it affects.
+void answer_with_constants(const c10::OperatorHandle& op, const Call& call, Stack& stack);
+
+/// Replaces the call's arguments by `results`.
+template <typename Values>
+void finish(const Call& call, Stack& stack, Values& results) {
+  torch::jit::drop(stack, call.plan.arguments);
+  for (c10::IValue& result : results) stack.push_back(std::move(result));
+}
+
+}  // namespace fakecheck::fake

@@ -1,0 +1,37 @@
+// The memory behind fake tensors: a size, a device and a mode, and no bytes unless it is a constant. Internal.
+#pragma once
+
+#include <c10/core/Storage.h>
+
+#include "fake/mode.h"
+
+namespace fakecheck::fake {
+
+/// The mode lives here and not in the TensorImpl, so that every alias that LibTorch makes is a whole fake tensor.
+class FakeStorage final : public c10::StorageImpl {
+ public:
+  FakeStorage(ModeState& mode, c10::Device device, c10::SymInt bytes);
+  ~FakeStorage() override;
+
+  /// `storage` as a FakeStorage, or null if it is another kind.
+  static FakeStorage* from(const c10::Storage& storage);
+
+  ModeState& mode() const { return *mode_; }
+
+  /// Whether the values are known. They then lie in host memory, whatever the device.
+  bool is_constant() const;
+  /// Gives the storage zeroed host memory.
+  void become_constant();
+  void forget_values();
+
+  void grow_to(const c10::SymInt& bytes);
+
+  void release_resources() override;
+
+ private:
+  c10::intrusive_ptr<ModeState> mode_;
+};
+
+c10::Storage make_storage(ModeState& mode, c10::Device device, c10::SymInt bytes);
+
+}  // namespace fakecheck::fake

@@ -1,0 +1,2 @@
+fakecheck_library(generators OBJECT)
+target_link_libraries(fakecheck_generators PUBLIC fakecheck_samples PRIVATE rapidcheck)

@@ -1,0 +1,158 @@
+#include "generators/generator.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "generators/assemble.h"
+#include "generators/out_tensors.h"
+#include "generators/twists.h"
+
+namespace fakecheck::gen {
+namespace {
+
+constexpr int kAttempts = 8;
+
+size_t count_inputs(const Schema& schema) {
+  return schema.parameters.size() - std::ranges::count_if(schema.parameters, &Parameter::out);
+}
+
+Difficulty difficulty_of(int64_t index) {
+  return index == 0 ? Difficulty::kPlain : index < 3 ? Difficulty::kValid : Difficulty::kAny;
+}
+
+/// The overload that returns what the `out=` overload `schema` writes.
+const Schema* functional_sibling(const Schema& schema, const Schemas& schemas) {
+  const std::string op(schema.op());
+  for (const bool exactly : {true, false}) {
+    for (const std::string& name : {op, op + "_functional"}) {
+      for (auto other = schemas.lower_bound(name); other != schemas.end() && other->second.op() == name; ++other) {
+        if (!other->second.has_out() && !other->second.returns.empty() &&
+            takes_inputs_of(schema, other->second, exactly))
+          return &other->second;
+      }
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+std::vector<std::string> words_of(std::string_view text) {
+  std::vector<std::string> words;
+  while (!text.empty()) {
+    const size_t end = std::min(text.find(' '), text.size());
+    if (end > 0) words.emplace_back(text.substr(0, end));
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+  return words;
+}
+
+Entry& Entry::only(std::vector<Dtype> sampled) {
+  dtypes = std::move(sampled);
+  return *this;
+}
+
+Entry& Entry::trusting(std::string_view parameters) {
+  trusted = words_of(parameters);
+  return *this;
+}
+
+Entry& Entry::undefined_when(std::string fault, std::function<bool(const Sample&)> applies) {
+  undefined.emplace_back(std::move(fault), std::move(applies));
+  return *this;
+}
+
+bool Entry::trusts(std::string_view parameter) const {
+  return std::ranges::any_of(trusted, [&](const std::string& name) { return name == parameter || name == "*"; });
+}
+
+bool takes_inputs_of(const Schema& variant, const Schema& other, bool exactly) {
+  const size_t inputs = count_inputs(variant);
+  if (exactly && inputs != count_inputs(other)) return false;
+  // `out=` parameters come last.
+  for (size_t i = 0; i < inputs; ++i) {
+    const Parameter* counterpart = exactly ? &other.parameters[i] : other.find(variant.parameters[i].name);
+    if (counterpart == nullptr || !counterpart->same_type(variant.parameters[i])) return false;
+  }
+  return exactly || std::ranges::all_of(other.parameters, [&](const Parameter& each) {
+           return each.default_value || each.optional || variant.find(each.name) != nullptr;
+         });
+}
+
+Generator::Generator(const Schema& schema, const Schema& written_for, const Entry& entry, const Schemas& schemas,
+                     Oracle oracle)
+    : schema_(schema),
+      written_for_(written_for),
+      entry_(entry),
+      schemas_(schemas),
+      oracle_(std::move(oracle)),
+      functional_(schema.has_out() ? functional_sibling(schema, schemas) : nullptr) {}
+
+std::string Generator::why_no_samples() const {
+  if (!entry_.why_no_samples.empty()) return entry_.why_no_samples;
+  for (const Parameter& parameter : schema_.parameters) {
+    if (parameter.type == Parameter::Type::kOther && !parameter.optional && !parameter.default_value) {
+      return fmt::format("a sample can't hold its argument `{}`", parameter.name);
+    }
+  }
+  return {};
+}
+
+bool Generator::samples_dtype(Dtype dtype) const {
+  return entry_.dtypes.empty() || std::ranges::count(entry_.dtypes, dtype) > 0;
+}
+
+Sample Generator::generate(Choices& choices, Dtype dtype, int64_t index) const {
+  Draw draw(choices, {schema_, schemas_, oracle_, dtype, difficulty_of(index)});
+  for (int tried = 1;; ++tried) {
+    try {
+      Sample sample = attempt(draw);
+      sample.id = fmt::format("{}/{}/{}", schema_.name, name_of(dtype), index);
+      return sample;
+    } catch (const Draw::Rejected&) {
+      if (tried == kAttempts) throw;
+    }
+  }
+}
+
+Sample Generator::attempt(Draw& draw) const {
+  BoundArgs args = gen::bind(written_for_, entry_.draw(draw));
+  const bool by_position = takes_inputs_of(schema_, written_for_, /*exactly=*/true);
+  for (Bound& bound : args) {
+    bound.trusted = entry_.trusts(bound.parameter->name);
+    bound.parameter = by_position ? &schema_.parameters[bound.parameter - written_for_.parameters.data()]
+                                  : schema_.find(bound.parameter->name);
+  }
+  std::erase_if(args, [](const Bound& bound) { return bound.parameter == nullptr; });
+
+  const std::string_view origin = twist(draw, args);
+  Sample sample = laid_out_sample(draw, args);
+  sample.origin = origin;
+  sample.dtype = draw.dtype();
+  require_defined(sample);
+  if (!schema_.has_out()) return sample;
+  add_out_tensors(draw, sample, functional_results(sample), entry_.trusts("out"));
+  require_defined(sample);
+  return sample;
+}
+
+void Generator::require_defined(const Sample& sample) const {
+  for (const auto& [fault, applies] : entry_.undefined) {
+    if (applies(sample)) throw Draw::Rejected(fault);
+  }
+}
+
+std::vector<Tensor> Generator::functional_results(Sample sample) const {
+  if (functional_ == nullptr) return {};
+  sample.op = functional_->name;
+  if (takes_inputs_of(schema_, *functional_, /*exactly=*/true)) {
+    for (auto& [name, value] : sample.kwargs)
+      name = functional_->parameters[schema_.find(name) - schema_.parameters.data()].name;
+  } else if (functional_->find("dtype") != nullptr && schema_.find("dtype") == nullptr) {
+    sample.kwargs.emplace_back("dtype", sample.filed_dtype());  // a factory's `out=` tensor stands for its dtype
+  }
+  return tensors_like(oracle_(sample), sample.filed_dtype());
+}
+
+}  // namespace fakecheck::gen

@@ -1,0 +1,39 @@
+// Entries: how to make valid calls of an op.
+//
+//   FAKECHECK_OPINFO(myops) {
+//     op("myops::repeat_rows", [](Draw& draw) {
+//       return Args{draw.tensor({.min_rank = 2, .max_rank = 2}), draw.between(0, 3)};
+//     });
+//   }
+#pragma once
+
+#include "generators/from_schema.h"
+#include "generators/generator.h"
+
+namespace fakecheck::gen {
+
+/// Registers `draw` for the overloads in `names`, which spaces separate. A name without a namespace is in `aten`.
+///
+/// It returns the overload's first arguments in the schema's order, keyword-only ones too; the rest take their
+/// defaults. The entry also serves the op's functional, in-place, `out=` and `_copy` overloads with the same inputs.
+Entry& op(std::string_view names, std::function<Args(Draw&)> draw);
+
+/// The overloads and their siblings are not sampled. Results and `coverage` show the reason.
+void without_samples(std::string_view names, std::string reason);
+
+/// The generator of an overload: from its entry or a sibling's, and otherwise from its schema.
+Generator generator_for(const Schema& schema, const Schemas& schemas, Oracle oracle);
+
+/// Whether generator_for finds an entry.
+bool has_entry(const Schema& schema, const Schemas& schemas);
+
+/// One name for each registration, so an overload may come twice.
+std::vector<std::string> all_entry_names();
+
+}  // namespace fakecheck::gen
+
+/// Opens a block that registers entries when its library is loaded.
+#define FAKECHECK_OPINFO(name)                                                           \
+  static void fakecheck_opinfo_##name();                                                 \
+  static const bool fakecheck_opinfo_##name##_added = (fakecheck_opinfo_##name(), true); \
+  static void fakecheck_opinfo_##name()

@@ -1,0 +1,339 @@
+#include <fmt/format.h>
+
+#include <charconv>
+#include <limits>
+#include <nlohmann/json.hpp>
+
+#include "samples/bad_input.h"
+#include "samples/codec.h"
+#include "samples/limits.h"
+#include "samples/schema.h"
+
+namespace fakecheck {
+namespace {
+
+[[noreturn]] void reject(std::string_view expected, const Json& json) {
+  constexpr size_t kShown = 60;
+  const std::string text = dump(json);
+  throw BadInput(
+      fmt::format("expected {}, but found {}{}", expected, text.substr(0, kShown), text.size() > kShown ? "..." : ""));
+}
+
+const Json* find(const Json& object, const char* key) {
+  if (!object.is_object()) reject("an object", object);
+  const auto found = object.find(key);
+  return found != object.end() && !found->is_null() ? &*found : nullptr;
+}
+
+const Json& member(const Json& object, const char* key) {
+  const Json* found = find(object, key);
+  if (found == nullptr) reject(fmt::format("an object with \"{}\"", key), object);
+  return *found;
+}
+
+/// Sets `target` from the member `key`, if there is one.
+template <typename Target, typename Convert>
+void read(const Json& object, const char* key, Target& target, const Convert& convert) {
+  if (const Json* found = find(object, key)) target = convert(*found);
+}
+
+template <typename Convert>
+auto list_of(Convert convert, size_t most = limits::kListLength, const char* limit = "list length") {
+  return [=](const Json& json) {
+    if (!json.is_array()) reject("a list", json);
+    if (json.size() > most)
+      throw BadInput(fmt::format("a list of {} is over the limit on {}, {}", json.size(), limit, most));
+    std::vector<decltype(convert(json))> items;
+    items.reserve(json.size());
+    for (const Json& item : json) items.push_back(convert(item));
+    return items;
+  };
+}
+
+std::string text_from(const Json& json) {
+  if (!json.is_string()) reject("a string", json);
+  return json.get<std::string>();
+}
+
+bool flag_from(const Json& json) {
+  if (!json.is_boolean()) reject("true or false", json);
+  return json.get<bool>();
+}
+
+bool is_beyond_int64(const Json& json) {
+  return json.is_number_unsigned() && std::cmp_greater(json.get<uint64_t>(), std::numeric_limits<int64_t>::max());
+}
+
+int64_t count_from(const Json& json) {
+  if (!json.is_number_integer() || json.get<int64_t>() < 0) reject("an integer from 0 to 2^63 - 1", json);
+  return json.get<int64_t>();
+}
+
+size_t position_from(const Json& json) { return static_cast<size_t>(count_from(json)); }
+
+Dtype dtype_from(const Json& json) {
+  const auto dtype = parse_dtype(text_from(json));
+  if (!dtype) reject("a dtype such as \"f32\"", json);
+  return *dtype;
+}
+
+template <typename Enum>
+Enum enum_from(const Json& json, Enum last, std::string_view expected) {
+  for (int i = 0; i <= static_cast<int>(last); ++i) {
+    if (name_of(static_cast<Enum>(i)) == text_from(json)) return static_cast<Enum>(i);
+  }
+  reject(expected, json);
+}
+
+double real_from(const Json& json) {
+  if (json.is_number()) return json.get<double>();
+  const Json& name = json.is_object() ? member(json, "float") : json;
+  if (name == "inf") return std::numeric_limits<double>::infinity();
+  if (name == "-inf") return -std::numeric_limits<double>::infinity();
+  if (name == "nan") return std::numeric_limits<double>::quiet_NaN();
+  reject("a number", json);
+}
+
+Complex complex_from(const Json& json) {
+  if (!json.is_array() || json.size() != 2) reject("[real, imaginary]", json);
+  return {real_from(json[0]), real_from(json[1])};
+}
+
+Number number_from(const Json& json) {
+  if (json.is_boolean()) return int64_t{json.get<bool>() ? 1 : 0};
+  if (json.is_number_integer()) return json.get<int64_t>();  // a large u64 keeps its bits
+  if (json.is_object() && json.contains("complex")) return complex_from(json["complex"]);
+  return real_from(json);
+}
+
+Value tagged_value_from(const Json& json) {
+  const std::string tag = json.size() == 1 ? json.begin().key() : "";
+  if (tag == "t") return TensorRef{position_from(json.front())};
+  if (tag == "dtype") return dtype_from(json.front());
+  if (tag == "device") return DeviceName{text_from(json.front())};
+  if (tag == "layout") return enum_from(json.front(), Layout::jagged, "a layout such as \"strided\"");
+  if (tag == "memory_format")
+    return enum_from(json.front(), Format::channels_last_3d, "a memory format such as \"contiguous\"");
+  if (tag == "float") return real_from(json);
+  if (tag == "complex") return complex_from(json.front());
+  if (tag == "r" && json.front().is_array() && json.front().size() == 2) {
+    return ResultRef{position_from(json.front()[0]), position_from(json.front()[1])};
+  }
+  reject("an argument", json);
+}
+
+Value value_from(const Json& json) {
+  if (json.is_null()) return {};
+  if (json.is_boolean()) return json.get<bool>();
+  if (is_beyond_int64(json)) return json.get<uint64_t>();
+  if (json.is_number_integer()) return json.get<int64_t>();
+  if (json.is_number()) return json.get<double>();
+  if (json.is_string()) return json.get<std::string>();
+  if (json.is_array()) return list_of(value_from)(json);
+  return tagged_value_from(json);
+}
+
+TensorSpec spec_from(const Json& json) {
+  const auto shape_from = list_of(count_from, limits::kRank, "rank");
+  TensorSpec tensor{.dtype = dtype_from(member(json, "dtype")), .sizes = shape_from(member(json, "sizes"))};
+  const Json* strides = find(json, "strides");
+  tensor.strides = strides != nullptr ? shape_from(*strides) : row_major_strides(tensor.sizes);
+  if (tensor.strides.size() != tensor.sizes.size()) reject("as many strides as sizes", json);
+  read(json, "offset", tensor.offset, count_from);
+  read(json, "storage", tensor.storage, position_from);
+  read(json, "storage_size", tensor.storage_size, count_from);
+  read(json, "data", tensor.data, list_of(number_from, limits::kLineBytes));
+  read(json, "conj", tensor.conj, flag_from);
+  read(json, "neg", tensor.neg, flag_from);
+  read(json, "requires_grad", tensor.requires_grad, flag_from);
+  read(json, "device", tensor.device, text_from);
+  if (tensor.conj && !is_complex(tensor.dtype)) reject("a complex dtype where \"conj\" is set", json);
+  if (tensor.storage_size && *tensor.storage_size < tensor.extent())
+    reject("a \"storage_size\" that holds the tensor", json);
+  if (!tensor.data.empty() && std::ssize(tensor.data) < tensor.extent()) reject("\"data\" for the whole storage", json);
+  return tensor;
+}
+
+std::vector<TensorSpec> tensors_from(const Json& record) {
+  std::vector<TensorSpec> tensors;
+  read(record, "tensors", tensors, list_of(spec_from));
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    if (tensors[i].storage == i) tensors[i].storage.reset();
+    if (tensors[i].storage > i) throw BadInput(fmt::format("tensor {} can share only an earlier tensor's memory", i));
+  }
+  return tensors;
+}
+
+void require_resolvable(const Value& value, size_t tensors, size_t earlier_calls) {
+  if (const auto* ref = value.as<TensorRef>(); ref != nullptr && ref->index >= tensors) {
+    throw BadInput(fmt::format("an argument names tensor {}, but there are {}", ref->index, tensors));
+  }
+  if (const auto* ref = value.as<ResultRef>(); ref != nullptr && ref->call >= earlier_calls) {
+    throw BadInput(fmt::format("an argument names call {}, which is not an earlier one", ref->call));
+  }
+  if (const auto* items = value.as<Values>()) {
+    for (const Value& item : *items) require_resolvable(item, tensors, earlier_calls);
+  }
+}
+
+OpCall call_from(const Json& json, size_t tensors, size_t earlier_calls) {
+  OpCall call{.op = canonical_op_name(text_from(member(json, "op")))};
+  read(json, "args", call.args, list_of(value_from));
+  if (const Json* kwargs = find(json, "kwargs")) {
+    if (!kwargs->is_object()) reject("an object for \"kwargs\"", *kwargs);
+    for (const auto& item : kwargs->items()) call.kwargs.emplace_back(item.key(), value_from(item.value()));
+  }
+  for (const Value& value : call.args) require_resolvable(value, tensors, earlier_calls);
+  for (const auto& [name, value] : call.kwargs) require_resolvable(value, tensors, earlier_calls);
+  return call;
+}
+
+Extent extent_from(const Json& json) {
+  if (json.is_string()) return json.get<std::string>();
+  if (!json.is_number_integer()) reject("an integer or a symbol", json);
+  return json.get<int64_t>();
+}
+
+TensorInfo info_from(const Json& json) {
+  TensorInfo tensor{.dtype = dtype_from(member(json, "dtype")), .sizes = list_of(extent_from)(member(json, "sizes"))};
+  read(json, "strides", tensor.strides, list_of(extent_from));
+  read(json, "offset", tensor.offset, extent_from);
+  read(json, "device", tensor.device, text_from);
+  read(json, "conj", tensor.conj, flag_from);
+  read(json, "neg", tensor.neg, flag_from);
+  read(json, "storage", tensor.storage, count_from);
+  read(json, "is", tensor.is, count_from);
+  return tensor;
+}
+
+Output output_from(const Json& json) {
+  if (json.is_object() && json.contains("sizes")) return info_from(json);
+  return value_from(json);
+}
+
+Kind kind_from(const Json& json) {
+  const auto kind = parse_kind(text_from(json));
+  if (!kind) reject("a kind of mismatch", json);
+  return *kind;
+}
+
+Cell cell_from(const Json& json) {
+  Cell cell{.dtype = dtype_from(member(json, "dtype"))};
+  read(json, "samples", cell.samples, count_from);
+  read(json, "valid", cell.valid, count_from);
+  read(json, "mismatched", cell.mismatched, count_from);
+  read(json, "valid_mismatched", cell.valid_mismatched, count_from);
+  if (const Json* kinds = find(json, "kinds")) {
+    for (const auto& item : kinds->items()) cell.kinds[kind_from(item.key())] = count_from(item.value());
+  }
+  return cell;
+}
+
+Failure failure_from(const Json& json) {
+  Failure failure{sample_from(member(json, "sample")),
+                  {observation_from(member(json, "real")), observation_from(member(json, "subject"))}};
+  read(json, "kind", failure.verdict.mismatch, kind_from);
+  read(json, "note", failure.verdict.note, text_from);
+  return failure;
+}
+
+std::string id_from(const Json& json) { return json.is_number_integer() ? json.dump() : text_from(json); }
+
+void require_shallow(std::string_view text) {
+  size_t depth = 0;
+  bool in_string = false;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (in_string && c == '\\') ++i;
+    if (c == '"') in_string = !in_string;
+    if (in_string) continue;
+    if ((c == ']' || c == '}') && depth > 0) --depth;
+    if ((c == '[' || c == '{') && ++depth > limits::kNesting) {
+      throw BadInput(fmt::format("the JSON is over the limit on nesting, {} levels", limits::kNesting));
+    }
+  }
+}
+
+}  // namespace
+
+void require_known_version(const Json& json) {
+  const Json* version = find(json, "version");
+  if (version != nullptr && count_from(*version) > kFormatVersion) {
+    throw BadInput(fmt::format("this is format version {}, and this fakecheck reads up to version {}",
+                               count_from(*version), kFormatVersion));
+  }
+}
+
+Sample sample_from(const Json& json) {
+  Sample sample;
+  sample.tensors = tensors_from(json);
+  static_cast<OpCall&>(sample) = call_from(json, sample.tensors.size(), 0);
+  read(json, "id", sample.id, id_from);
+  read(json, "dtype", sample.dtype, dtype_from);
+  read(json, "origin", sample.origin, text_from);
+  return sample;
+}
+
+Record record_from(const Json& json, const std::string& default_id) {
+  require_known_version(json);
+  std::string id = default_id;
+  read(json, "id", id, id_from);
+  const Json* calls = find(json, "calls");
+  if (calls == nullptr) {
+    Sample sample = sample_from(json);
+    sample.id = id;
+    return sample;
+  }
+  Program program{id, tensors_from(json)};
+  size_t earlier = 0;
+  program.calls = list_of([&](const Json& call) { return call_from(call, program.tensors.size(), earlier++); })(*calls);
+  return program;
+}
+
+Observation observation_from(const Json& json) {
+  if (const Json* text = find(json, "error")) return Observation::error(text_from(*text));
+  if (const Json* text = find(json, "refused")) return Observation::refused(text_from(*text));
+  if (const Json* text = find(json, "crash")) return Observation::crash(text_from(*text));
+  Observation observation{.outputs = list_of(output_from)(member(json, "outputs"))};
+  if (const Json* changed = find(json, "changed")) {
+    for (const auto& item : changed->items()) {
+      size_t input = 0;
+      const std::string& key = item.key();
+      if (std::from_chars(key.data(), key.data() + key.size(), input).ec != std::errc())
+        reject("a tensor's position", key);
+      observation.changed[input] = info_from(item.value());
+    }
+  }
+  return observation;
+}
+
+OpResult op_result_from(const Json& json) {
+  OpResult result{.op = text_from(member(json, "op"))};
+  read(json, "kernel", result.kernel, text_from);
+  read(json, "cells", result.cells, list_of(cell_from));
+  read(json, "failures", result.failures, list_of(failure_from));
+  read(json, "why_no_samples", result.why_no_samples, text_from);
+  read(json, "reads_values", result.reads_values, flag_from);
+  if (const Json* layouts = find(json, "layouts")) {
+    for (const auto& item : layouts->items()) result.layouts[item.key()] = count_from(item.value());
+  }
+  return result;
+}
+
+Json parse_json(std::string_view text) {
+  require_shallow(text);
+  try {
+    return Json::parse(text);
+  } catch (const Json::exception& error) {
+    const std::string_view message = error.what();
+    throw BadInput(fmt::format("not JSON: {}", message.substr(message.find(']') + 2)));
+  }
+}
+
+Record decode_record(std::string_view line, const std::string& default_id) {
+  return record_from(parse_json(line), default_id);
+}
+Observation decode_observation(std::string_view line) { return observation_from(parse_json(line)); }
+OpResult decode_op_result(std::string_view line) { return op_result_from(parse_json(line)); }
+
+}  // namespace fakecheck

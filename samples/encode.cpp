@@ -1,0 +1,181 @@
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "samples/codec.h"
+
+namespace fakecheck {
+namespace {
+
+Json tagged(const char* key, Json value) {
+  Json json = Json::object();
+  json[key] = std::move(value);
+  return json;
+}
+
+Json number_json(double number) {
+  if (std::isfinite(number)) return number;
+  return tagged("float", std::isnan(number) ? "nan" : number > 0 ? "inf" : "-inf");
+}
+
+Json number_json(Complex number) {
+  return tagged("complex", Json::array({number_json(number.real()), number_json(number.imag())}));
+}
+Json number_json(int64_t number) { return number; }
+
+template <typename Items, typename Convert>
+Json array_of(const Items& items, const Convert& convert) {
+  Json json = Json::array();
+  for (const auto& item : items) json.push_back(convert(item));
+  return json;
+}
+
+Json extent_json(const Extent& extent) {
+  return std::visit([](const auto& held) { return Json(held); }, extent);
+}
+
+Json spec_json(const TensorSpec& tensor) {
+  Json json = tagged("dtype", name_of(tensor.dtype));
+  json["sizes"] = tensor.sizes;
+  if (tensor.strides != row_major_strides(tensor.sizes)) json["strides"] = tensor.strides;
+  if (tensor.offset != 0) json["offset"] = tensor.offset;
+  if (tensor.storage) json["storage"] = *tensor.storage;
+  if (tensor.storage_size) json["storage_size"] = *tensor.storage_size;
+  if (tensor.conj) json["conj"] = true;
+  if (tensor.neg) json["neg"] = true;
+  if (tensor.requires_grad) json["requires_grad"] = true;
+  if (!tensor.device.empty()) json["device"] = tensor.device;
+  if (!tensor.data.empty()) {
+    json["data"] = array_of(tensor.data, [](const Number& number) {
+      return std::visit([](auto held) { return number_json(held); }, number);
+    });
+  }
+  return json;
+}
+
+Json info_json(const TensorInfo& tensor) {
+  Json json = tagged("dtype", name_of(tensor.dtype));
+  json["sizes"] = array_of(tensor.sizes, extent_json);
+  json["strides"] = array_of(tensor.strides, extent_json);
+  json["offset"] = extent_json(tensor.offset);
+  json["device"] = tensor.device;
+  if (tensor.conj) json["conj"] = true;
+  if (tensor.neg) json["neg"] = true;
+  if (tensor.storage) json["storage"] = *tensor.storage;
+  if (tensor.is) json["is"] = *tensor.is;
+  return json;
+}
+
+void add_arguments(Json& json, const OpCall& call) {
+  json["args"] = to_json(Value(call.args));
+  for (const auto& [name, value] : call.kwargs) json["kwargs"][name] = to_json(value);
+}
+
+void add_answer(Json& json, const Observation& observation) {
+  using Answer = Observation::Answer;
+  if (!observation.succeeded()) {
+    json[observation.answer == Answer::kError     ? "error"
+         : observation.answer == Answer::kRefused ? "refused"
+                                                  : "crash"] = observation.text;
+    return;
+  }
+  json["outputs"] = array_of(observation.outputs, [](const Output& output) {
+    const auto* tensor = std::get_if<TensorInfo>(&output);
+    return tensor != nullptr ? info_json(*tensor) : to_json(std::get<Value>(output));
+  });
+  for (const auto& [input, tensor] : observation.changed) json["changed"][std::to_string(input)] = info_json(tensor);
+}
+
+Json cell_json(const Cell& cell) {
+  Json json = tagged("dtype", name_of(cell.dtype));
+  json["samples"] = cell.samples;
+  json["valid"] = cell.valid;
+  if (cell.mismatched == 0) return json;
+  json["mismatched"] = cell.mismatched;
+  json["valid_mismatched"] = cell.valid_mismatched;
+  for (const auto& [kind, count] : cell.kinds) json["kinds"][name_of(kind)] = count;
+  return json;
+}
+
+Json failure_json(const Failure& failure) {
+  Json json = tagged("sample", to_json(failure.sample));
+  if (failure.verdict.mismatch) json["kind"] = name_of(*failure.verdict.mismatch);
+  json["real"] = to_json(failure.verdict.real);
+  json["subject"] = to_json(failure.verdict.subject);
+  if (!failure.verdict.note.empty()) json["note"] = failure.verdict.note;
+  return json;
+}
+
+}  // namespace
+
+Json to_json(const Value& value) {
+  return std::visit(
+      Overloaded{
+          [](None) { return Json(nullptr); },
+          [](double number) { return number_json(number); },
+          [](Complex number) { return number_json(number); },
+          [](const Values& items) { return array_of(items, [](const Value& item) { return to_json(item); }); },
+          [](TensorRef ref) { return tagged("t", ref.index); },
+          [](ResultRef ref) { return tagged("r", Json::array({ref.call, ref.output})); },
+          [](Dtype dtype) { return tagged("dtype", name_of(dtype)); },
+          [](const DeviceName& device) { return tagged("device", device.name); },
+          [](Layout layout) { return tagged("layout", name_of(layout)); },
+          [](Format format) { return tagged("memory_format", name_of(format)); },
+          [](const auto& plain) { return Json(plain); },
+      },
+      value.variant);
+}
+
+Json to_json(const Sample& sample) {
+  Json json = Json::object();
+  if (!sample.id.empty()) json["id"] = sample.id;
+  json["op"] = sample.op;
+  if (sample.dtype) json["dtype"] = name_of(*sample.dtype);
+  if (!sample.origin.empty()) json["origin"] = sample.origin;
+  json["tensors"] = array_of(sample.tensors, spec_json);
+  add_arguments(json, sample);
+  return json;
+}
+
+Json to_json(const Program& program) {
+  Json json = tagged("id", program.id);
+  json["tensors"] = array_of(program.tensors, spec_json);
+  json["calls"] = array_of(program.calls, [](const OpCall& call) {
+    Json entry = tagged("op", call.op);
+    add_arguments(entry, call);
+    return entry;
+  });
+  return json;
+}
+
+Json to_json(const Observation& observation) {
+  Json json = Json::object();
+  add_answer(json, observation);
+  return json;
+}
+
+Json to_json(const OpResult& result) {
+  Json json = tagged("op", result.op);
+  json["kernel"] = result.kernel;
+  json["cells"] = array_of(result.cells, cell_json);
+  if (!result.failures.empty()) json["failures"] = array_of(result.failures, failure_json);
+  if (!result.layouts.empty()) json["layouts"] = result.layouts;
+  if (!result.why_no_samples.empty()) json["why_no_samples"] = result.why_no_samples;
+  if (result.reads_values) json["reads_values"] = true;
+  return json;
+}
+
+std::string dump(const Json& json) {
+  return json.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
+}
+
+std::string encode(const Sample& sample) { return dump(to_json(sample)); }
+std::string encode(const Program& program) { return dump(to_json(program)); }
+std::string encode(const OpResult& result) { return dump(to_json(result)); }
+
+std::string encode(const Observation& observation, const std::string& id) {
+  Json json = tagged("id", id);
+  add_answer(json, observation);
+  return dump(json);
+}
+
+}  // namespace fakecheck

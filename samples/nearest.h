@@ -1,0 +1,18 @@
+// Suggestions for a word that is misspelt.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "samples/verdict.h"
+
+namespace fakecheck {
+
+/// Throws BadInput: `word` is no `what`, and which of `known` is closest.
+[[noreturn]] void reject_unknown(std::string_view what, std::string_view word, const std::vector<std::string>& known);
+
+// These throw such an error.
+Dtype dtype_named(std::string_view word);
+Kind kind_named(std::string_view word);
+
+}  // namespace fakecheck

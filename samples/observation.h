@@ -1,0 +1,54 @@
+// What one subject answered to one call. docs/formats.md describes it.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "samples/value.h"
+
+namespace fakecheck {
+
+/// A size, stride or offset: a number, or a symbol for what only the data can tell.
+using Extent = std::variant<int64_t, std::string>;
+
+struct TensorInfo {
+  Dtype dtype = Dtype::f32;
+  std::vector<Extent> sizes;
+  std::vector<Extent> strides;
+  Extent offset = int64_t{0};
+  std::string device;
+  bool conj = false;
+  bool neg = false;
+  std::optional<int64_t> storage;  ///< an input's position, or the number of inputs plus an output's
+  std::optional<int64_t> is;       ///< the position of the input that is this very tensor
+
+  bool operator==(const TensorInfo&) const = default;
+};
+
+/// An undefined tensor is None.
+using Output = std::variant<Value, TensorInfo>;
+
+struct Observation {
+  enum class Answer : uint8_t { kOutputs, kError, kRefused, kCrash };
+
+  static constexpr std::string_view kDynamicShape = "dynamic_output_shape";
+  static constexpr std::string_view kDataDependent = "data_dependent_output";
+  static constexpr std::string_view kUnsupported = "unsupported";
+  static constexpr std::string_view kTimeout = "timeout";
+
+  static Observation error(std::string_view message) {
+    return {Answer::kError, std::string(message.substr(0, message.find('\n')))};
+  }
+  static Observation refused(std::string_view reason) { return {Answer::kRefused, std::string(reason)}; }
+  static Observation crash(std::string_view cause) { return {Answer::kCrash, std::string(cause)}; }
+
+  bool succeeded() const { return answer == Answer::kOutputs; }
+  bool operator==(const Observation&) const = default;
+
+  Answer answer = Answer::kOutputs;
+  std::string text;  ///< the error's first line, the reason of the refusal, or the cause of the crash
+  std::vector<Output> outputs;
+  std::map<size_t, TensorInfo> changed;  ///< the inputs whose metadata the call changed
+};
+
+}  // namespace fakecheck

@@ -1,0 +1,78 @@
+#include "samples/sample.h"
+
+#include <algorithm>
+
+#include "samples/bad_input.h"
+
+namespace fakecheck {
+namespace {
+
+/// `a * b + c`.
+int64_t checked(int64_t a, int64_t b, int64_t c = 0) {
+  int64_t result = 0;
+  if (__builtin_mul_overflow(a, b, &result) || __builtin_add_overflow(result, c, &result)) {
+    throw BadInput("a tensor's size overflows 64 bits");
+  }
+  return result;
+}
+
+}  // namespace
+
+int64_t numel_of(const Shape& sizes) {
+  if (std::ranges::count(sizes, 0) > 0) return 0;
+  int64_t count = 1;
+  for (const int64_t size : sizes) count = checked(count, size);
+  return count;
+}
+
+int64_t TensorSpec::numel() const { return numel_of(sizes); }
+
+int64_t TensorSpec::extent() const {
+  if (numel() == 0) return 0;
+  int64_t end = checked(offset, 1, 1);
+  for (size_t d = 0; d < sizes.size(); ++d) end = checked(sizes[d] - 1, strides[d], end);
+  return end;
+}
+
+int64_t TensorSpec::storage_bytes() const {
+  return checked(std::max({extent(), storage_size.value_or(0), std::ssize(data)}), size_in_bytes(dtype));
+}
+
+Dtype Sample::filed_dtype() const {
+  if (dtype) return *dtype;
+  if (!tensors.empty()) return tensors.front().dtype;
+  for (const Value& argument : args) {
+    if (const auto* given = argument.as<Dtype>()) return *given;
+  }
+  for (const auto& [name, argument] : kwargs) {
+    if (const auto* given = argument.as<Dtype>()) return *given;
+  }
+  return Dtype::f32;
+}
+
+Shape row_major_strides(const Shape& sizes) {
+  Shape strides(sizes.size(), 1);
+  for (size_t d = sizes.size(); d-- > 1;) strides[d - 1] = checked(strides[d], std::max<int64_t>(sizes[d], 1));
+  return strides;
+}
+
+size_t storage_owner(const std::vector<TensorSpec>& tensors, size_t index) {
+  while (const auto earlier = tensors[index].storage) index = *earlier;
+  return index;
+}
+
+void each_element(const TensorSpec& tensor, const std::function<void(const Shape&, int64_t)>& visit) {
+  Shape index(tensor.sizes.size(), 0);
+  int64_t place = tensor.offset;
+  for (int64_t left = tensor.numel(); left > 0; --left) {
+    visit(index, place);
+    for (size_t d = index.size(); d-- > 0;) {
+      place += tensor.strides[d];
+      if (++index[d] < tensor.sizes[d]) break;
+      place -= index[d] * tensor.strides[d];
+      index[d] = 0;
+    }
+  }
+}
+
+}  // namespace fakecheck

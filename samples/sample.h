@@ -1,0 +1,68 @@
+// One call of one overload, and a program of calls that feed each other. docs/formats.md describes both.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "samples/value.h"
+
+namespace fakecheck {
+
+/// An element of a tensor's storage.
+using Number = std::variant<int64_t, double, Complex>;
+
+struct TensorSpec {
+  Dtype dtype = Dtype::f32;
+  Shape sizes;
+  Shape strides;
+  int64_t offset = 0;
+  std::optional<size_t> storage;        ///< the position of an earlier tensor whose memory this one shares
+  std::optional<int64_t> storage_size;  ///< in elements
+  std::vector<Number> data;             ///< the whole storage; if empty, every element is 1
+  bool conj = false;
+  bool neg = false;
+  bool requires_grad = false;
+  std::string device;  ///< empty for the run's device
+
+  int64_t numel() const;
+  /// The least storage that holds it, in elements.
+  int64_t extent() const;
+  /// The storage that it asks for. Another tensor that shares it may ask for more.
+  int64_t storage_bytes() const;
+};
+
+struct OpCall {
+  std::string op;
+  Values args;
+  std::vector<std::pair<std::string, Value>> kwargs;
+};
+
+struct Sample : OpCall {
+  std::string id;
+  std::vector<TensorSpec> tensors;
+  std::optional<Dtype> dtype;  ///< the dtype that lists file it under
+  std::string origin;
+
+  /// `dtype`, else the first tensor's, else its dtype argument, else f32.
+  Dtype filed_dtype() const;
+};
+
+struct Program {
+  std::string id;
+  std::vector<TensorSpec> tensors;
+  std::vector<OpCall> calls;
+};
+
+/// A size of 0 counts as 1.
+Shape row_major_strides(const Shape& sizes);
+int64_t numel_of(const Shape& sizes);
+
+/// The position of the tensor that brought in the memory of tensor `index`.
+size_t storage_owner(const std::vector<TensorSpec>& tensors, size_t index);
+
+/// Calls `visit` with each element's index and its place in the storage, in row-major order.
+void each_element(const TensorSpec& tensor, const std::function<void(const Shape&, int64_t)>& visit);
+
+}  // namespace fakecheck

@@ -1,0 +1,78 @@
+// The outcome of comparing two observations, and of all the samples of an overload.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+
+#include "samples/observation.h"
+#include "samples/sample.h"
+
+namespace fakecheck {
+
+/// How a subject's answer departs from the real one.
+enum class Kind : uint8_t {
+  kSizes,
+  kRank,
+  kStrides,
+  kOffset,
+  kDtype,
+  kDevice,
+  kConj,
+  kNeg,
+  kAlias,
+  kIdentity,
+  kInputMetadata,
+  kOutputCount,
+  kPresence,
+  kValue,
+  kMissingError,
+  kSpuriousError,
+  kRefused,
+  kCrash,
+  kUnsupportedDtype,
+  kLayout,
+  kQuantization,
+  kSchema,
+  kCache,
+};
+
+std::span<const Kind> all_kinds();
+std::string_view name_of(Kind kind);
+std::optional<Kind> parse_kind(std::string_view text);
+
+struct Verdict {
+  Observation real;
+  Observation subject;
+  std::optional<Kind> mismatch;
+  std::string note;  ///< what else the reader needs, such as the inner op that is to blame
+};
+
+struct Failure {
+  Sample sample;
+  Verdict verdict;
+};
+
+/// The samples of one overload in one dtype.
+struct Cell {
+  Dtype dtype = Dtype::f32;
+  int64_t samples = 0;
+  int64_t valid = 0;  ///< those that the real kernel accepted
+  int64_t mismatched = 0;
+  int64_t valid_mismatched = 0;
+  std::map<Kind, int64_t> kinds;
+};
+
+struct OpResult {
+  std::string op;
+  std::string kernel;  ///< what answered for the subject, such as `rule` or `meta`
+  std::vector<Cell> cells;
+  std::vector<Failure> failures;           ///< an example of each kind of mismatch
+  std::map<std::string, int64_t> layouts;  ///< how many valid samples had an input of each layout
+  std::string why_no_samples;              ///< set if no sample was valid
+  bool reads_values = false;               ///< it is composite, and the real call read a tensor's value
+
+  int64_t total(int64_t Cell::* count) const;
+};
+
+}  // namespace fakecheck

@@ -1,0 +1,50 @@
+// The command line, parsed, and the subcommands that take it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace fakecheck::cli {
+
+/// docs/commands.md explains each.
+struct Flags {
+  std::vector<std::string> ops;
+  std::vector<std::string> dtypes;
+  uint64_t seed = 0;
+  std::optional<int64_t> samples;
+
+  std::string subject = "fake";
+  std::string device = "cpu";
+  std::vector<std::string> load;
+
+  std::string strides = "significant";
+  std::vector<std::string> ignored_kinds;
+
+  std::string expect;
+  bool no_expect = false;
+
+  std::string json;
+  std::string junit;
+  std::string failures = "failures";
+
+  std::optional<size_t> jobs;
+  double timeout = 20;
+
+  bool check = false;
+  bool prune = false;
+
+  std::string file;
+};
+
+enum ExitCode : uint8_t { kPassed = 0, kFailed = 1, kBadInput = 2, kIncomplete = 3 };
+
+ExitCode run(const Flags& flags);
+ExitCode regen(const Flags& flags);
+ExitCode samples(const Flags& flags);
+ExitCode observe(const Flags& flags);
+ExitCode replay(const Flags& flags);
+ExitCode coverage(const Flags& flags);
+
+}  // namespace fakecheck::cli

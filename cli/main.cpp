@@ -1,0 +1,137 @@
+// Parses the command line, and turns errors into exit codes.
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <iostream>
+
+#include "cli/flags.h"
+#include "harness/libtorch.h"
+#include "samples/bad_input.h"
+
+namespace fakecheck::cli {
+namespace {
+
+using Group = void (*)(CLI::App&, Flags&);
+
+/// An option that may be repeated, and takes one value each time.
+CLI::Option* repeatable(CLI::App& app, const std::string& name, std::vector<std::string>& values,
+                        const std::string& value_name, const std::string& help) {
+  return app.add_option(name, values, help)->type_name(value_name)->allow_extra_args(false);
+}
+
+void selection(CLI::App& app, Flags& flags) {
+  repeatable(app, "--op", flags.ops, "GLOB", "Overloads, such as add.Tensor or 'aten::conv*' (default: all of aten)");
+  repeatable(app, "--dtype", flags.dtypes, "LIST", "Dtypes, such as f32,bf16 (default: all)")->delimiter(',');
+  app.add_option("--seed", flags.seed, "The seed of the samples (default: 0)")
+      ->check(CLI::NonNegativeNumber.description(""));
+  app.add_option("--samples", flags.samples, "Samples for each overload and dtype (default: 20)")
+      ->check(CLI::Range(1, 1'000'000'000).description(""));
+}
+
+void kernels(CLI::App& app, Flags& flags) {
+  app.add_option("--device", flags.device, "The device of the tensors (default: cpu)");
+  repeatable(app, "--load", flags.load, "LIB.so", "A library of ops, rules or entries to load first");
+  app.add_option("--timeout", flags.timeout, "Seconds after which a sample counts as a hang (default: 20)")
+      ->check(CLI::Range(0.001, 1e6).description(""));
+}
+
+void subject(CLI::App& app, Flags& flags) {
+  app.add_option("--subject", flags.subject, "What answers the samples (default: fake)")
+      ->check(CLI::IsMember({"fake", "meta", "real"}));
+  kernels(app, flags);
+}
+
+void checks(CLI::App& app, Flags& flags) {
+  app.add_option("--strides", flags.strides, "Which strides count (default: significant)")
+      ->check(CLI::IsMember({"significant", "exact"}));
+  repeatable(app, "--ignore-kind", flags.ignored_kinds, "KIND", "A kind of mismatch that doesn't count")
+      ->delimiter(',');
+}
+
+void list(CLI::App& app, Flags& flags) {
+  CLI::Option* expect =
+      app.add_option("--expect", flags.expect, "The expectation list (default: the one shipped for this subject)")
+          ->type_name("FILE");
+  app.add_flag("--no-expect", flags.no_expect, "Use no list: every mismatch fails")->excludes(expect);
+}
+
+void json(CLI::App& app, Flags& flags) {
+  app.add_option("--json", flags.json, "Write the results as JSON")->type_name("FILE");
+}
+
+void reports(CLI::App& app, Flags& flags) {
+  json(app, flags);
+  app.add_option("--junit", flags.junit, "Write the results as JUnit XML")->type_name("FILE");
+  app.add_option("--failures", flags.failures, "Where to save failing samples; '' for nowhere (default: failures)")
+      ->type_name("FOLDER");
+}
+
+void jobs(CLI::App& app, Flags& flags) {
+  app.add_option("--jobs,-j", flags.jobs, "Worker processes (default: one for each core)")
+      ->check(CLI::Range(1, 1024).description(""));
+}
+
+[[maybe_unused]] void regen_flags(CLI::App& app, Flags& flags) {
+  app.add_flag("--check", flags.check, "Write nothing, and exit 1 if the list would change");
+  app.add_flag("--prune", flags.prune, "Only remove and narrow lines");
+}
+
+void sample_file(CLI::App& app, Flags& flags) {
+  app.add_option("FILE", flags.file, "JSON Lines; - is standard input")->required();
+}
+
+struct Command {
+  const char* name;
+  const char* help;
+  ExitCode (*function)(const Flags&);
+  std::vector<Group> groups;
+};
+
+std::vector<Command> commands() {
+  return {
+      {"run",
+       "Compare a subject with the real kernels, and apply its list",
+       run,
+       {selection, subject, checks, list, reports, jobs}},
+      {"samples", "Print the generated samples as JSON Lines", samples, {selection, kernels, jobs}},
+      {"observe", "Print a subject's answer to each sample or program in a file", observe, {subject, sample_file}},
+      {"replay", "Compare on the samples in a file, and explain", replay, {subject, checks, sample_file}},
+  };
+}
+
+int parse_and_run(int argc, char** argv) {
+  CLI::App app("Checks fake and meta kernels against PyTorch's real ones.", "fakecheck");
+  app.set_version_flag("--version", "fakecheck " FAKECHECK_VERSION " (LibTorch " + libtorch_version() + ")");
+  app.footer("Exit codes: 0 the gate passes, 1 it fails, 2 bad usage or input, 3 the run could not be completed.");
+  app.require_subcommand(0, 1);
+  Flags flags;
+  const std::vector<Command> all = commands();
+  for (const Command& command : all) {
+    CLI::App* subcommand = app.add_subcommand(command.name, command.help);
+    for (const Group group : command.groups) group(*subcommand, flags);
+  }
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? kPassed : kBadInput;
+  }
+  for (const Command& command : all) {
+    if (app.got_subcommand(command.name)) return command.function(flags);
+  }
+  std::cerr << app.help();
+  return kBadInput;
+}
+
+}  // namespace
+}  // namespace fakecheck::cli
+
+int main(int argc, char** argv) {
+  // A write past the limit on file size then fails as on a full disk, and is cleaned up.
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    return fakecheck::cli::parse_and_run(argc, argv);
+  } catch (const std::exception& error) {
+    std::cerr << "fakecheck: " << error.what() << '\n';
+    return dynamic_cast<const fakecheck::BadInput*>(&error) != nullptr ? fakecheck::cli::kBadInput
+                                                                       : fakecheck::cli::kIncomplete;
+  }
+}

@@ -1,0 +1,2 @@
+fakecheck_library(expectations OBJECT)
+target_link_libraries(fakecheck_expectations PUBLIC fakecheck_samples)

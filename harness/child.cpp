@@ -1,0 +1,137 @@
+#include "harness/child.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <chrono>
+#include <csignal>
+#include <cstring>
+#include <system_error>
+#include <utility>
+
+#include "samples/limits.h"
+#include "samples/observation.h"
+
+extern "C" [[gnu::weak]] void __sanitizer_print_stack_trace();  // NOLINT(bugprone-reserved-identifier)
+
+namespace fakecheck {
+namespace {
+
+constexpr int kBodyThrew = 70;
+
+void set_limit(int resource, rlim_t most) {
+  rlimit limit{};
+  getrlimit(resource, &limit);
+  limit.rlim_cur = std::min(limit.rlim_cur, most);
+  setrlimit(resource, &limit);
+}
+
+[[noreturn]] void run_child(int descriptor, pid_t parent, const std::function<void(Channel&)>& body) {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (getppid() != parent) _exit(0);
+  dup2(descriptor, Child::kDescriptor);
+  if (descriptor != Child::kDescriptor) close(descriptor);
+  fcntl(Child::kDescriptor, F_SETFD, 0);
+  const int nowhere = open("/dev/null", O_RDWR);
+  dup2(nowhere, STDIN_FILENO);
+  dup2(nowhere, STDOUT_FILENO);
+  set_limit(RLIMIT_CORE, 0);
+  const int errors = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+  // A sanitizer has reports to print, and maps far more than it uses.
+  if (__sanitizer_print_stack_trace == nullptr) {
+    if (std::getenv("FAKECHECK_VERBOSE") == nullptr) dup2(nowhere, STDERR_FILENO);
+    set_limit(RLIMIT_DATA, 2 * limits::kRealBytes);
+  }
+  Channel channel(Child::kDescriptor);
+  try {
+    body(channel);
+  } catch (const std::exception& error) {
+    dup2(errors, STDERR_FILENO);
+    fmt::print(stderr, "fakecheck: in a worker: {}\n", error.what());
+    _exit(kBodyThrew);
+  }
+  _exit(0);
+}
+
+std::string signal_name(int signal) {
+  constexpr std::array kNames{std::pair(SIGSEGV, "SIGSEGV"), std::pair(SIGABRT, "SIGABRT"),
+                              std::pair(SIGFPE, "SIGFPE"),   std::pair(SIGBUS, "SIGBUS"),
+                              std::pair(SIGILL, "SIGILL"),   std::pair(SIGKILL, "SIGKILL"),
+                              std::pair(SIGTERM, "SIGTERM"), std::pair(SIGTRAP, "SIGTRAP")};
+  for (const auto& [number, name] : kNames) {
+    if (number == signal) return name;
+  }
+  return fmt::format("signal {}", signal);
+}
+
+}  // namespace
+
+Channel::~Channel() { close(descriptor_); }
+
+void Channel::send(std::string line) const {
+  line += '\n';
+  for (std::string_view left = line; !left.empty();) {
+    const ssize_t count = ::send(descriptor_, left.data(), left.size(), MSG_NOSIGNAL);
+    if (count < 0 && errno != EINTR) return;
+    left.remove_prefix(static_cast<size_t>(std::max<ssize_t>(count, 0)));
+  }
+}
+
+std::optional<std::string> Channel::receive(double timeout_seconds) {
+  using Clock = std::chrono::steady_clock;
+  const auto deadline = Clock::now() + std::chrono::duration<double>(timeout_seconds);
+  for (size_t searched = consumed_;;) {
+    if (const size_t end = received_.find('\n', searched); end != std::string::npos) {
+      const size_t start = std::exchange(consumed_, end + 1);
+      return received_.substr(start, end - start);
+    }
+    received_.erase(0, std::exchange(consumed_, 0));
+    searched = received_.size();
+    if (timeout_seconds >= 0) {
+      pollfd readable{descriptor_, POLLIN, 0};
+      const double left = std::chrono::duration<double, std::milli>(deadline - Clock::now()).count();
+      if (poll(&readable, 1, static_cast<int>(std::clamp(left, 0.0, 1e9))) == 0) return std::nullopt;
+    }
+    std::array<char, 1 << 16> buffer;
+    const ssize_t count = read(descriptor_, buffer.data(), buffer.size());
+    if (count < 0 && errno == EINTR) continue;
+    closed_ = count <= 0;
+    if (closed_) return std::nullopt;
+    received_.append(buffer.data(), static_cast<size_t>(count));
+  }
+}
+
+Child::Child(const std::function<void(Channel&)>& body) : channel_(start(body)) {}
+
+int Child::start(const std::function<void(Channel&)>& body) {
+  std::array<int, 2> ends{};
+  const pid_t parent = getpid();
+  std::fflush(nullptr);
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0 || (pid_ = fork()) < 0) {
+    throw std::system_error(errno, std::generic_category(), "can't start a worker");
+  }
+  if (pid_ == 0) {
+    close(ends[0]);
+    run_child(ends[1], parent, body);
+  }
+  close(ends[1]);
+  return ends[0];
+}
+
+std::string Child::stop() {
+  if (pid_ <= 0) return {};
+  kill(pid_, SIGKILL);
+  int status = 0;
+  waitpid(std::exchange(pid_, 0), &status, 0);
+  if (!channel_.closed()) return std::string(Observation::kTimeout);
+  return WIFSIGNALED(status) ? signal_name(WTERMSIG(status)) : fmt::format("exit {}", WEXITSTATUS(status));
+}
+
+}  // namespace fakecheck

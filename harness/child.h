@@ -1,0 +1,60 @@
+// A child process, and the channel of lines to it.
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <optional>
+#include <string>
+
+namespace fakecheck {
+
+class Channel {
+ public:
+  explicit Channel(int descriptor) : descriptor_(descriptor) {}
+  Channel(const Channel&) = delete;
+  Channel& operator=(const Channel&) = delete;
+  ~Channel();
+
+  int descriptor() const { return descriptor_; }
+  /// Whether the other end has gone.
+  bool closed() const { return closed_; }
+
+  /// Does nothing if the other end has gone.
+  void send(std::string line) const;
+  /// The next line, or nothing if the other end has gone or the time is up. A negative time has no end.
+  std::optional<std::string> receive(double timeout_seconds = -1);
+
+ private:
+  int descriptor_;
+  std::string received_;
+  size_t consumed_ = 0;
+  bool closed_ = false;
+};
+
+/// The child dies with this object and with this process. Its memory is limited, and what it prints goes nowhere,
+/// except for standard error where FAKECHECK_VERBOSE is set.
+class Child {
+ public:
+  /// The descriptor of the channel in the child, for a `body` that starts another program.
+  static constexpr int kDescriptor = 3;
+
+  /// Forks, and runs `body` there.
+  explicit Child(const std::function<void(Channel&)>& body);
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+  ~Child() { stop(); }
+
+  Channel& channel() { return channel_; }
+
+  /// Kills the child if it still runs. Returns what ended it: a signal's name, `exit N`, or `timeout` if it was this.
+  std::string stop();
+
+ private:
+  int start(const std::function<void(Channel&)>& body);
+
+  pid_t pid_ = 0;
+  Channel channel_;
+};
+
+}  // namespace fakecheck

@@ -1,0 +1,119 @@
+#include "harness/compare.h"
+
+#include <algorithm>
+
+namespace fakecheck {
+namespace {
+
+using Answer = Observation::Answer;
+
+class Comparison {
+ public:
+  Comparison(const CompareOptions& options, DataFacts facts) : options_(options), facts_(facts) {}
+
+  std::optional<Kind> first() const { return first_; }
+
+  void observations(const Sample& sample, const Observation& real, const Observation& subject) {
+    if (!expect(real.answer != Answer::kCrash && subject.answer != Answer::kCrash, Kind::kCrash) || facts_.error)
+      return;
+    if (subject.answer == Answer::kRefused) {
+      expect(facts_.dependent && subject.text != Observation::kUnsupported, Kind::kRefused);
+    } else if (!real.succeeded()) {
+      expect(!subject.succeeded(), lacks_dtype(real) ? Kind::kUnsupportedDtype : Kind::kMissingError);
+    } else if (expect(subject.succeeded(), Kind::kSpuriousError) &&
+               expect(real.outputs.size() == subject.outputs.size(), Kind::kOutputCount)) {
+      for (size_t i = 0; i < real.outputs.size(); ++i) outputs(real.outputs[i], subject.outputs[i]);
+      changes(sample, real, subject);
+    }
+  }
+
+ private:
+  bool expect(bool holds, Kind otherwise) {
+    if (!holds && !first_ && std::ranges::count(options_.ignored, otherwise) == 0) first_ = otherwise;
+    return holds;
+  }
+
+  bool same(const Extent& real, const Extent& subject) const {
+    return real == subject || (facts_.dependent && std::holds_alternative<std::string>(subject));
+  }
+
+  void outputs(const Output& real, const Output& subject) {
+    const auto* value = std::get_if<Value>(&real);
+    const auto* claimed = std::get_if<Value>(&subject);
+    if (value == nullptr && claimed == nullptr) {
+      tensors(std::get<TensorInfo>(real), std::get<TensorInfo>(subject));
+    } else if (value == nullptr || value->is<None>()) {
+      expect(real == subject, Kind::kPresence);
+    } else {
+      expect(real == subject || (facts_.dependent && claimed != nullptr && claimed->is<std::string>()), Kind::kValue);
+    }
+  }
+
+  void tensors(const TensorInfo& real, const TensorInfo& subject) {
+    const auto same_extent = [this](const Extent& a, const Extent& b) { return same(a, b); };
+    const bool same_sizes = expect(real.sizes.size() == subject.sizes.size(), Kind::kRank) &&
+                            expect(std::ranges::equal(real.sizes, subject.sizes, same_extent), Kind::kSizes);
+    expect(real.dtype == subject.dtype, Kind::kDtype);
+    expect(real.device == subject.device || !options_.devices, Kind::kDevice);
+    expect(real.conj == subject.conj, Kind::kConj);
+    expect(real.neg == subject.neg, Kind::kNeg);
+    if (real.storage) {
+      expect(real.storage == subject.storage, Kind::kAlias);
+      expect(real.is == subject.is, Kind::kIdentity);
+    }
+    if (same_sizes) geometry(real, subject);
+  }
+
+  void geometry(const TensorInfo& real, const TensorInfo& subject) {
+    if (!options_.exact_strides && std::ranges::count(real.sizes, Extent(int64_t{0})) > 0) return;
+    expect(same(real.offset, subject.offset), Kind::kOffset);
+    if (!expect(real.strides.size() == subject.strides.size(), Kind::kStrides)) return;
+    for (size_t d = 0; d < std::min(real.strides.size(), real.sizes.size()); ++d) {
+      const bool counts = options_.exact_strides || real.sizes[d] != Extent(int64_t{1});
+      expect(!counts || same(real.strides[d], subject.strides[d]), Kind::kStrides);
+    }
+  }
+
+  void changes(const Sample& sample, const Observation& real, const Observation& subject) {
+    for (size_t i = 0; i < sample.tensors.size(); ++i) {
+      const auto really = real.changed.find(i);
+      const auto claimed = subject.changed.find(i);
+      if (really == real.changed.end() && claimed == subject.changed.end()) continue;
+      const TensorInfo before =
+          unchanged(sample.tensors[i], (really != real.changed.end() ? really : claimed)->second.device);
+      Comparison input(options_, facts_);
+      input.tensors(really != real.changed.end() ? really->second : before,
+                    claimed != subject.changed.end() ? claimed->second : before);
+      expect(!input.first(), Kind::kInputMetadata);
+    }
+  }
+
+  static TensorInfo unchanged(const TensorSpec& spec, const std::string& device) {
+    return {spec.dtype,
+            {spec.sizes.begin(), spec.sizes.end()},
+            {spec.strides.begin(), spec.strides.end()},
+            spec.offset,
+            device,
+            spec.conj,
+            spec.neg};
+  }
+
+  const CompareOptions& options_;
+  DataFacts facts_;
+  std::optional<Kind> first_;
+};
+
+}  // namespace
+
+std::optional<Kind> compare(const Sample& sample, const Observation& real, const Observation& subject,
+                            const CompareOptions& options, DataFacts facts) {
+  Comparison comparison(options, facts);
+  comparison.observations(sample, real, subject);
+  return comparison.first();
+}
+
+bool lacks_dtype(const Observation& real) {
+  return real.answer == Answer::kError && real.text.find("not implemented for '") != std::string::npos;
+}
+
+}  // namespace fakecheck

@@ -1,0 +1,27 @@
+// When two observations agree. docs/formats.md has the rules in words.
+#pragma once
+
+#include "samples/verdict.h"
+
+namespace fakecheck {
+
+struct CompareOptions {
+  bool exact_strides = false;  ///< strides count on dimensions of size 1 and on empty tensors too
+  bool devices = true;         ///< false for a subject that stands for no device
+  std::vector<Kind> ignored;
+};
+
+/// What the real side has found out about a sample's data.
+struct DataFacts {
+  bool dependent = false;  ///< the answer rests on the values in the tensors
+  bool error = false;      ///< the real kernel raised because of those values
+};
+
+/// The first way, of those not ignored, in which `subject` departs from `real`.
+std::optional<Kind> compare(const Sample& sample, const Observation& real, const Observation& subject,
+                            const CompareOptions& options = {}, DataFacts facts = {});
+
+/// Whether the real kernel's error says that it has no code for a dtype.
+bool lacks_dtype(const Observation& real);
+
+}  // namespace fakecheck

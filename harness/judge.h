@@ -1,0 +1,42 @@
+// Runs one sample on the real kernels and on a subject, and gives the verdict.
+#pragma once
+
+#include "harness/compare.h"
+#include "harness/subject.h"
+
+namespace fakecheck {
+
+class Judge {
+ public:
+  /// `experiments` is the real side again, and must survive a crash: it gets data that may be invalid.
+  Judge(std::shared_ptr<Subject> real, std::shared_ptr<Subject> subject, std::shared_ptr<Subject> experiments,
+        CompareOptions options)
+      : real_(std::move(real)),
+        subject_(std::move(subject)),
+        experiments_(std::move(experiments)),
+        options_(std::move(options)) {}
+
+  Verdict judge(const Sample& sample) { return judge(sample, real_->observe(sample)); }
+  /// `real` is the real side's answer to `sample`.
+  Verdict judge(const Sample& sample, Observation real);
+
+  Subject& real() const { return *real_; }
+  Subject& subject() const { return *subject_; }
+  Subject& experiments() const { return *experiments_; }
+  const CompareOptions& options() const { return options_; }
+
+  /// The note of a verdict whose refusal stands because the real composite kernel reads a value.
+  static constexpr std::string_view kReadsValues = "the composite kernel reads a value";
+
+ private:
+  /// Only the real side decides these, by running the same metadata with other data.
+  bool is_data_error(const Sample& sample, const Observation& real);
+  bool is_data_dependent(const Sample& sample, const Observation& real);
+
+  std::shared_ptr<Subject> real_;
+  std::shared_ptr<Subject> subject_;
+  std::shared_ptr<Subject> experiments_;
+  CompareOptions options_;
+};
+
+}  // namespace fakecheck

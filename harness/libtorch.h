@@ -1,0 +1,25 @@
+// What the rest of the harness asks of LibTorch, without its headers.
+#pragma once
+
+#include "samples/sample.h"
+#include "samples/schema.h"
+
+namespace fakecheck {
+
+/// Every overload in the dispatcher that takes part in tensor computation.
+Schemas dispatcher_schemas(const std::string& device = "cpu");
+
+/// Such as `2.14.1`.
+std::string libtorch_version();
+
+/// Sets one thread, and silences warnings. Call it before any kernel runs.
+void quieten_libtorch();
+
+/// Caps the instruction set at AVX2 unless the environment says otherwise, so that a list holds on any x86-64 machine.
+/// Call it before any kernel runs. Returns the cap in force.
+std::string cap_instruction_set();
+
+/// Whether the real call is to a composite kernel that reads a value out of a tensor, as `item()` does.
+bool composite_reads_values(const Sample& sample);
+
+}  // namespace fakecheck

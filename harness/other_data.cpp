@@ -1,0 +1,78 @@
+#include "harness/other_data.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+namespace fakecheck {
+namespace {
+
+enum class Pattern : uint8_t { kZeros, kOnes, kDistinct, kDiagonal, kTwos, kRepeats, kScattered, kLowered };
+constexpr std::array kPatterns{Pattern::kZeros, Pattern::kOnes,    Pattern::kDistinct,  Pattern::kDiagonal,
+                               Pattern::kTwos,  Pattern::kRepeats, Pattern::kScattered, Pattern::kLowered};
+
+/// Larger tensors keep their data.
+constexpr int64_t kMostElements = 1 << 20;
+/// Of a longer list of tensors, only the first are varied one at a time.
+constexpr size_t kMostTensors = 8;
+
+/// `old` is the element's value in the sample.
+Number element(Pattern pattern, int64_t position, const Shape& index, const Number& old) {
+  switch (pattern) {
+    case Pattern::kZeros:
+      return 0;
+    case Pattern::kOnes:
+      return 1;
+    case Pattern::kTwos:
+      return 2;
+    case Pattern::kDistinct:
+      return position;
+    case Pattern::kRepeats:
+      return position / 2;
+    case Pattern::kDiagonal:
+      return index.size() < 2 ? int64_t{position == 0} : int64_t{index.back() == index[index.size() - 2]};
+    case Pattern::kScattered:
+      return static_cast<int64_t>((static_cast<uint64_t>(position + 1) * 0x9E3779B97F4A7C15) >> 62);
+    case Pattern::kLowered:
+      // Close to what the entry knows to be valid, as lengths and offsets must be.
+      return std::holds_alternative<int64_t>(old) && std::get<int64_t>(old) > 1 ? std::get<int64_t>(old) - 1 : old;
+  }
+  return old;
+}
+
+/// Returns whether anything changed.
+bool overwrite(Sample& sample, size_t tensor, Pattern pattern) {
+  const TensorSpec& spec = sample.tensors[tensor];
+  TensorSpec& owner = sample.tensors[storage_owner(sample.tensors, tensor)];
+  const int64_t length = std::max(spec.extent(), owner.storage_bytes() / size_in_bytes(owner.dtype));
+  if (spec.dtype != owner.dtype || std::max(spec.numel(), length) > kMostElements) return false;
+  owner.data.resize(length, 1);
+  bool changed = false;
+  int64_t position = 0;
+  each_element(spec, [&](const Shape& index, int64_t place) {
+    const Number value = element(pattern, position++, index, owner.data[place]);
+    changed = std::exchange(owner.data[place], value) != value || changed;
+  });
+  return changed;
+}
+
+}  // namespace
+
+bool any_with_other_data(const Sample& sample, const std::function<bool(const Sample&)>& visit) {
+  const size_t count = sample.tensors.size();
+  const auto try_range = [&](size_t first, size_t last, Pattern pattern) {
+    Sample variant = sample;
+    bool changed = false;
+    for (size_t i = first; i < last; ++i) changed = overwrite(variant, i, pattern) || changed;
+    return changed && visit(variant);
+  };
+  for (const Pattern pattern : kPatterns) {
+    if (try_range(0, count, pattern)) return true;
+    for (size_t i = 0; count > 1 && i < std::min(count, kMostTensors); ++i) {
+      if (try_range(i, i + 1, pattern)) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace fakecheck

@@ -1,0 +1,64 @@
+#include "harness/remote_subject.h"
+
+#include "samples/codec.h"
+
+namespace fakecheck {
+namespace {
+
+class IsolatedSubject final : public RemoteSubject {
+ public:
+  IsolatedSubject(std::shared_ptr<Subject> inner, double timeout_seconds)
+      : RemoteSubject(timeout_seconds), inner_(std::move(inner)) {}
+
+  std::string kernel_for(const Schema& schema) override { return inner_->kernel_for(schema); }
+
+ private:
+  std::unique_ptr<Child> start() override {
+    return std::make_unique<Child>([this](Channel& channel) {
+      const auto answer = [&](const Observation& observation) { channel.send(encode(observation, "")); };
+      while (const auto line = channel.receive()) {
+        std::visit(Overloaded{[&](const Sample& sample) { answer(inner_->observe(sample)); },
+                              [&](const Program& program) { inner_->observe(program, answer); }},
+                   decode_record(*line, ""));
+      }
+    });
+  }
+
+  std::shared_ptr<Subject> inner_;
+};
+
+}  // namespace
+
+std::vector<Observation> RemoteSubject::ask(const std::string& request, size_t count) {
+  // No kernel raises SIGKILL. It comes from outside, so it gets more tries before the sample is blamed.
+  constexpr int kTriesWhenKilled = 8;
+  for (int tries = 1;; ++tries) {
+    const bool alone = !child_;
+    if (alone) child_ = start();
+    child_->channel().send(request);
+    std::vector<Observation> answers;
+    while (answers.size() < count) {
+      const auto line = child_->channel().receive(timeout_);
+      if (!line) break;
+      answers.push_back(decode_observation(*line));
+    }
+    if (answers.size() == count) return answers;
+    const std::string cause = child_->stop();
+    child_.reset();
+    if (!alone || (cause == "SIGKILL" && tries < kTriesWhenKilled)) continue;
+    answers.resize(count, Observation::crash(cause));
+    return answers;
+  }
+}
+
+Observation RemoteSubject::observe(const Sample& sample) { return std::move(ask(encode(sample), 1).front()); }
+
+void RemoteSubject::observe(const Program& program, const Visit& visit) {
+  for (const Observation& observation : ask(encode(program), program.calls.size())) visit(observation);
+}
+
+std::unique_ptr<Subject> isolated(std::shared_ptr<Subject> inner, double timeout_seconds) {
+  return std::make_unique<IsolatedSubject>(std::move(inner), timeout_seconds);
+}
+
+}  // namespace fakecheck

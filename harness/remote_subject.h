@@ -1,0 +1,28 @@
+// A subject in another process, which reads a record a line and answers with an observation a line.
+#pragma once
+
+#include "harness/child.h"
+#include "harness/subject.h"
+
+namespace fakecheck {
+
+class RemoteSubject : public Subject {
+ public:
+  explicit RemoteSubject(double timeout_seconds) : timeout_(timeout_seconds) {}
+
+  Observation observe(const Sample& sample) override;
+  void observe(const Program& program, const Visit& visit) override;
+
+ protected:
+  /// A process that is ready for records.
+  virtual std::unique_ptr<Child> start() = 0;
+
+  /// Sends `request`, and returns `count` answers. If the process dies, the last ones are that crash.
+  std::vector<Observation> ask(const std::string& request, size_t count);
+
+ private:
+  std::unique_ptr<Child> child_;
+  double timeout_;
+};
+
+}  // namespace fakecheck

@@ -1,0 +1,93 @@
+#include "harness/sampler.h"
+
+#include <algorithm>
+
+#include "opinfo/opinfo.h"
+
+namespace fakecheck {
+namespace {
+
+/// How many samples decide whether the real kernel takes a dtype.
+constexpr int64_t kProbes = 4;
+constexpr int kShrinkAttempts = 400;
+
+bool blames_dtype(const Drawn& drawn) {
+  constexpr std::array kSigns{"not implemented for", "type", "Type", "loat", "omplex", "nteg", "ool", "Half", "real"};
+  return drawn.real.answer == Observation::Answer::kError &&
+         std::ranges::any_of(kSigns, [&](const char* sign) { return drawn.real.text.find(sign) != std::string::npos; });
+}
+
+}  // namespace
+
+Sampler::Sampler(const Schema& schema, const Schemas& schemas, const Sampling& sampling, Subject& real)
+    : schema_(schema),
+      sampling_(sampling),
+      real_(real),
+      generator_(gen::generator_for(schema, schemas, [&real](const Sample& sample) { return real.observe(sample); })) {}
+
+std::vector<Dtype> Sampler::dtypes() const {
+  std::vector<Dtype> sampled;
+  if (!schema_.runnable() || !generator_.why_no_samples().empty()) return sampled;
+  std::ranges::copy_if(sampling_.dtypes, std::back_inserter(sampled),
+                       [&](Dtype dtype) { return generator_.samples_dtype(dtype); });
+  return sampled;
+}
+
+std::optional<Drawn> Sampler::draw(Dtype dtype, int64_t index) {
+  const auto note_rejection = [&](const std::string& why) {
+    if (rejection_.empty() || (dtype == Dtype::f32 && index == 0)) rejection_ = why;
+  };
+  gen::Choices choices(sampling_.seed, schema_.name, dtype, index);
+  try {
+    Drawn drawn{.sample = generator_.generate(choices, dtype, index), .tape = choices.tape(), .index = index};
+    drawn.real = real_.observe(drawn.sample);
+    any_valid_ = any_valid_ || drawn.real.succeeded();
+    if (!drawn.real.succeeded()) note_rejection(drawn.real.text);
+    return drawn;
+  } catch (const gen::Draw::Rejected& rejected) {
+    note_rejection(rejected.what());
+    return std::nullopt;
+  }
+}
+
+void Sampler::each(Dtype dtype, const std::function<void(Drawn&)>& visit) {
+  std::vector<Drawn> probes;
+  for (int64_t index = 0; index < std::min(kProbes, sampling_.count); ++index) {
+    if (auto drawn = draw(dtype, index)) probes.push_back(*std::move(drawn));
+  }
+  const bool lacking = std::ranges::none_of(probes, [](const Drawn& drawn) { return drawn.real.succeeded(); }) &&
+                       (probes.empty() || blames_dtype(probes.front()));
+  for (Drawn& drawn : probes) {
+    drawn.dtype_lacking = lacking;
+    visit(drawn);
+  }
+  for (int64_t index = kProbes; index < sampling_.count && !lacking; ++index) {
+    if (auto drawn = draw(dtype, index)) visit(*drawn);
+  }
+}
+
+Sample Sampler::shrunk(const Drawn& drawn, const std::function<bool(const Sample&)>& fails) const {
+  Sample smallest = drawn.sample;
+  gen::shrink(drawn.tape, kShrinkAttempts, [&](const gen::Tape& tape) {
+    gen::Choices choices(tape);
+    try {
+      Sample candidate = generator_.generate(choices, drawn.sample.filed_dtype(), drawn.index);
+      if (!fails(candidate)) return false;
+      smallest = std::move(candidate);
+      return true;
+    } catch (const gen::Draw::Rejected&) {
+      return false;
+    }
+  });
+  return smallest;
+}
+
+std::string Sampler::why_none_valid() const {
+  if (any_valid_) return {};
+  if (!schema_.runnable()) return "it has no kernel for strided tensors on this device";
+  if (std::string why = generator_.why_no_samples(); !why.empty()) return why;
+  return rejection_.empty() ? "it is sampled in none of the selected dtypes"
+                            : "the real kernel rejects every sample: " + rejection_;
+}
+
+}  // namespace fakecheck

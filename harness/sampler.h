@@ -1,0 +1,54 @@
+// The samples of one overload, each with the real kernel's answer.
+#pragma once
+
+#include <span>
+
+#include "generators/generator.h"
+#include "harness/subject.h"
+
+namespace fakecheck {
+
+struct Sampling {
+  static constexpr int64_t kDefaultCount = 20;
+
+  std::vector<Dtype> dtypes{default_dtypes().begin(), default_dtypes().end()};
+  uint64_t seed = 0;
+  int64_t count = kDefaultCount;  ///< for each overload and dtype
+};
+
+struct Drawn {
+  Sample sample;
+  Observation real;
+  gen::Tape tape;
+  int64_t index = 0;
+  bool dtype_lacking = false;  ///< the real kernel takes no call of this dtype
+};
+
+class Sampler {
+ public:
+  Sampler(const Schema& schema, const Schemas& schemas, const Sampling& sampling, Subject& real);
+
+  /// The selected dtypes that the overload is sampled in.
+  std::vector<Dtype> dtypes() const;
+
+  /// A dtype that the real kernel lacks gets only a few samples.
+  void each(Dtype dtype, const std::function<void(Drawn&)>& visit);
+
+  /// The smallest sample that the entry can make, starting from `drawn`, for which `fails` holds.
+  Sample shrunk(const Drawn& drawn, const std::function<bool(const Sample&)>& fails) const;
+
+  /// Why no sample so far was valid, or nothing if one was.
+  std::string why_none_valid() const;
+
+ private:
+  std::optional<Drawn> draw(Dtype dtype, int64_t index);
+
+  const Schema& schema_;
+  const Sampling& sampling_;
+  Subject& real_;
+  gen::Generator generator_;
+  bool any_valid_ = false;
+  std::string rejection_;
+};
+
+}  // namespace fakecheck

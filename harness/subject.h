@@ -1,0 +1,45 @@
+// Anything that turns a Sample into an Observation.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "samples/observation.h"
+#include "samples/sample.h"
+#include "samples/schema.h"
+
+namespace fakecheck {
+
+class Subject {
+ public:
+  using Visit = std::function<void(const Observation&)>;
+
+  Subject() = default;
+  Subject(const Subject&) = delete;
+  Subject& operator=(const Subject&) = delete;
+  virtual ~Subject() = default;
+
+  virtual Observation observe(const Sample& sample) = 0;
+  /// Calls `visit` once for each call, in order.
+  virtual void observe(const Program& program, const Visit& visit) = 0;
+  /// A word for the kernel that answers the overload, such as `rule`.
+  virtual std::string kernel_for(const Schema& schema) = 0;
+};
+
+/// How an error starts when the arguments don't fit the schema, so that no kernel was called.
+constexpr std::string_view kMalformed = "malformed call: ";
+
+struct SubjectOptions {
+  std::string device = "cpu";
+};
+
+// These run in the calling process.
+std::unique_ptr<Subject> real_subject(const SubjectOptions& options = {});
+std::unique_ptr<Subject> fake_subject(const SubjectOptions& options = {});
+std::unique_ptr<Subject> meta_subject(const SubjectOptions& options = {});
+
+/// Runs `inner` in a child process, where a crash or a hang costs one sample. A crash counts only if a new process
+/// crashes on that sample alone: an earlier kernel may have corrupted the heap.
+std::unique_ptr<Subject> isolated(std::shared_ptr<Subject> inner, double timeout_seconds);
+
+}  // namespace fakecheck

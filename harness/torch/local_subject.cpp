@@ -1,0 +1,103 @@
+#include "harness/torch/local_subject.h"
+
+#include <fmt/format.h>
+
+#include "samples/bad_input.h"
+
+namespace fakecheck {
+namespace {
+
+/// Sends a factory to `device`, unless it takes its device from a tensor. On meta, every device is meta.
+void place_results(const c10::FunctionSchema& schema, torch::jit::Stack& stack, c10::Device device) {
+  const bool has_tensor =
+      std::ranges::any_of(stack, [](const c10::IValue& value) { return value.isTensor() || value.isTensorList(); });
+  for (size_t i = 0; i < stack.size(); ++i) {
+    if (required(*schema.arguments()[i].type()).kind() != c10::TypeKind::DeviceObjType) continue;
+    if (stack[i].isNone() ? !has_tensor : device.is_meta()) stack[i] = device;
+  }
+}
+
+/// What a program's call throws when the call that it needs gave no outputs.
+struct Unanswered : std::exception {
+  explicit Unanswered(size_t needed) : call(needed) {}
+  size_t call;
+};
+
+}  // namespace
+
+Returned LocalSubject::run(const OpCall& call, const Resolve& resolve) {
+  const c10::OperatorHandle op = find_op(call.op);
+  torch::jit::Stack stack = to_stack(call, op.schema(), resolve);
+  if (!device_.is_cpu()) place_results(op.schema(), stack, device_);
+  op.callBoxed(stack);
+  return flatten(stack, op.schema());
+}
+
+Observation LocalSubject::guarded(const std::function<Observation()>& body) const {
+  try {
+    return body();
+  } catch (const BadInput& error) {
+    return Observation::error(fmt::format("{}{}", kMalformed, error.what()));
+  } catch (const std::bad_alloc&) {
+    return Observation::crash("out of memory");
+  } catch (const std::exception& error) {
+    if (const auto reason = refusal_in(error)) return Observation::refused(*reason);
+    const auto* torch_error = dynamic_cast<const c10::Error*>(&error);
+    const std::string_view text = torch_error != nullptr ? torch_error->what_without_backtrace() : error.what();
+    // The call may be valid, and nothing was learnt about it.
+    if (text.find("can't allocate memory") != std::string_view::npos) return Observation::crash("out of memory");
+    return Observation::error(text);
+  }
+}
+
+Observation LocalSubject::observe(const Sample& sample) {
+  return guarded([&] {
+    Observation observation;
+    with_inputs(sample.tensors, [&](const Tensors& inputs) {
+      const InputsBefore before(inputs);
+      const Resolve resolve = [&](const Value& ref) { return inputs.at(ref.as<TensorRef>()->index); };
+      // Caught here too, as each frame that an exception unwinds costs about as much as a small kernel.
+      observation = guarded([&] { return before.observation_of(run(sample, resolve)); });
+    });
+    return observation;
+  });
+}
+
+void LocalSubject::observe(const Program& program, const Visit& visit) {
+  std::vector<std::optional<Returned>> results;
+  std::vector<Observation> failures(program.calls.size());
+  const auto run_calls = [&](const Tensors& inputs) {
+    const Resolve resolve = [&](const Value& value) -> c10::IValue {
+      const auto* ref = value.as<ResultRef>();
+      if (ref == nullptr) return inputs.at(value.as<TensorRef>()->index);
+      const std::optional<Returned>& earlier = results.at(ref->call);
+      if (!earlier) throw Unanswered(ref->call);
+      if (ref->output >= earlier->values.size())
+        throw BadInput(fmt::format("call {} has no output {}", ref->call, ref->output));
+      return earlier->values[ref->output];
+    };
+    for (const OpCall& call : program.calls) {
+      std::optional<Returned> returned;
+      const Observation observation = guarded([&] {
+        try {
+          return observation_of(returned.emplace(run(call, resolve)));
+        } catch (const Unanswered& needed) {
+          const Observation& cause = failures[needed.call];
+          return cause.answer == Observation::Answer::kRefused
+                     ? cause
+                     : Observation::error(fmt::format("needs call {}, which failed", needed.call));
+        }
+      });
+      if (!observation.succeeded()) failures[results.size()] = observation;
+      results.push_back(std::move(returned));
+      visit(observation);
+    }
+  };
+  const Observation start = guarded([&] {
+    with_inputs(program.tensors, run_calls);
+    return Observation();
+  });
+  for (size_t i = results.size(); i < program.calls.size(); ++i) visit(start);
+}
+
+}  // namespace fakecheck

@@ -1,0 +1,34 @@
+// Describes what a call returned, and what it did to its inputs.
+#pragma once
+
+#include "harness/torch/convert.h"
+#include "harness/torch/inputs.h"
+
+namespace fakecheck {
+
+/// A call's returns, with lists flattened.
+struct Returned {
+  std::vector<c10::IValue> values;
+  std::vector<const c10::Type*> types;
+};
+
+Returned flatten(const torch::jit::Stack& results, const c10::FunctionSchema& schema);
+
+/// The outputs alone, without aliasing: what a program's call records.
+Observation observation_of(const Returned& returned);
+
+/// Remembers the inputs as they are before a call.
+class InputsBefore {
+ public:
+  explicit InputsBefore(const Tensors& inputs);
+
+  /// The outputs, with the memory that they share and the inputs that changed.
+  Observation observation_of(const Returned& returned) const;
+
+ private:
+  const Tensors& inputs_;
+  std::vector<TensorInfo> infos_;
+  std::vector<c10::Storage> storages_;
+};
+
+}  // namespace fakecheck

@@ -1,0 +1,36 @@
+// Process-wide settings of LibTorch.
+#include <ATen/Parallel.h>
+#include <c10/util/Logging.h>
+#include <torch/version.h>
+
+#include <cstdlib>
+
+#include "harness/libtorch.h"
+
+namespace fakecheck {
+
+std::string libtorch_version() { return TORCH_VERSION; }
+
+void quieten_libtorch() {
+  struct Silence final : c10::WarningHandler {
+    void process(const c10::Warning& /*warning*/) override {}
+  };
+  static Silence silence;
+  c10::WarningUtils::set_warning_handler(&silence);
+  // Samples are invalid on purpose, and a stack trace costs more than the call.
+  c10::SetStackTraceFetcher(std::function<c10::Backtrace()>([] { return nullptr; }));
+  at::set_num_threads(1);
+}
+
+std::string cap_instruction_set() {
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("avx2")) {
+    setenv("ONEDNN_MAX_CPU_ISA", "AVX2", /*replace=*/0);
+    setenv("ATEN_CPU_CAPABILITY", "avx2", /*replace=*/0);
+  }
+#endif
+  const char* cap = std::getenv("ONEDNN_MAX_CPU_ISA");
+  return cap != nullptr ? cap : "native";
+}
+
+}  // namespace fakecheck

@@ -1,0 +1,2 @@
+fakecheck_library(reports OBJECT)
+target_link_libraries(fakecheck_reports PUBLIC fakecheck_samples)

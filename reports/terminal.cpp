@@ -1,0 +1,87 @@
+#include "reports/terminal.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "samples/notation.h"
+
+namespace fakecheck {
+namespace {
+
+std::string labelled(std::string_view label, std::string_view text) {
+  return fmt::format("  {:9} {}\n", label, printable(text));
+}
+
+std::string_view prefix_of(const Finding& finding) {
+  return !finding.fails ? "NOTE" : finding.type == Finding::Type::kUnexpectedPass ? "XPASS" : "FAIL";
+}
+
+}  // namespace
+
+std::string printable(std::string_view text) {
+  std::string safe(text);
+  std::ranges::replace_if(safe, [](unsigned char c) { return std::iscntrl(c) != 0; }, ' ');
+  return safe;
+}
+
+std::string shell_quoted(std::string_view word) {
+  const auto plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::string_view("_-+=:,./@").find(static_cast<char>(c)) != std::string_view::npos;
+  };
+  if (!word.empty() && std::ranges::all_of(word, plain)) return std::string(word);
+  std::string quoted = "'";
+  for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return quoted + "'";
+}
+
+std::string headline(const Finding& finding) {
+  std::vector<std::string_view> dtypes;
+  dtypes.reserve(finding.dtypes.size());
+  for (const Dtype dtype : finding.dtypes) dtypes.push_back(name_of(dtype));
+  return printable(fmt::format("{} {{{}}}: {}", finding.op, fmt::join(dtypes, ", "), finding.message));
+}
+
+std::string explanation(const Failure& failure, std::string_view label) {
+  const size_t inputs = failure.sample.tensors.size();
+  return labelled(label, notation(failure.sample)) + labelled("real", notation(failure.verdict.real, inputs)) +
+         labelled("subject", notation(failure.verdict.subject, inputs)) +
+         (failure.verdict.note.empty() ? "" : labelled("note", failure.verdict.note));
+}
+
+std::string findings_text(const Results& results, const std::function<std::string(const Failure&)>& replay_command) {
+  std::string text;
+  for (const Finding& finding : results.findings) {
+    text += fmt::format("{} {}\n", prefix_of(finding), headline(finding));
+    const Failure* example = finding.fails ? results.example_of(finding) : nullptr;
+    if (example == nullptr) continue;
+    text += explanation(*example, finding.kind ? "smallest" : "example") +
+            labelled("kernel", results.find(finding.op)->kernel);
+    if (const std::string command = replay_command(*example); !command.empty()) text += labelled("replay", command);
+  }
+  return text;
+}
+
+std::string summary_text(const Results& results) {
+  constexpr size_t kMostNamed = 12;
+  std::vector<std::string> unchecked;
+  for (const OpResult& op : results.ops) {
+    if (!op.why_no_samples.empty())
+      unchecked.push_back(printable(fmt::format("no valid sample of {}: {}", op.op, op.why_no_samples)));
+  }
+  std::string text;
+  if (unchecked.size() > kMostNamed) {
+    text =
+        fmt::format("{} overloads have no valid sample; --json and `fakecheck coverage` name them\n", unchecked.size());
+  } else if (!unchecked.empty()) {
+    text = fmt::format("{}\n", fmt::join(unchecked, "\n"));
+  }
+  const auto failing = std::ranges::count_if(results.findings, &Finding::fails);
+  return text + fmt::format("{}: {} overloads, {} samples, {} valid, {} mismatched, {} unexpected {}\n",
+                            results.passes() ? "PASSED" : "FAILED", results.overloads(), results.total(&Cell::samples),
+                            results.total(&Cell::valid), results.total(&Cell::mismatched), failing,
+                            failing == 1 ? "finding" : "findings");
+}
+
+}  // namespace fakecheck

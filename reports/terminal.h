@@ -1,0 +1,28 @@
+// Results as text for a person.
+#pragma once
+
+#include <functional>
+
+#include "samples/results.h"
+
+namespace fakecheck {
+
+/// Such as `aten::flip {f32, f64}: strides, 7 of 40 samples`.
+std::string headline(const Finding& finding);
+
+/// The sample and both answers, each on an indented line. `label` is the sample's.
+std::string explanation(const Failure& failure, std::string_view label = "smallest");
+
+/// Every finding. `replay_command` gives the command that shows an example again, or nothing.
+std::string findings_text(const Results& results, const std::function<std::string(const Failure&)>& replay_command);
+
+/// The totals and the verdict.
+std::string summary_text(const Results& results);
+
+/// `text` without the control characters that a terminal would act on.
+std::string printable(std::string_view text);
+
+/// `word` as one word of a POSIX shell.
+std::string shell_quoted(std::string_view word);
+
+}  // namespace fakecheck

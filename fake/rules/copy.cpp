@@ -1,5 +1,6 @@
 // Copies and fills, and reading a value.
 #include "fake/rule.h"
+#include "fake/rules/fill.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -19,6 +20,32 @@ Tensor copy_(const Tensor& self, const Tensor& source) {
   return self;
 }
 
+Tensor clone(const Tensor& self, std::optional<MemoryFormat> format) {
+  return like(self, format.value_or(MemoryFormat::Preserve));
+}
+
+Tensor to_copy(const Tensor& self, std::optional<ScalarType> dtype, std::optional<at::Layout> layout,
+               const c10::IValue& /*device*/, const c10::IValue& /*pin_memory*/, bool /*non_blocking*/,
+               std::optional<MemoryFormat> format) {
+  require(layout.value_or(self.layout()) == self.layout(), "can't change the layout of {}", self);
+  require(!self.is_meta() || call_device().is_meta(), "can't copy out of the meta tensor {}", self);
+  return like(self, dtype.value_or(self.scalar_type()), format.value_or(MemoryFormat::Preserve));
+}
+
+/// Every element gets the same value, so elements may share an address.
+Tensor fill_(const Tensor& self, const Scalar& value) {
+  require_fill(value, self);
+  return self;
+}
+
+Tensor fill_with_tensor(const Tensor& self, const Tensor& value) {
+  require_rank(value, 0, 0, "value");
+  if (value.device() == self.device()) require_no_internal_overlap(self);
+  return self;
+}
+
+Tensor zero_(const Tensor& self) { return self; }
+
 void read_value(const Tensor& self) {
   require(!is_empty(self), "{} has no element to read", self);
   refuse_data_dependent();
@@ -28,6 +55,11 @@ void read_value(const Tensor& self) {
 
 FAKECHECK_RULES(copy) {
   rule("copy_", copy_).mixed_devices();
+  rule("clone", clone);
+  rule("_to_copy", to_copy);
+  rule("fill_.Scalar", fill_);
+  rule("fill_.Tensor", fill_with_tensor).mixed_devices();
+  rule("zero_", zero_);
   rule("_local_scalar_dense", read_value);
 }
 

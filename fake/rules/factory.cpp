@@ -1,6 +1,9 @@
 // New tensors from sizes alone.
+#include <cmath>
+
 #include "fake/constants.h"
 #include "fake/rule.h"
+#include "fake/rules/fill.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -21,6 +24,7 @@ Tensor empty(const Sizes& sizes, OptionalDtype dtype, OptionalLayout layout, con
 }
 
 Tensor empty_strided(const Sizes& sizes, const Sizes& strides, OptionalDtype dtype, OptionalLayout layout) {
+  for (const SymInt& stride : strides) require(stride.sym_ge(0), "strides {} can't be negative", strides);
   return strided(sizes, strides, dtype_or_default(dtype, layout));
 }
 
@@ -30,12 +34,131 @@ Tensor scalar_tensor(const Scalar& value, OptionalDtype dtype, OptionalLayout la
   return result;
 }
 
+Tensor constant_filled(const Sizes& sizes, OptionalDtype dtype, OptionalLayout layout) {
+  return dense(sizes, dtype_or_default(dtype, layout));
+}
+
+Tensor zero_tensor(const Sizes& sizes, OptionalDtype dtype, OptionalLayout layout) {
+  Tensor result = constant_filled(sizes, dtype, layout);
+  result._set_zero(true);
+  return result;
+}
+
+Tensor empty_like(const Tensor& self, OptionalDtype dtype, OptionalLayout layout, const c10::IValue& /*device*/,
+                  const c10::IValue& /*pin_memory*/, std::optional<MemoryFormat> format) {
+  const ScalarType type = dtype_or_default(dtype.value_or(self.scalar_type()), layout);
+  return like(self, type, format.value_or(MemoryFormat::Preserve));
+}
+
+// LibTorch builds the ranges below from an empty tensor and the `out=` overload.
+
+/// The length of a range in steps, which the kernels work out in doubles.
+double steps_between(const Scalar& start, const Scalar& end, const Scalar& step) {
+  const double from = start.toDouble();
+  const double to = end.toDouble();
+  const double by = step.toDouble();
+  require(std::isfinite(from) && std::isfinite(to), "the bounds {} and {} must be finite", start, end);
+  require((by > 0 && to >= from) || (by < 0 && to <= from), "steps of {} don't lead from {} to {}", step, start, end);
+  require((to - from) / by < 0x1p63, "the range from {} to {} in steps of {} is too long", start, end, step);
+  return (to - from) / by;
+}
+
+SymInt arange_length(const Scalar& start, const Scalar& end, const Scalar& step, ScalarType dtype) {
+  const bool whole = start.isIntegral(true) && end.isIntegral(true) && step.isIntegral(true);
+  if (!whole || (dtype != at::kLong && !start.isSymbolic() && !end.isSymbolic())) {
+    return static_cast<int64_t>(std::ceil(steps_between(start, end, step)));
+  }
+  const SymInt span = end.toSymInt() - start.toSymInt();
+  const SymInt by = step.toSymInt();
+  require((by.sym_gt(0) & span.sym_ge(0)) | (by.sym_lt(0) & span.sym_le(0)), "steps of {} don't lead from {} to {}",
+          step, start, end);
+  return (span + by - (by > 0 ? 1 : -1)) / by;
+}
+
+/// An `out=` tensor with the right number of elements keeps its sizes.
+Tensor holding_range(const SymInt& length) {
+  const Tensor& out = destination();
+  if (!same_sizes(out.sym_numel(), length)) resize(out, {length});
+  return out;
+}
+
+Tensor arange_out(const Scalar& start, const Scalar& end, const Scalar& step, const Tensor& out) {
+  require_kernel(out.scalar_type(), kReals);
+  return holding_range(arange_length(start, end, step, out.scalar_type()));
+}
+
+Tensor range_out(const Scalar& start, const Scalar& end, const Scalar& step, const Tensor& out) {
+  require_kernel(out.scalar_type(), kReals - kBF16);
+  const auto read = [&](const Scalar& number) { return out.is_floating_point() ? number : Scalar(number.toLong()); };
+  steps_between(start, end, step);
+  return holding_range(static_cast<int64_t>(steps_between(read(start), read(end), read(step))) + 1);
+}
+
+Tensor spaced_out(const Scalar& start, const Scalar& end, int64_t steps, Dtypes kernels) {
+  require(steps >= 0, "the number of steps can't be negative, but is {}", steps);
+  Tensor out = holding_range(steps);
+  if (steps > 1) require_kernel(out.scalar_type(), kernels);
+  if (steps > 0) require_fits(start, out.scalar_type());
+  if (steps > 1) require_fits(end, out.scalar_type());
+  return out;
+}
+
+Tensor linspace_out(const Scalar& start, const Scalar& end, int64_t steps) {
+  return spaced_out(start, end, steps, kNumbers);
+}
+
+Tensor logspace_out(const Scalar& start, const Scalar& end, int64_t steps) {
+  return spaced_out(start, end, steps, kNumbers);
+}
+
+Tensor eye_out(const SymInt& rows, const SymInt& columns) {
+  const Tensor& out = destination();
+  resize(out, {rows, columns});
+  require_kernel(out.scalar_type(), kNumbers | kB8 | kFloat8s);
+  return out;
+}
+
+Tensor square_eye_out(const SymInt& size) { return eye_out(size, size); }
+
+/// The number of elements of a matrix on or below the diagonal `offset`.
+int64_t lower_count(int64_t rows, int64_t columns, int64_t offset) {
+  require(rows >= 0 && columns >= 0, "a matrix can't have {} rows and {} columns", rows, columns);
+  const int64_t first_used = std::clamp<int64_t>(-offset, 0, rows);
+  const int64_t first_full = std::clamp<int64_t>(columns - offset, first_used, rows);
+  const int64_t partial = first_full - first_used;
+  return partial * (first_used + offset + 1) + partial * (partial - 1) / 2 + (rows - first_full) * columns;
+}
+
+Tensor index_pairs(int64_t count, OptionalDtype dtype) {
+  require_kernel(dtype.value_or(at::kLong), Dtypes(at::kInt) | at::kLong);
+  return dense({2, count}, dtype.value_or(at::kLong));
+}
+
+Tensor tril_indices(int64_t rows, int64_t columns, int64_t offset, OptionalDtype dtype) {
+  return index_pairs(lower_count(rows, columns, offset), dtype);
+}
+
+Tensor triu_indices(int64_t rows, int64_t columns, int64_t offset, OptionalDtype dtype) {
+  return index_pairs(rows * columns - lower_count(rows, columns, offset - 1), dtype);
+}
+
 }  // namespace
 
 FAKECHECK_RULES(factory) {
   rule("empty.memory_format", empty);
   rule("empty_strided", empty_strided);
   rule("scalar_tensor", scalar_tensor);
+  rule("zeros ones", constant_filled);
+  rule("_efficientzerotensor", zero_tensor);
+  rule("empty_like zeros_like ones_like", empty_like);
+  rule("arange.start_out", arange_out);
+  rule("range.out", range_out);
+  rule("linspace.out", linspace_out);
+  rule("logspace.out", logspace_out);
+  rule("eye.m_out", eye_out);
+  rule("eye.out", square_eye_out);
+  rule("tril_indices", tril_indices);
+  rule("triu_indices", triu_indices);
 }
 
 }  // namespace fakecheck::fake

@@ -1,0 +1,100 @@
+// Elementwise activations, and their gradients.
+#include "fake/rules/iterated.h"
+
+namespace fakecheck::fake {
+namespace {
+
+void require_approximation(std::string_view name) {
+  require(name == "none" || name == "tanh", "the approximation must be none or tanh, but is {}", name);
+}
+
+Tensor hardtanh(const Tensor& self, const Scalar& min, const Scalar& max) {
+  require_kernel(self.scalar_type(), kReals);
+  require_fits(min, self.scalar_type());
+  require_fits(max, self.scalar_type());
+  require(self.scalar_type() != at::kByte || (min.toLong() >= 0 && max.toLong() >= 0),
+          "the bounds {} and {} can't be negative for an unsigned dtype", min, max);
+  return destination().defined() ? elementwise({self}, self.scalar_type()) : like(self);
+}
+
+void require_softshrink(const Tensor& /*self*/, const Scalar& lambda) {
+  require(lambda.toDouble() >= 0, "lambda can't be negative, but is {}", lambda);
+}
+
+void require_invertible_elu(const Tensor& /*grad*/, const Scalar& alpha, const Scalar& /*scale*/,
+                            const Scalar& /*input_scale*/, bool is_result) {
+  require(!is_result || alpha.toDouble() >= 0, "the result doesn't tell the input's sign when alpha is {}", alpha);
+}
+
+void require_invertible_leak(const Tensor& /*grad*/, const Tensor& /*self*/, const Scalar& slope, bool is_result) {
+  require(!is_result || slope.toDouble() >= 0, "the result doesn't tell the input's sign when the slope is {}", slope);
+}
+
+/// Only the CPU kernel fills the buffer.
+auto log_sigmoid_forward(const Tensor& self) {
+  return std::tuple{like(self, MemoryFormat::Contiguous),
+                    self.is_cpu() ? like(self, MemoryFormat::Contiguous) : dense({0}, self.scalar_type())};
+}
+
+Tensor log_sigmoid_backward(const Tensor& grad, const Tensor& self, const Tensor& buffer) {
+  Tensor result = self.is_cpu() ? iterate({self, buffer, grad}, kFloats, Promotion::kNone)
+                                : iterate({self, grad}, kFloats, Promotion::kNone);
+  return destination().defined() || !same_sizes(result.sym_sizes(), grad.sym_sizes()) ? result : like(grad);
+}
+
+/// The kernel makes its result with `empty_like`, and its iterator then resizes it if it must.
+Tensor like_unless_broadcast(const Tensor& self, const Tensor& result) {
+  return same_sizes(self.sym_sizes(), result.sym_sizes()) ? like(self) : result;
+}
+
+Tensor prelu(const Tensor& self, const Tensor& weight) {
+  return like_unless_broadcast(self, iterate({self, weight}, kFloats, Promotion::kNone));
+}
+
+auto prelu_backward(const Tensor& grad, const Tensor& self, const Tensor& weight) {
+  const Tensor result = iterate({self, weight, grad}, kFloats, Promotion::kNone);
+  return std::tuple{result, like(result)};
+}
+
+Tensor rrelu_with_noise(const Tensor& self, const Tensor& noise, const Scalar& lower, const Scalar& upper,
+                        bool training) {
+  require_sizes(noise, self.sym_sizes(), "noise");
+  require_fits(lower, at::kDouble);
+  require_fits(upper, at::kDouble);
+  require_kernel(self.scalar_type(), training ? kFullFloats | kBF16 : kFloats);
+  if (training) require_same_dtype(self, noise);
+  return like(self, MemoryFormat::Contiguous);
+}
+
+}  // namespace
+
+FAKECHECK_RULES(activation) {
+  unary("relu", kReals);
+  unary("hardsigmoid hardswish mish", kFloats);
+  unary("silu", kFloats | kComplexes);
+  unary("elu", kFloats).check(scalars_fit({1, 2, 3}));
+  unary("softplus", kFloats).check(scalars_fit({1, 2}));
+  unary("hardshrink leaky_relu", kFloats).check(scalars_fit({1}));
+  unary("softshrink", kFloats).check(require_softshrink);
+  unary("gelu", kFloats).check([](const Tensor& /*self*/, std::string_view name) { require_approximation(name); });
+  iterated("threshold", {kReals}).check(scalars_fit({1, 2})).writes({Cast::kSafe, Resize::kAsResult});
+  rule("hardtanh", hardtanh).writes(kIteratedExact);
+  rule("log_sigmoid_forward", log_sigmoid_forward).dtypes(kFloats);
+  rule("_prelu_kernel", prelu);
+  rule("rrelu_with_noise", rrelu_with_noise);
+
+  binary("sigmoid_backward silu_backward tanh_backward", kFloats | kComplexes);
+  binary("hardsigmoid_backward hardswish_backward logit_backward mish_backward", kFloats);
+  binary("hardshrink_backward softshrink_backward", kFloats).check(scalars_fit({2}));
+  binary("hardtanh_backward softplus_backward", kFloats).check(scalars_fit({2, 3}));
+  binary("gelu_backward", kFloats).check([](const Tensor& /*grad*/, const Tensor& /*self*/, std::string_view name) {
+    require_approximation(name);
+  });
+  iterated("elu_backward", {kFloats, {0, 5}}).check(require_invertible_elu).check(scalars_fit({1, 2, 3}));
+  iterated("leaky_relu_backward", {kFloats, {1, 0}}).check(require_invertible_leak).check(scalars_fit({2}));
+  iterated("threshold_backward", {kReals, {1, 0}}).check(scalars_fit({2})).writes({Cast::kSafe, Resize::kAsResult});
+  rule("log_sigmoid_backward", log_sigmoid_backward).writes(kIteratedExact);
+  rule("_prelu_kernel_backward", prelu_backward);
+}
+
+}  // namespace fakecheck::fake

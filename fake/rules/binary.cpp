@@ -1,0 +1,204 @@
+// Elementwise kernels of two or more operands.
+#include "fake/rules/iterated.h"
+
+namespace fakecheck::fake {
+namespace {
+
+using c10::IValue;
+using OptionalScalar = std::optional<Scalar>;
+
+constexpr Dtypes kAddable = kNumbers | kC32 | kB8;
+
+const Tensor& operand(const IValue& value) { return value.isTensor() ? value.toTensor() : wrapped(value.toScalar()); }
+
+bool is_integral(ScalarType dtype) { return c10::isIntegralType(dtype, /*includeBool=*/true); }
+
+void require_alpha(const Scalar& alpha, ScalarType dtype) {
+  const bool suits = alpha.isBoolean()   ? dtype == at::kBool
+                     : alpha.isComplex() ? c10::isComplexType(dtype)
+                                         : alpha.isIntegral(true) || !is_integral(dtype);
+  require(suits, "alpha can't be {} for a result of dtype {}", alpha, dtype);
+  require_fits(alpha, dtype);
+}
+
+Tensor add(const IValue& self, const IValue& other, const Scalar& alpha) {
+  Tensor result = iterate({operand(self), operand(other)}, kAddable);
+  require_alpha(alpha, result.scalar_type());
+  return result;
+}
+
+Tensor sub(const IValue& self, const IValue& other, const Scalar& alpha) {
+  require(operand(self).scalar_type() != at::kBool && operand(other).scalar_type() != at::kBool,
+          "can't subtract with booleans; use logical_xor or logical_not");
+  return add(self, other, alpha);
+}
+
+Tensor rsub(const IValue& self, const IValue& other, const Scalar& alpha) { return sub(other, self, alpha); }
+
+Tensor add_relu(const Tensor& self, const IValue& other, const Scalar& alpha) {
+  Tensor result = iterate({self, operand(other)}, (kInts - at::kByte) | kFullFloats);
+  require_fits(alpha, result.scalar_type());
+  return result;
+}
+
+/// An integer kernel rejects a zero divisor. That is known where the divisor is a number.
+Tensor divide_whole(const IValue& self, const IValue& other) {
+  Tensor result = iterate({operand(self), operand(other)}, kReals);
+  if (!is_integral(result.scalar_type()) || is_empty(result) || !result.is_cpu()) return result;
+  const bool is_number = !other.isTensor() || (other.toTensor().unsafeGetTensorImpl()->is_wrapped_number());
+  if (is_number) {
+    const Scalar divisor = other.isTensor() ? other.toTensor().item() : other.toScalar();
+    require(divisor.isSymbolic() || divisor.toDouble() != 0, "integer division by zero");
+  }
+  return result;
+}
+
+Tensor div_mode(const IValue& self, const IValue& other, std::optional<std::string_view> mode) {
+  if (!mode) return iterate({operand(self), operand(other)}, kFloats | kComplexes, Promotion::kFloat);
+  require(mode == "trunc" || mode == "floor", "the rounding mode must be None, trunc or floor, but is {}", *mode);
+  return divide_whole(self, other);
+}
+
+Tensor pow_scalar_exponent(const Tensor& self, const Scalar& exponent) {
+  require(!is_integral(self.scalar_type()) || !exponent.isIntegral(true) || exponent.toLong() >= 0,
+          "integers can't be raised to the negative power {}", exponent);
+  const ScalarType dtype = common_dtype({self, wrapped(exponent)});
+  // The powers 0 and 1 are a fill and a copy.
+  const auto value = exponent.toComplexDouble();
+  if (value != 0.0 && value != 1.0) require_kernel(dtype, kNumbers);
+  return elementwise({self}, dtype, dtype);
+}
+
+Tensor pow_scalar_base(const Scalar& base, const Tensor& exponent) {
+  const ScalarType dtype = common_dtype({wrapped(base), exponent});
+  if (base.toComplexDouble() != 1.0) {
+    require_kernel(dtype, kNumbers);
+    if (destination().defined() && same_sizes(destination().sym_sizes(), exponent.sym_sizes())) {
+      require_no_internal_overlap(destination());
+      require_no_overlap(destination(), exponent, Overlap::kPartial);
+    }
+  }
+  return dense(exponent.sym_sizes(), dtype);
+}
+
+Tensor clamp(const Tensor& self, const OptionalScalar& min, const OptionalScalar& max) {
+  require(min || max, "needs a min or a max");
+  Operands operands{self};
+  for (const OptionalScalar& bound : {min, max}) {
+    if (bound) operands.add(wrapped(*bound));
+  }
+  const ScalarType dtype = self.is_floating_point() ? self.scalar_type() : common_dtype(operands);
+  require_kernel(dtype, kReals);
+  for (const OptionalScalar& bound : {min, max}) {
+    if (bound) require_fits(*bound, dtype);
+  }
+  return elementwise({self}, dtype, dtype);
+}
+
+Tensor clamp_one_side(const Tensor& self, const Scalar& bound) { return clamp(self, bound, std::nullopt); }
+
+Tensor clamp_tensors(const Tensor& self, const Tensor& min, const Tensor& max) {
+  require(min.defined() || max.defined(), "needs a min or a max");
+  return iterate({self, min, max}, min.defined() && max.defined() ? kReals : kReals | kB8);
+}
+
+Tensor where(const Tensor& condition, const Tensor& self, const Tensor& other) {
+  require_dtype(condition, kB8 | at::kByte, "condition");
+  const ScalarType dtype = common_dtype({self, other});
+  const auto as = [](const Tensor& t, ScalarType wanted) { return t.scalar_type() == wanted ? t : like(t, wanted); };
+  const std::array converted{as(condition, at::kBool), as(self, dtype), as(other, dtype)};
+  return elementwise({converted[0], converted[1], converted[2]}, dtype);
+}
+
+Tensor lerp_scalar(const Tensor& self, const Tensor& end, const Scalar& weight) {
+  require_same_dtype(self, end);
+  require_fits(weight, self.scalar_type());
+  return iterate({self, end}, kFloats | kComplexes);
+}
+
+Tensor lerp_tensor(const Tensor& self, const Tensor& end, const Tensor& weight) {
+  require_same_dtype(self, end);
+  if (weight.dim() > 0) require_same_dtype(self, weight);
+  if (weight.dim() > 0 && destination().defined()) require_same_dtype(self, destination());
+  return iterate({self, end, weight}, kFloats | kComplexes);
+}
+
+Tensor addcmul(const Tensor& self, const Tensor& a, const Tensor& b, const Scalar& value) {
+  Tensor result = iterate({self, a, b}, kNumbers | kC32);
+  require_fits(value, result.scalar_type());
+  return result;
+}
+
+Tensor addcdiv(const Tensor& self, const Tensor& a, const Tensor& b, const Scalar& value) {
+  require(!is_integral(a.scalar_type()) || !is_integral(b.scalar_type()), "can't divide the integers {} and {}", a, b);
+  Tensor result = addcmul(self, a, b, value);
+  require_kernel(result.scalar_type(), kNumbers);
+  return result;
+}
+
+/// `complex` and `polar`.
+Tensor from_parts(const Tensor& first, const Tensor& second) {
+  require_dtype(first, kFullFloats | kF16, "a part");
+  require_same_dtype(first, second);
+  return elementwise({first, second}, c10::toComplexType(first.scalar_type()));
+}
+
+void require_real(const Tensor& self, const Tensor& other) {
+  require(!self.is_complex() && !other.is_complex(), "complex numbers have no order, but got {} and {}", self, other);
+}
+
+void comparison(std::string_view names, Dtypes kernels) {
+  iterated(names, {kernels, {0, 1}, Promotion::kCommon, /*yields_bool=*/true});
+}
+
+}  // namespace
+
+FAKECHECK_RULES(binary) {
+  rule("add.Tensor add.Scalar", add).writes(kIterated);
+  rule("sub.Tensor sub.Scalar", sub).writes(kIterated);
+  rule("rsub.Tensor rsub.Scalar", rsub);
+  rule("_add_relu.Tensor _add_relu.Scalar", add_relu).writes(kIterated);
+  binary("mul.Tensor mul.Scalar", kAnyDtype);
+  binary_float("div.Tensor div.Scalar", kFloats | kComplexes);
+  rule("div.Tensor_mode div.Scalar_mode", div_mode).writes(kIterated);
+  rule(
+      "floor_divide floor_divide.Scalar fmod.Tensor fmod.Scalar remainder.Tensor remainder.Scalar "
+      "remainder.Scalar_Tensor",
+      divide_whole)
+      .writes(kIterated);
+  binary("pow.Tensor_Tensor", kNumbers);
+  rule("pow.Tensor_Scalar", pow_scalar_exponent).writes(kIteratedExact);
+  rule("pow.Scalar", pow_scalar_base).writes(kStructured);
+
+  binary("bitwise_and.Tensor bitwise_or.Tensor bitwise_xor.Tensor", kInts | kB8 | kWideUnsigned);
+  binary("bitwise_left_shift.Tensor bitwise_right_shift.Tensor gcd lcm", kInts);
+  binary("__lshift__.Tensor __lshift__.Scalar __rshift__.Tensor __rshift__.Scalar", kInts);
+  binary("maximum minimum fmax fmin", kReals | kB8).check(require_real);
+  binary("clamp_min.Tensor clamp_max.Tensor", kReals | kB8);
+  binary("hypot igamma igammac logaddexp2 nextafter", kFloats);
+  binary("logaddexp", kFloats | kComplexes);
+  iterated("heaviside", {kReals | kB8, {0, 1}, Promotion::kNone});
+  binary_float("atan2 copysign.Tensor xlogy.Tensor special_xlog1py", kFloats);
+  binary_float(
+      "special_chebyshev_polynomial_t special_chebyshev_polynomial_u special_chebyshev_polynomial_v "
+      "special_chebyshev_polynomial_w special_shifted_chebyshev_polynomial_t special_shifted_chebyshev_polynomial_u "
+      "special_shifted_chebyshev_polynomial_v special_shifted_chebyshev_polynomial_w special_hermite_polynomial_h "
+      "special_hermite_polynomial_he special_laguerre_polynomial_l special_legendre_polynomial_p special_zeta",
+      kFullFloats);
+  rule("complex polar", from_parts).writes(kIteratedExact);
+
+  comparison("eq.Tensor eq.Scalar ne.Tensor ne.Scalar", kAnyDtype);
+  comparison("lt.Tensor lt.Scalar le.Tensor le.Scalar gt.Tensor gt.Scalar ge.Tensor ge.Scalar", kReals | kB8);
+  comparison("logical_and logical_or logical_xor", kNumbers | kB8);
+
+  rule("clamp", clamp).writes(kIteratedExact);
+  rule("clamp_min clamp_max", clamp_one_side).writes(kIteratedExact);
+  rule("clamp.Tensor", clamp_tensors).writes(kIterated);
+  rule("where.self", where).writes(kIteratedExact);
+  rule("lerp.Scalar", lerp_scalar).writes(kIterated);
+  rule("lerp.Tensor", lerp_tensor).writes(kIterated);
+  rule("addcmul", addcmul).writes(kIterated);
+  rule("addcdiv", addcdiv).writes(kIterated);
+}
+
+}  // namespace fakecheck::fake

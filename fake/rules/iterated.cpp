@@ -1,0 +1,37 @@
+#include "fake/rules/iterated.h"
+
+namespace fakecheck::fake {
+
+Tensor iterate(const Operands& operands, Dtypes kernels, Promotion promotion, bool yields_bool) {
+  if (promotion == Promotion::kNone) {
+    for (const Tensor* operand : operands) require_same_dtype(operands[0], *operand);
+  }
+  const ScalarType common = common_dtype(operands);
+  const ScalarType computed = promotion == Promotion::kFloat ? floating(common) : common;
+  require_kernel(computed, kernels);
+  return elementwise(operands, yields_bool ? at::kBool : computed, computed);
+}
+
+Rule& iterated(std::string_view names, Iterated kernel) {
+  const Writes writes = kernel.yields_bool                     ? kIteratedAny
+                        : kernel.promotion == Promotion::kNone ? kIteratedExact
+                                                               : kIterated;
+  return rule(names,
+              [kernel = std::move(kernel)](Arguments args, Results& results) {
+                Operands operands;
+                for (const size_t position : kernel.operands) {
+                  const c10::IValue& value = args[position];
+                  if (!value.isNone()) operands.add(value.isTensor() ? value.toTensor() : wrapped(value.toScalar()));
+                }
+                results.emplace_back(iterate(operands, kernel.kernels, kernel.promotion, kernel.yields_bool));
+              })
+      .writes(writes);
+}
+
+Kernel scalars_fit(std::vector<size_t> positions) {
+  return [positions = std::move(positions)](Arguments args, Results& /*results*/) {
+    for (const size_t position : positions) require_fits(args[position].toScalar(), args[0].toTensor().scalar_type());
+  };
+}
+
+}  // namespace fakecheck::fake

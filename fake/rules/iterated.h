@@ -1,0 +1,44 @@
+// Rules for the kernels that TensorIterator drives, each from a short description.
+#pragma once
+
+#include "fake/rule.h"
+
+namespace fakecheck::fake {
+
+/// How a kernel comes by the dtype that it computes in.
+enum class Promotion : uint8_t {
+  kNone,    ///< all operands and the result must have one dtype
+  kCommon,  ///< the operands' common dtype
+  kFloat,   ///< the same, but the default floating-point dtype for integers
+};
+
+struct Iterated {
+  Dtypes kernels;  ///< of the dtype that it computes in
+  /// The positions of the operands among the arguments, in the iterator's order. Each is a tensor, a number or None.
+  c10::SmallVector<size_t, 3> operands = {0};
+  Promotion promotion = Promotion::kCommon;
+  bool yields_bool = false;
+};
+
+/// What TensorIterator does with an output whose dtype must be the result's, and with one that takes any.
+constexpr Writes kIteratedExact{Cast::kExact, Resize::kAsResult, Overlap::kPartial};
+constexpr Writes kIteratedAny{Cast::kAny, Resize::kAsResult, Overlap::kPartial};
+
+Tensor iterate(const Operands& operands, Dtypes kernels, Promotion promotion = Promotion::kCommon,
+               bool yields_bool = false);
+
+Rule& iterated(std::string_view names, Iterated kernel);
+
+inline Rule& unary(std::string_view names, Dtypes kernels) { return iterated(names, {kernels, {0}, Promotion::kNone}); }
+inline Rule& unary_float(std::string_view names, Dtypes kernels) {
+  return iterated(names, {kernels, {0}, Promotion::kFloat});
+}
+inline Rule& binary(std::string_view names, Dtypes kernels) { return iterated(names, {kernels, {0, 1}}); }
+inline Rule& binary_float(std::string_view names, Dtypes kernels) {
+  return iterated(names, {kernels, {0, 1}, Promotion::kFloat});
+}
+
+/// A check that the Scalar arguments at `positions` convert to the dtype of the first argument.
+Kernel scalars_fit(std::vector<size_t> positions);
+
+}  // namespace fakecheck::fake

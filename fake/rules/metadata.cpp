@@ -1,0 +1,66 @@
+// Ops that change a tensor's own sizes, strides or storage.
+#include "fake/rule.h"
+#include "fake/rules/view.h"
+
+namespace fakecheck::fake {
+namespace {
+
+Tensor resize_(const Tensor& self, const Sizes& sizes, std::optional<MemoryFormat> format) {
+  resize(self, sizes);
+  if (format) restride(self, sizes, dense_strides(sizes, *format));
+  return self;
+}
+
+Tensor as_strided_(const Tensor& self, const Sizes& sizes, const Sizes& strides, const std::optional<SymInt>& offset) {
+  const Geometry geometry{sizes, strides, offset.value_or(self.sym_storage_offset())};
+  require_in_storage(self, geometry);
+  set_geometry(self, geometry);
+  return self;
+}
+
+Tensor set_storage(const Tensor& self, const c10::Storage& storage, const Geometry& geometry) {
+  require(FakeStorage::from(storage) != nullptr, "can't give the fake tensor {} a real storage", self);
+  require(storage.device() == self.device(), "can't give {} a storage on {}", self, storage.device());
+  require_geometry(geometry.sizes, geometry.strides, geometry.offset);
+  self.unsafeGetTensorImpl()->set_storage_keep_dtype(storage);
+  set_geometry(self, geometry);
+  storage_of(self).grow_to(bytes_needed(geometry, self.scalar_type()));
+  return self;
+}
+
+Tensor set_to_tensor(const Tensor& self, const Tensor& source) {
+  if (self.is_same(source)) return self;
+  require_same_dtype(self, source);
+  return set_storage(self, source.storage(), geometry_of(source));
+}
+
+Tensor set_to_nothing(const Tensor& self) { return set_to_tensor(self, dense({0}, self.scalar_type())); }
+
+Tensor set_to_part(const Tensor& self, const c10::IValue& source, const SymInt& offset, const Sizes& sizes,
+                   const Sizes& strides) {
+  return set_storage(self, source.toStorage(), {sizes, strides.empty() ? dense_strides(sizes) : strides, offset});
+}
+
+Tensor set_to_whole(const Tensor& self, const c10::IValue& source) {
+  return set_to_part(self, source, 0, {source.toStorage().sym_nbytes() / self.element_size()}, {});
+}
+
+bool is_set_to(const Tensor& self, const Tensor& other) {
+  return self.storage().is_alias_of(other.storage()) && self.sym_storage_offset() == other.sym_storage_offset() &&
+         same_sizes(self.sym_sizes(), other.sym_sizes()) && same_sizes(self.sym_strides(), other.sym_strides());
+}
+
+}  // namespace
+
+FAKECHECK_RULES(metadata) {
+  rule("resize_", resize_);
+  rule("as_strided_", as_strided_);
+  rule("set_", set_to_nothing);
+  rule("set_.source_Tensor", set_to_tensor);
+  rule("set_.source_Storage", set_to_whole);
+  rule("set_.source_Storage_storage_offset", set_to_part);
+  rule("is_set_to", is_set_to).mixed_devices();
+  checked("resize_as_ resize_as").mixed_devices();
+}
+
+}  // namespace fakecheck::fake

@@ -1,0 +1,103 @@
+// Elementwise kernels of one tensor.
+#include "fake/rules/iterated.h"
+
+namespace fakecheck::fake {
+namespace {
+
+Tensor conj_physical(const Tensor& self) { return iterate({self}, kNumbers | kC32 | kB8); }
+
+/// The complex kernels write a complex temporary, and copy its real part.
+Tensor real_part_of_result(const Tensor& self) {
+  const ScalarType real = c10::toRealValueType(self.scalar_type());
+  return destination().defined() ? dense(self.sym_sizes(), real) : like(self, real);
+}
+
+Tensor abs(const Tensor& self) {
+  const Tensor& out = destination();
+  if (self.is_complex() && !(out.defined() && out.is_complex())) return real_part_of_result(self);
+  if (out.defined()) require_same_dtype(self, out);
+  return iterate({self}, kNumbers | kC32 | kFloat8s);
+}
+
+Tensor angle(const Tensor& self) {
+  require_kernel(floating(self.scalar_type()), kFloats | kComplexes);
+  const Tensor& out = destination();
+  if (self.is_complex() && !(out.defined() && out.is_complex()))
+    return dense(self.sym_sizes(), c10::toRealValueType(self.scalar_type()));
+  return iterate({self}, kAnyDtype, Promotion::kFloat);
+}
+
+Tensor predicate(const Tensor& self) { return elementwise({self}, at::kBool); }
+
+/// Its answer for integers needs no kernel.
+Tensor sign_predicate(const Tensor& self) {
+  require_kernel(self.scalar_type(), kReals | kB8 | kWideUnsigned);
+  return predicate(self);
+}
+
+Tensor isnan(const Tensor& self) { return elementwise({self, self}, at::kBool); }
+
+Tensor frexp_out(const Tensor& self, const Tensor& written, ScalarType dtype) {
+  require(written.scalar_type() == dtype, "expected an out= tensor of dtype {}, but got {}", dtype, written);
+  return elementwise({self}, dtype);
+}
+
+auto frexp(const Tensor& self) {
+  if (!destination().defined()) return std::tuple{like(self), like(self, at::kInt)};
+  return std::tuple{frexp_out(self, destination(0), self.scalar_type()), frexp_out(self, destination(1), at::kInt)};
+}
+
+/// Integers are only copied.
+Tensor nan_to_num(const Tensor& self) {
+  require_kernel(self.scalar_type(), kNumbers | kB8 | kWideUnsigned);
+  if (!destination().defined()) return like(self);
+  return c10::isIntegralType(self.scalar_type(), true) ? dense(self.sym_sizes(), self.scalar_type())
+                                                       : elementwise({self}, self.scalar_type());
+}
+
+Tensor mvlgamma(const Tensor& self, int64_t p) {
+  require(p >= 1, "p must be at least 1, but is {}", p);
+  require_dtype(self, kReals | kWideUnsigned, "self");
+  return dense(self.sym_sizes(), floating(self.scalar_type()));
+}
+
+void require_order(int64_t n) { require(n >= 0, "the order can't be negative, but is {}", n); }
+
+}  // namespace
+
+FAKECHECK_RULES(unary) {
+  unary_float("acos acosh asin asinh atan atanh cos cosh sin sinc sinh tan tanh", kFloats | kComplexes);
+  unary_float("exp exp2 expm1 log log10 log1p log2 reciprocal rsqrt sigmoid sqrt", kFloats | kComplexes);
+  unary_float("digamma erf erfc erfinv i0 lgamma logit special_entr special_i0e special_i1 special_i1e", kFloats);
+  unary_float(
+      "special_airy_ai special_bessel_j0 special_bessel_j1 special_bessel_y0 special_bessel_y1 special_erfcx "
+      "special_log_ndtr special_modified_bessel_i0 special_modified_bessel_i1 special_modified_bessel_k0 "
+      "special_modified_bessel_k1 special_ndtri special_scaled_modified_bessel_k0 special_scaled_modified_bessel_k1 "
+      "special_spherical_bessel_j0",
+      kFullFloats);
+  iterated("polygamma", {kFloats, {1}, Promotion::kFloat}).check(require_order);
+
+  unary("ceil floor round trunc", kReals | kWideUnsigned);
+  unary("frac round.decimals", kFloats);
+  unary("neg", kNumbers | kC32);
+  unary("sign", kReals | kB8);
+  unary("sgn", kNumbers | kC32 | kB8);
+  rule("conj_physical", conj_physical).writes(kIteratedExact);
+  unary("bitwise_not", kInts | kB8);
+
+  rule("abs", abs).writes(kIterated);
+  rule("angle", angle).writes(kIterated);
+  rule("isnan", isnan);
+  rule("isneginf isposinf signbit", sign_predicate).writes(kIteratedExact);
+  rule("logical_not", predicate).dtypes(kNumbers | kB8).writes(kIteratedAny);
+  rule("frexp.Tensor", frexp).dtypes(kFloats).writes(kIteratedExact);
+  rule("nan_to_num", nan_to_num).writes(kIteratedExact);
+  rule("mvlgamma.out", [](const Tensor& self, int64_t p, const Tensor& out) {
+    const Tensor result = mvlgamma(self, p);
+    require(c10::canCast(result.scalar_type(), out.scalar_type()), "can't write {} to {}", result, out);
+    resize(out, result.sym_sizes());
+    return out.copy_(result);
+  });
+}
+
+}  // namespace fakecheck::fake

@@ -1,0 +1,317 @@
+// Views: other sizes, strides or lazy bits over the same memory.
+#include "fake/rules/view.h"
+
+#include <ATen/InferSize.h>
+#include <ATen/TensorUtils.h>
+
+#include "fake/rule.h"
+
+namespace fakecheck::fake {
+
+void require_geometry(SizesRef sizes, SizesRef strides, const SymInt& offset) {
+  require(sizes.size() == strides.size(), "sizes {} and strides {} differ in length", sizes, strides);
+  require(offset.sym_ge(0), "the storage offset can't be negative, but is {}", offset);
+  for (size_t d = 0; d < sizes.size(); ++d) {
+    require(sizes[d].sym_ge(0) & strides[d].sym_ge(0), "sizes {} and strides {} can't be negative", sizes, strides);
+  }
+}
+
+void require_in_storage(const Tensor& base, const Geometry& geometry) {
+  require_geometry(geometry.sizes, geometry.strides, geometry.offset);
+  if (product(geometry.sizes).sym_eq(0).guard_or_false(__FILE__, __LINE__)) return;
+  const SymInt needed = bytes_needed(geometry, base.scalar_type());
+  const SymInt held = base.storage().sym_nbytes();
+  require(needed.sym_le(held), "sizes {}, strides {} and offset {} need {} bytes, but the storage has {}",
+          geometry.sizes, geometry.strides, geometry.offset, needed, held);
+}
+
+namespace {
+
+using OptionalSize = std::optional<SymInt>;
+
+/// The geometry of a view in the making.
+struct View {
+  explicit View(const Tensor& base)
+      : sizes(sizes_of(base)), strides(strides_of(base)), offset(base.sym_storage_offset()) {}
+
+  void erase(int64_t dim) {
+    sizes.erase(sizes.begin() + dim);
+    strides.erase(strides.begin() + dim);
+  }
+  void insert(int64_t dim, SymInt size, SymInt stride) {
+    sizes.insert(sizes.begin() + dim, std::move(size));
+    strides.insert(strides.begin() + dim, std::move(stride));
+  }
+  void append(SymInt size, SymInt stride) { insert(std::ssize(sizes), std::move(size), std::move(stride)); }
+  Tensor of(const Tensor& base) const { return view_of(base, sizes, strides, offset); }
+
+  Sizes sizes;
+  Sizes strides;
+  SymInt offset;
+};
+
+bool is_one(const SymInt& size) { return size.sym_eq(1).guard_or_false(__FILE__, __LINE__); }
+
+Tensor alias(const Tensor& self) {
+  return view_of(self, self.sym_sizes(), self.sym_strides(), self.sym_storage_offset());
+}
+
+Tensor detach(const Tensor& self) {
+  return Tensor(self.unsafeGetTensorImpl()->shallow_copy_and_detach(0, /*allow_tensor_metadata_change=*/false));
+}
+
+Tensor conj_view(const Tensor& self) {
+  Tensor view = alias(self);
+  view._set_conj(!self.is_conj());
+  return view;
+}
+
+Tensor neg_view(const Tensor& self) {
+  Tensor view = alias(self);
+  view._set_neg(!self.is_neg());
+  return view;
+}
+
+Tensor as_strided(const Tensor& self, const Sizes& sizes, const Sizes& strides, const OptionalSize& given_offset) {
+  const SymInt offset = given_offset.value_or(self.sym_storage_offset());
+  require_in_storage(self, {sizes, strides, offset});
+  return view_of(self, sizes, strides, offset);
+}
+
+Tensor reshape_alias(const Tensor& self, const Sizes& sizes, const Sizes& strides) {
+  require(sizes.size() == strides.size(), "sizes {} and strides {} differ in length", sizes, strides);
+  return view_of(self, sizes, strides, self.sym_storage_offset());
+}
+
+Tensor view(const Tensor& self, const Sizes& shape) {
+  const auto sizes = at::infer_size_dv(SizesRef(shape), self.sym_numel());
+  const auto strides = at::detail::computeStride(self.sym_sizes(), self.sym_strides(), sizes);
+  if (!strides) fail("{} can't be viewed with sizes {}; reshape would copy it", self, shape);
+  return view_of(self, sizes, *strides, self.sym_storage_offset());
+}
+
+Tensor view_dtype(const Tensor& self, ScalarType dtype) {
+  require(!self.is_conj() && !self.is_neg(), "can't view {} as another dtype, as it has a lazy bit", self);
+  const auto from = static_cast<int64_t>(self.element_size());
+  const auto to = static_cast<int64_t>(c10::elementSize(dtype));
+  View view(self);
+  if (from != to) {
+    require(self.dim() > 0 && view.strides.back() == 1, "to be viewed as {}, {} needs a last stride of 1", dtype, self);
+    const auto rescale = [&](SymInt& count) {
+      require((count * from % to).sym_eq(0), "{} is not aligned to elements of dtype {}", self, dtype);
+      count = count * from / to;
+    };
+    rescale(view.sizes.back());
+    rescale(view.offset);
+    std::for_each(view.strides.begin(), view.strides.end() - 1, rescale);
+  }
+  return view_of(self, view.sizes, view.strides, view.offset, dtype);
+}
+
+Tensor view_as_real(const Tensor& self) {
+  require_dtype(self, kComplexes | kC32, "self");
+  require(!self.is_conj(), "{} is a lazy conjugate; resolve it first", self);
+  View view(self);
+  for (SymInt& stride : view.strides) stride *= 2;
+  view.append(2, 1);
+  return view_of(self, view.sizes, view.strides, view.offset * 2, c10::toRealValueType(self.scalar_type()));
+}
+
+Tensor view_as_complex(const Tensor& self) {
+  require_dtype(self, kFloats, "self");
+  require(self.dim() > 0 && self.sym_size(-1) == 2 && self.sym_stride(-1) == 1,
+          "the last dimension of {} must have size 2 and stride 1", self);
+  View view(self);
+  view.erase(self.dim() - 1);
+  for (size_t d = 0; d < view.sizes.size(); ++d) {
+    require(is_one(view.sizes[d]) || view.strides[d] % 2 == 0, "all strides of {} but the last must be even", self);
+    view.strides[d] /= 2;
+  }
+  require(view.offset % 2 == 0, "the offset of {} must be even", self);
+  return view_of(self, view.sizes, view.strides, view.offset / 2, c10::toComplexType(self.scalar_type()));
+}
+
+Tensor transpose(const Tensor& self, int64_t dim0, int64_t dim1) {
+  dim0 = wrap_dim(dim0, self);
+  dim1 = wrap_dim(dim1, self);
+  if (dim0 == dim1) return alias(self);
+  View view(self);
+  std::swap(view.sizes[dim0], view.sizes[dim1]);
+  std::swap(view.strides[dim0], view.strides[dim1]);
+  return view.of(self);
+}
+
+Tensor t(const Tensor& self) {
+  require_rank(self, 0, 2, "self");
+  return transpose(self, 0, -1);
+}
+
+Tensor permute(const Tensor& self, const Ints& dims) {
+  require(std::ssize(dims) == self.dim(), "{} is no order of the dimensions of {}", dims, self);
+  dim_mask(dims, self.dim());
+  View view(self);
+  for (size_t d = 0; d < dims.size(); ++d) {
+    view.sizes[d] = self.sym_size(dims[d]);
+    view.strides[d] = self.sym_stride(dims[d]);
+  }
+  return view.of(self);
+}
+
+Tensor expand(const Tensor& self, Sizes sizes) {
+  const int64_t rank = std::ssize(sizes);
+  const int64_t lead = rank - self.dim();
+  require(lead >= 0, "sizes {} are too few for {}", sizes, self);
+  Sizes strides(rank, 0);
+  for (int64_t d = rank - 1; d >= 0; --d) {
+    const SymInt size = d >= lead ? self.sym_size(d - lead) : 1;
+    if (d >= lead && sizes[d].maybe_as_int() == -1) sizes[d] = size;
+    if (!same_sizes(size, sizes[d])) {
+      require(sizes[d].sym_ge(0) & (size.sym_eq(1) | size.sym_eq(sizes[d])), "can't expand {} to {}", self, sizes);
+      if (is_one(size)) continue;
+    }
+    if (self.dim() > 0) strides[d] = d >= lead ? self.sym_stride(d - lead) : sizes[d + 1] * strides[d + 1];
+  }
+  return view_of(self, sizes, strides, self.sym_storage_offset());
+}
+
+/// A bound of a slice, as Python reads it.
+SymInt clamped(const SymInt& index, const SymInt& size) { return index < 0 ? (index + size).max(0) : index.min(size); }
+
+Tensor slice(const Tensor& self, int64_t dim, const OptionalSize& from, const OptionalSize& to, const SymInt& step) {
+  require(self.dim() > 0, "can't slice a tensor without dimensions");
+  require(step.sym_gt(0), "the step must be positive, but is {}", step);
+  dim = wrap_dim(dim, self);
+  View view(self);
+  const SymInt size = view.sizes[dim];
+  const SymInt start = from ? clamped(*from, size) : 0;
+  const bool to_the_end = !to || to->maybe_as_int() == INT64_MAX;
+  const SymInt length = (to_the_end ? size : clamped(*to, size).max(start)) - start;
+  view.sizes[dim] = step == 1 || length == 0 ? length : (length - 1) / step + 1;
+  view.offset += start * view.strides[dim];
+  view.strides[dim] = product({view.strides[dim], step});
+  return view.of(self);
+}
+
+Tensor select(const Tensor& self, int64_t dim, const SymInt& index) {
+  require(self.dim() > 0, "can't select from a tensor without dimensions");
+  dim = wrap_dim(dim, self);
+  View view(self);
+  const SymInt size = view.sizes[dim];
+  require(index.sym_ge(-size) & index.sym_lt(size), "index {} is out of range for dimension {} of {}", index, dim,
+          self);
+  view.offset += (index < 0 ? index + size : index) * view.strides[dim];
+  view.erase(dim);
+  return view.of(self);
+}
+
+Tensor squeezed(const Tensor& self, DimMask dims) {
+  View view(self);
+  for (int64_t d = self.dim() - 1; d >= 0; --d) {
+    if (dims[d % std::ssize(dims)] && is_one(view.sizes[d])) view.erase(d);
+  }
+  return view.of(self);
+}
+
+Tensor squeeze(const Tensor& self) { return squeezed(self, DimMask().set()); }
+Tensor squeeze_dim(const Tensor& self, int64_t dim) { return squeezed(self, dim_mask(dim, self.dim())); }
+Tensor squeeze_dims(const Tensor& self, const Ints& dims) { return squeezed(self, dim_mask(dims, self.dim())); }
+
+Tensor unsqueeze(const Tensor& self, int64_t dim) {
+  dim = wrap_dim(dim, self.dim() + 1);
+  View view(self);
+  view.insert(dim, 1, dim == self.dim() ? 1 : view.sizes[dim] * view.strides[dim]);
+  return view.of(self);
+}
+
+Tensor unfold(const Tensor& self, int64_t dim, int64_t size, int64_t step) {
+  const SymInt length = size_at(self, dim);
+  require(size >= 0 && length >= size, "windows of size {} don't fit dimension {} of {}", size, dim, self);
+  require(step > 0, "the step must be positive, but is {}", step);
+  dim = wrap_dim(dim, self);
+  View view(self);
+  view.append(size, self.dim() == 0 ? 1 : view.strides[dim]);
+  if (self.dim() > 0) {
+    view.sizes[dim] = (length - size) / step + 1;
+    view.strides[dim] *= step;
+  }
+  return view.of(self);
+}
+
+Tensor diagonal(const Tensor& self, int64_t offset, int64_t dim1, int64_t dim2) {
+  dim1 = wrap_dim(dim1, self);
+  dim2 = wrap_dim(dim2, self);
+  require(dim1 != dim2, "needs two different dimensions, but got {} twice", dim1);
+  View view(self);
+  const SymInt rows = std::max<int64_t>(-offset, 0);
+  const SymInt columns = std::max<int64_t>(offset, 0);
+  const SymInt length = (view.sizes[dim1] - rows).min(view.sizes[dim2] - columns).max(0);
+  if (length != 0) view.offset += rows * view.strides[dim1] + columns * view.strides[dim2];
+  view.append(length, view.strides[dim1] + view.strides[dim2]);
+  view.erase(std::max(dim1, dim2));
+  view.erase(std::min(dim1, dim2));
+  return view.of(self);
+}
+
+Tensors split_with_sizes(const Tensor& self, const Sizes& lengths, int64_t dim) {
+  require_rank(self, 1, INT64_MAX, "self");
+  dim = wrap_dim(dim, self);
+  View view(self);
+  Tensors pieces;
+  SymInt total = 0;
+  for (const SymInt& length : lengths) {
+    require(length.sym_ge(0), "sizes {} can't be negative", lengths);
+    view.sizes[dim] = length;
+    pieces.push_back(view.of(self));
+    view.offset += length * view.strides[dim];
+    total += length;
+  }
+  require(total.sym_eq(self.sym_size(dim)), "sizes {} don't add up to dimension {} of {}", lengths, dim, self);
+  return pieces;
+}
+
+Tensors split(const Tensor& self, const SymInt& length, int64_t dim) {
+  const SymInt size = size_at(self, dim);
+  require(length > 0 || (length == 0 && size == 0), "can't split a size of {} into pieces of {}", size, length);
+  const int64_t count = size == 0 ? 1 : ((size - 1) / length + 1).guard_int(__FILE__, __LINE__);
+  Sizes lengths(count, length);
+  lengths.back() = size - length * (count - 1);
+  return split_with_sizes(self, lengths, dim);
+}
+
+Tensors unbind(const Tensor& self, int64_t dim) {
+  Tensors slices(size_at(self, dim).guard_int(__FILE__, __LINE__));
+  for (int64_t i = 0; i < std::ssize(slices); ++i) slices[i] = select(self, dim, i);
+  return slices;
+}
+
+}  // namespace
+
+FAKECHECK_RULES(view) {
+  rule("alias", alias);
+  rule("_conj", conj_view);
+  rule("_neg_view", neg_view);
+  rule("as_strided", as_strided);
+  rule("_reshape_alias", reshape_alias);
+  rule("view _unsafe_view", view);
+  rule("view.dtype", view_dtype);
+  rule("view_as_real", view_as_real);
+  rule("view_as_complex", view_as_complex);
+  rule("transpose.int", transpose);
+  rule("t", t);
+  rule("permute", permute);
+  rule("expand", expand);
+  rule("slice.Tensor", slice);
+  rule("select.int", select);
+  rule("squeeze", squeeze);
+  rule("squeeze.dim", squeeze_dim);
+  rule("squeeze.dims", squeeze_dims);
+  rule("unsqueeze", unsqueeze);
+  rule("unfold", unfold);
+  rule("diagonal", diagonal);
+  rule("split_with_sizes", split_with_sizes);
+  rule("split.Tensor", split);
+  rule("unbind.int", unbind);
+  rule("detach", detach);
+}
+
+}  // namespace fakecheck::fake

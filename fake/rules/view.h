@@ -1,0 +1,14 @@
+// Checks on a geometry that the caller chose.
+#pragma once
+
+#include "fake/shapes.h"
+#include "fake/tensor.h"
+
+namespace fakecheck::fake {
+
+/// Rejects negative numbers, and sizes and strides of different lengths.
+void require_geometry(SizesRef sizes, SizesRef strides, const SymInt& offset);
+/// Also rejects a geometry that reaches past the end of `base`'s storage.
+void require_in_storage(const Tensor& base, const Geometry& geometry);
+
+}  // namespace fakecheck::fake

@@ -21,6 +21,7 @@ struct Flags {
 
   std::string strides = "significant";
   std::vector<std::string> ignored_kinds;
+  bool backward = false;
 
   std::string expect;
   bool no_expect = false;

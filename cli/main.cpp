@@ -19,7 +19,8 @@ CLI::Option* repeatable(CLI::App& app, const std::string& name, std::vector<std:
 }
 
 void selection(CLI::App& app, Flags& flags) {
-  repeatable(app, "--op", flags.ops, "GLOB", "Overloads, such as add.Tensor or 'aten::conv*' (default: all of aten)");
+  repeatable(app, "--op", flags.ops, "GLOB",
+             "Overloads, such as add.Tensor or 'aten::conv*'; @FILE reads them (default: all of aten)");
   repeatable(app, "--dtype", flags.dtypes, "LIST", "Dtypes, such as f32,bf16 (default: all)")->delimiter(',');
   app.add_option("--seed", flags.seed, "The seed of the samples (default: 0)")
       ->check(CLI::NonNegativeNumber.description(""));
@@ -43,6 +44,7 @@ void subject(CLI::App& app, Flags& flags) {
 void checks(CLI::App& app, Flags& flags) {
   app.add_option("--strides", flags.strides, "Which strides count (default: significant)")
       ->check(CLI::IsMember({"significant", "exact"}));
+  app.add_flag("--backward", flags.backward, "Compare the gradients' metadata too");
   repeatable(app, "--ignore-kind", flags.ignored_kinds, "KIND", "A kind of mismatch that doesn't count")
       ->delimiter(',');
 }
@@ -70,7 +72,7 @@ void jobs(CLI::App& app, Flags& flags) {
       ->check(CLI::Range(1, 1024).description(""));
 }
 
-[[maybe_unused]] void regen_flags(CLI::App& app, Flags& flags) {
+void regen_flags(CLI::App& app, Flags& flags) {
   app.add_flag("--check", flags.check, "Write nothing, and exit 1 if the list would change");
   app.add_flag("--prune", flags.prune, "Only remove and narrow lines");
 }
@@ -92,6 +94,14 @@ std::vector<Command> commands() {
        "Compare a subject with the real kernels, and apply its list",
        run,
        {selection, subject, checks, list, reports, jobs}},
+      {"regen",
+       "Rewrite the list so that the selection passes",
+       regen,
+       {selection, subject, checks, list, jobs, regen_flags}},
+      {"coverage",
+       "Say how each overload is answered, and what its samples cover",
+       coverage,
+       {selection, subject, json, jobs}},
       {"samples", "Print the generated samples as JSON Lines", samples, {selection, kernels, jobs}},
       {"observe", "Print a subject's answer to each sample or program in a file", observe, {subject, sample_file}},
       {"replay", "Compare on the samples in a file, and explain", replay, {subject, checks, sample_file}},

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "cli/setup.h"
+#include "reports/escape.h"
 #include "reports/terminal.h"
 #include "samples/bad_input.h"
 #include "samples/codec.h"
@@ -17,7 +18,8 @@ ExitCode replay(const Flags& flags) {
     const Record record = decode_record(line, std::to_string(number));
     const auto* sample = std::get_if<Sample>(&record);
     if (sample == nullptr) throw BadInput("this is a program; `replay` takes samples, and `observe` takes both");
-    const Failure outcome{*sample, judge->judge(*sample)};
+    Failure outcome{*sample};
+    outcome.verdict = judge->judge(outcome.sample);
     if (outcome.verdict.real.text.starts_with(kMalformed))
       throw BadInput(outcome.verdict.real.text.substr(kMalformed.size()));
     const std::optional<Kind> kind = outcome.verdict.mismatch;

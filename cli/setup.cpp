@@ -24,6 +24,23 @@ void load_library(const std::string& path) {
     throw BadInput(fmt::format("can't load {}: {}", path, dlerror()));
 }
 
+/// The values of --op, with each `@FILE` replaced by the words in that file.
+std::vector<std::string> globs_of(const std::vector<std::string>& values) {
+  if (values.empty()) return {"aten::*"};
+  std::vector<std::string> globs;
+  for (const std::string& value : values) {
+    if (!value.starts_with('@')) {
+      globs.push_back(value);
+      continue;
+    }
+    each_line(read_text(value.substr(1)), value.substr(1), [&](std::string_view line, size_t /*number*/) {
+      std::ranges::move(gen::words_of(trimmed(line.substr(0, line.find('#')))), std::back_inserter(globs));
+    });
+  }
+  if (globs.empty()) throw BadInput("the selection is empty");
+  return globs;
+}
+
 size_t usable_cores() {
   cpu_set_t cores;
   return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
@@ -60,7 +77,7 @@ std::vector<const Schema*> Setup::selected_ops() const {
   const std::vector<std::string> known = known_ops();
   const std::vector<std::string> namespaces = namespaces_of(known);
   std::set<std::string> selected;
-  for (const std::string& given : flags_.ops.empty() ? std::vector<std::string>{"aten::*"} : flags_.ops) {
+  for (const std::string& given : globs_of(flags_.ops)) {
     const std::string glob = canonical_op_name(given, namespaces);
     bool matched = false;
     for (const std::string& name : known) {
@@ -87,7 +104,8 @@ PoolOptions Setup::pool() const { return {flags_.jobs.value_or(usable_cores()), 
 CompareOptions Setup::compare_options() const {
   return {.exact_strides = flags_.strides == "exact",
           .devices = !flags_.subject.ends_with("meta"),
-          .ignored = sorted_set(flags_.ignored_kinds, kind_named)};
+          .ignored = sorted_set(flags_.ignored_kinds, kind_named),
+          .backward = flags_.backward};
 }
 
 RunInfo Setup::run_info() const {
@@ -98,6 +116,7 @@ RunInfo Setup::run_info() const {
   for (const Kind kind : compare_options().ignored) settings += fmt::format(" ignore={}", name_of(kind));
   return {.subject = flags_.subject,
           .device = flags_.device,
+          .mode = flags_.backward ? "backward" : "",
           .settings = settings,
           .torch_version = libtorch_version(),
           .instruction_set = instruction_set_,
@@ -122,10 +141,21 @@ MakeJudge Setup::judges() const {
   };
 }
 
-Results Setup::check(const Foreknowledge& list) const {
+Results Setup::check(const List& list, Shrink shrink) const {
+  const Foreknowledge known{.never =
+                                [&](const std::string& op, Dtype dtype) {
+                                  const Line* line = list.find(op, dtype);
+                                  return line != nullptr && line->expectation->action == Action::kNever;
+                                },
+                            .expected =
+                                [&](const std::string& op, Dtype dtype, Kind kind) {
+                                  const Line* line = list.find(op, dtype);
+                                  return shrink == Shrink::kNothing ||
+                                         (line != nullptr && line->expectation->kinds.contains(kind));
+                                }};
   const std::vector<const Schema*> ops = selected_ops();
   Progress progress(ops.size());
-  return {run_info(), check_ops(ops, {schemas(), sampling(), list}, pool(), judges(),
+  return {run_info(), check_ops(ops, {schemas(), sampling(), known}, pool(), judges(),
                                 [&](const OpResult& result) { progress.advance(result.op); })};
 }
 

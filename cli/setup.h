@@ -29,8 +29,10 @@ class Setup {
   std::shared_ptr<Subject> real(bool careful) const;
   MakeJudge judges() const;
 
-  /// Runs the selection, with a progress bar. The results have no findings yet.
-  Results check(const Foreknowledge& list) const;
+  enum class Shrink : uint8_t { kNothing, kUnexpected };
+
+  /// Runs the selection, but for what `list` says never to run, with a progress bar. The results have no findings yet.
+  Results check(const List& list, Shrink shrink) const;
 
  private:
   std::shared_ptr<Subject> make_subject(const std::string& name, bool careful) const;

@@ -61,7 +61,7 @@ Failure smallest(const Example& example, const Sampler& sampler, Judge& judge, c
   const bool hangs =
       example.verdict.real.text == Observation::kTimeout || example.verdict.subject.text == Observation::kTimeout;
   if (example.expected || hangs || example.drawn.dtype_lacking) return failure;
-  failure.sample = sampler.shrunk(example.drawn, [&](const Sample& candidate) {
+  failure.sample = sampler.shrunk(example.drawn, [&](Sample& candidate) {
     heartbeat();
     Verdict verdict = judge.judge(candidate);
     const bool same_way =
@@ -99,6 +99,7 @@ OpResult check_op(const Schema& schema, const Check& check, Judge& judge, const 
   for (const auto& [kind, example] : examples) result.failures.push_back(smallest(example, sampler, judge, heartbeat));
   result.layouts = {layouts.begin(), layouts.end()};
   result.why_no_samples = sampler.why_none_valid();
+  result.not_sampled = sampler.not_sampled();
   return result;
 }
 

@@ -9,6 +9,7 @@ struct CompareOptions {
   bool exact_strides = false;  ///< strides count on dimensions of size 1 and on empty tensors too
   bool devices = true;         ///< false for a subject that stands for no device
   std::vector<Kind> ignored;
+  bool backward = false;  ///< gradients are compared too
 };
 
 /// What the real side has found out about a sample's data.

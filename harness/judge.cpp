@@ -5,6 +5,20 @@
 
 namespace fakecheck {
 
+namespace {
+
+/// `sample` as a backward one, where its first `most` tensors require gradients if they can.
+std::optional<Sample> with_gradients(Sample sample, size_t most) {
+  for (size_t i = 0; i < most; ++i) {
+    TensorSpec& tensor = sample.tensors[i];
+    tensor.requires_grad = is_floating(tensor.dtype) || is_complex(tensor.dtype);
+    sample.backward = sample.backward || tensor.requires_grad;
+  }
+  return sample.backward ? std::optional(std::move(sample)) : std::nullopt;
+}
+
+}  // namespace
+
 bool Judge::is_data_error(const Sample& sample, const Observation& real) {
   if (real.answer != Observation::Answer::kError || lacks_dtype(real)) return false;
   return any_with_other_data(sample, [&](const Sample& other) { return experiments_->observe(other).succeeded(); });
@@ -17,7 +31,26 @@ bool Judge::is_data_dependent(const Sample& sample, const Observation& real) {
          });
 }
 
-Verdict Judge::judge(const Sample& sample, Observation real) {
+Verdict Judge::judge(Sample& sample, Observation real) {
+  Verdict verdict = judge_as_given(sample, std::move(real));
+  const bool goes_on = options_.backward && !sample.backward && !verdict.mismatch && verdict.real.succeeded() &&
+                       verdict.subject.succeeded();
+  // An op may have no derivative for some of its tensors, such as running statistics.
+  for (size_t most = goes_on ? sample.tensors.size() : 0; most > 0; most = std::min<size_t>(most - 1, 3)) {
+    std::optional<Sample> backward = with_gradients(sample, most);
+    if (!backward) break;
+    Observation gradients = real_->observe(*backward);
+    if (gradients.answer == Observation::Answer::kError) continue;
+    sample = *std::move(backward);
+    verdict = judge_as_given(sample, std::move(gradients));
+    break;
+  }
+  if (sample.backward && verdict.mismatch && verdict.mismatch != Kind::kCrash)
+    verdict.note = first_departure(sample, subject_->unwrapped());
+  return verdict;
+}
+
+Verdict Judge::judge_as_given(const Sample& sample, Observation real) {
   Verdict verdict{std::move(real), subject_->observe(sample)};
   const auto mismatch_given = [&](DataFacts facts) {
     return compare(sample, verdict.real, verdict.subject, options_, facts);

@@ -16,9 +16,10 @@ class Judge {
         experiments_(std::move(experiments)),
         options_(std::move(options)) {}
 
-  Verdict judge(const Sample& sample) { return judge(sample, real_->observe(sample)); }
+  /// Where gradients are compared and theirs is the verdict, `sample` becomes the backward one that it is about.
+  Verdict judge(Sample& sample) { return judge(sample, real_->observe(sample)); }
   /// `real` is the real side's answer to `sample`.
-  Verdict judge(const Sample& sample, Observation real);
+  Verdict judge(Sample& sample, Observation real);
 
   Subject& real() const { return *real_; }
   Subject& subject() const { return *subject_; }
@@ -29,6 +30,8 @@ class Judge {
   static constexpr std::string_view kReadsValues = "the composite kernel reads a value";
 
  private:
+  Verdict judge_as_given(const Sample& sample, Observation real);
+
   /// Only the real side decides these, by running the same metadata with other data.
   bool is_data_error(const Sample& sample, const Observation& real);
   bool is_data_dependent(const Sample& sample, const Observation& real);

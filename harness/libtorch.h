@@ -1,8 +1,7 @@
 // What the rest of the harness asks of LibTorch, without its headers.
 #pragma once
 
-#include "samples/sample.h"
-#include "samples/schema.h"
+#include "harness/subject.h"
 
 namespace fakecheck {
 
@@ -19,7 +18,11 @@ void quieten_libtorch();
 /// Call it before any kernel runs. Returns the cap in force.
 std::string cap_instruction_set();
 
-/// Whether the real call is to a composite kernel that reads a value out of a tensor, as `item()` does.
+/// Whether a composite kernel or an autograd formula reads a value out of a tensor in the real call, as `item()` does.
 bool composite_reads_values(const Sample& sample);
+
+/// Names the first op, of those that the sample's formulas call, which `subject` answers otherwise than the real
+/// kernels. Empty if none is seen, as for a subject in another process.
+std::string first_departure(const Sample& sample, Subject& subject);
 
 }  // namespace fakecheck

@@ -11,6 +11,7 @@ class IsolatedSubject final : public RemoteSubject {
       : RemoteSubject(timeout_seconds), inner_(std::move(inner)) {}
 
   std::string kernel_for(const Schema& schema) override { return inner_->kernel_for(schema); }
+  Subject& unwrapped() override { return *inner_; }
 
  private:
   std::unique_ptr<Child> start() override {

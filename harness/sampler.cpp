@@ -66,7 +66,7 @@ void Sampler::each(Dtype dtype, const std::function<void(Drawn&)>& visit) {
   }
 }
 
-Sample Sampler::shrunk(const Drawn& drawn, const std::function<bool(const Sample&)>& fails) const {
+Sample Sampler::shrunk(const Drawn& drawn, const std::function<bool(Sample&)>& fails) const {
   Sample smallest = drawn.sample;
   gen::shrink(drawn.tape, kShrinkAttempts, [&](const gen::Tape& tape) {
     gen::Choices choices(tape);
@@ -80,6 +80,16 @@ Sample Sampler::shrunk(const Drawn& drawn, const std::function<bool(const Sample
     }
   });
   return smallest;
+}
+
+std::vector<std::string> Sampler::not_sampled() const {
+  std::vector<std::string> faults;
+  for (const auto& [fault, applies] : generator_.entry().undefined) faults.push_back(fault);
+  for (const std::string& parameter : generator_.entry().trusted) {
+    faults.push_back(parameter == "*" ? "invalid arguments, which the real kernel doesn't check"
+                                      : "an invalid `" + parameter + "`, which the real kernel doesn't check");
+  }
+  return faults;
 }
 
 std::string Sampler::why_none_valid() const {

@@ -34,11 +34,13 @@ class Sampler {
   /// A dtype that the real kernel lacks gets only a few samples.
   void each(Dtype dtype, const std::function<void(Drawn&)>& visit);
 
-  /// The smallest sample that the entry can make, starting from `drawn`, for which `fails` holds.
-  Sample shrunk(const Drawn& drawn, const std::function<bool(const Sample&)>& fails) const;
+  /// The smallest sample that the entry can make, starting from `drawn`, for which `fails` holds. That may complete it.
+  Sample shrunk(const Drawn& drawn, const std::function<bool(Sample&)>& fails) const;
 
   /// Why no sample so far was valid, or nothing if one was.
   std::string why_none_valid() const;
+  /// The calls that the entry leaves out because the real kernel's behaviour is undefined on them.
+  std::vector<std::string> not_sampled() const;
 
  private:
   std::optional<Drawn> draw(Dtype dtype, int64_t index);

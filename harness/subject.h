@@ -24,6 +24,8 @@ class Subject {
   virtual void observe(const Program& program, const Visit& visit) = 0;
   /// A word for the kernel that answers the overload, such as `rule`.
   virtual std::string kernel_for(const Schema& schema) = 0;
+  /// The subject that does the work, for one that only runs another in a child process.
+  virtual Subject& unwrapped() { return *this; }
 };
 
 /// How an error starts when the arguments don't fit the schema, so that no kernel was called.

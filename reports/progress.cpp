@@ -6,7 +6,7 @@
 
 #include <cstdlib>
 
-#include "reports/terminal.h"
+#include "reports/escape.h"
 
 namespace fakecheck {
 namespace {

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "reports/escape.h"
 #include "samples/notation.h"
 
 namespace fakecheck {
@@ -19,22 +20,6 @@ std::string_view prefix_of(const Finding& finding) {
 }
 
 }  // namespace
-
-std::string printable(std::string_view text) {
-  std::string safe(text);
-  std::ranges::replace_if(safe, [](unsigned char c) { return std::iscntrl(c) != 0; }, ' ');
-  return safe;
-}
-
-std::string shell_quoted(std::string_view word) {
-  const auto plain = [](unsigned char c) {
-    return std::isalnum(c) != 0 || std::string_view("_-+=:,./@").find(static_cast<char>(c)) != std::string_view::npos;
-  };
-  if (!word.empty() && std::ranges::all_of(word, plain)) return std::string(word);
-  std::string quoted = "'";
-  for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  return quoted + "'";
-}
 
 std::string headline(const Finding& finding) {
   std::vector<std::string_view> dtypes;

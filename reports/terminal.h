@@ -19,10 +19,4 @@ std::string findings_text(const Results& results, const std::function<std::strin
 /// The totals and the verdict.
 std::string summary_text(const Results& results);
 
-/// `text` without the control characters that a terminal would act on.
-std::string printable(std::string_view text);
-
-/// `word` as one word of a POSIX shell.
-std::string shell_quoted(std::string_view word);
-
 }  // namespace fakecheck

@@ -271,6 +271,7 @@ Sample sample_from(const Json& json) {
   read(json, "id", sample.id, id_from);
   read(json, "dtype", sample.dtype, dtype_from);
   read(json, "origin", sample.origin, text_from);
+  read(json, "backward", sample.backward, flag_from);
   return sample;
 }
 
@@ -313,6 +314,7 @@ OpResult op_result_from(const Json& json) {
   read(json, "cells", result.cells, list_of(cell_from));
   read(json, "failures", result.failures, list_of(failure_from));
   read(json, "why_no_samples", result.why_no_samples, text_from);
+  read(json, "not_sampled", result.not_sampled, list_of(text_from));
   read(json, "reads_values", result.reads_values, flag_from);
   if (const Json* layouts = find(json, "layouts")) {
     for (const auto& item : layouts->items()) result.layouts[item.key()] = count_from(item.value());

@@ -131,6 +131,7 @@ Json to_json(const Sample& sample) {
   json["op"] = sample.op;
   if (sample.dtype) json["dtype"] = name_of(*sample.dtype);
   if (!sample.origin.empty()) json["origin"] = sample.origin;
+  if (sample.backward) json["backward"] = true;
   json["tensors"] = array_of(sample.tensors, spec_json);
   add_arguments(json, sample);
   return json;
@@ -160,6 +161,7 @@ Json to_json(const OpResult& result) {
   if (!result.failures.empty()) json["failures"] = array_of(result.failures, failure_json);
   if (!result.layouts.empty()) json["layouts"] = result.layouts;
   if (!result.why_no_samples.empty()) json["why_no_samples"] = result.why_no_samples;
+  if (!result.not_sampled.empty()) json["not_sampled"] = result.not_sampled;
   if (result.reads_values) json["reads_values"] = true;
   return json;
 }

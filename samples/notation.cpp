@@ -96,8 +96,8 @@ std::string notation(const Sample& sample) {
   for (const Value& argument : sample.args) arguments.push_back(shown(argument, sample.tensors));
   for (const auto& [name, argument] : sample.kwargs) arguments.push_back(name + "=" + shown(argument, sample.tensors));
   const std::string_view name = sample.op;
-  return fmt::format("{}({})", name.substr(name.starts_with("aten::") ? name.find("::") + 2 : 0),
-                     fmt::join(arguments, ", "));
+  return fmt::format("{}{}({})", sample.backward ? "backward of " : "",
+                     name.substr(name.starts_with("aten::") ? name.find("::") + 2 : 0), fmt::join(arguments, ", "));
 }
 
 std::string notation(const Observation& observation, size_t inputs) {

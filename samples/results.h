@@ -15,10 +15,9 @@ struct RunInfo {
   std::string instruction_set;
   std::vector<std::string> op_globs;
   std::vector<Dtype> dtypes;
-  int64_t shard = 1;
-  int64_t shards = 1;
 
-  bool operator==(const RunInfo&) const = default;
+  /// Such as `fake.cpu.backward`.
+  std::string list_name() const { return subject + "." + device + (mode.empty() ? "" : "." + mode); }
 };
 
 /// Where a run and its list disagree, on one overload.

@@ -44,6 +44,7 @@ struct Sample : OpCall {
   std::vector<TensorSpec> tensors;
   std::optional<Dtype> dtype;  ///< the dtype that lists file it under
   std::string origin;
+  bool backward = false;  ///< the outputs are the gradients of the tensors that require them
 
   /// `dtype`, else the first tensor's, else its dtype argument, else f32.
   Dtype filed_dtype() const;

@@ -70,6 +70,7 @@ struct OpResult {
   std::vector<Failure> failures;           ///< an example of each kind of mismatch
   std::map<std::string, int64_t> layouts;  ///< how many valid samples had an input of each layout
   std::string why_no_samples;              ///< set if no sample was valid
+  std::vector<std::string> not_sampled;    ///< calls on which the real kernel's behaviour is undefined
   bool reads_values = false;               ///< it is composite, and the real call read a tensor's value
 
   int64_t total(int64_t Cell::* count) const;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "harness/torch/backward.h"
 #include "samples/bad_input.h"
 
 namespace fakecheck {
@@ -57,7 +58,11 @@ Observation LocalSubject::observe(const Sample& sample) {
       const InputsBefore before(inputs);
       const Resolve resolve = [&](const Value& ref) { return inputs.at(ref.as<TensorRef>()->index); };
       // Caught here too, as each frame that an exception unwinds costs about as much as a small kernel.
-      observation = guarded([&] { return before.observation_of(run(sample, resolve)); });
+      observation = guarded([&] {
+        const auto forward = [&] { return run(sample, resolve); };
+        return before.observation_of(sample.backward ? gradients_of(inputs, written_tensors(sample), forward)
+                                                     : forward());
+      });
     });
     return observation;
   });

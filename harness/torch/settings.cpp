@@ -1,5 +1,6 @@
 // Process-wide settings of LibTorch.
 #include <ATen/Parallel.h>
+#include <c10/core/AutogradState.h>
 #include <c10/util/Logging.h>
 #include <torch/version.h>
 
@@ -20,6 +21,7 @@ void quieten_libtorch() {
   // Samples are invalid on purpose, and a stack trace costs more than the call.
   c10::SetStackTraceFetcher(std::function<c10::Backtrace()>([] { return nullptr; }));
   at::set_num_threads(1);
+  c10::AutogradState::get_tls_state().set_multithreading_enabled(false);
 }
 
 std::string cap_instruction_set() {

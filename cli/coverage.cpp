@@ -1,0 +1,16 @@
+#include "reports/coverage.h"
+
+#include "cli/setup.h"
+#include "samples/files.h"
+
+namespace fakecheck::cli {
+
+ExitCode coverage(const Flags& flags) {
+  if (!flags.json.empty()) require_writable(flags.json);
+  const Results results = Setup(flags).check(List(), Setup::Shrink::kNothing);
+  if (!flags.json.empty()) write_file(flags.json, coverage_json(results));
+  if (flags.json != "-") print(coverage_text(results));
+  return kPassed;
+}
+
+}  // namespace fakecheck::cli

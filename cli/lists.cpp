@@ -1,0 +1,58 @@
+#include "cli/lists.h"
+
+#include <fmt/format.h>
+
+#include "cli/setup.h"
+#include "reports/escape.h"
+#include "samples/bad_input.h"
+#include "samples/files.h"
+
+namespace fakecheck::cli {
+
+namespace fs = std::filesystem;
+
+fs::path resource(const std::string& name) { return fs::path(FAKECHECK_SOURCE_DIR) / name; }
+
+fs::path list_path(const Flags& flags, const std::string& torch_version, const std::string& name) {
+  if (!flags.expect.empty()) return flags.expect;
+  const std::string minor_version = torch_version.substr(0, torch_version.find('.', torch_version.find('.') + 1));
+  const fs::path shipped = resource("expectations/lists") / ("torch-" + minor_version) / (name + ".txt");
+  const fs::path relative = fs::proximate(shipped);
+  return relative.string().starts_with("..") ? shipped : relative;
+}
+
+std::string gate_list_text(const Flags& flags, const fs::path& path) {
+  if (flags.no_expect || (flags.expect.empty() && flags.subject == "real")) return {};
+  if (flags.expect.empty() && !fs::exists(path)) {
+    throw BadInput(
+        fmt::format("there is no list {}. Make it with `fakecheck regen` and the same options, or pass --expect FILE "
+                    "or --no-expect",
+                    path.string()));
+  }
+  return read_text(path);
+}
+
+std::string regen_list_text(const Flags& flags, const fs::path& path) {
+  if (flags.no_expect || path == "-")
+    throw BadInput("`regen` needs a file to write: name one with --expect, or leave that out for the shipped list");
+  if (!flags.check) {
+    if (flags.expect.empty()) fs::create_directories(path.parent_path());
+    require_writable(path);
+  }
+  return fs::exists(path) ? read_text(path) : "";
+}
+
+ExitCode save_list(const Flags& flags, const fs::path& path, const std::string& text,
+                   const std::vector<std::string>& changes) {
+  // The file comes first: if nobody reads what is printed, the run is still not lost.
+  if (!changes.empty() && !flags.check) write_file(path, text);
+  std::string report;
+  for (const std::string& change : changes) report += printable(change) + "\n";
+  print(report + fmt::format("{} {}\n", path.string(),
+                             changes.empty() ? "is up to date"
+                             : flags.check   ? "is out of date"
+                                             : "was rewritten"));
+  return flags.check && !changes.empty() ? kFailed : kPassed;
+}
+
+}  // namespace fakecheck::cli

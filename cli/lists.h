@@ -1,0 +1,28 @@
+// Which list a command uses.
+#pragma once
+
+#include <filesystem>
+
+#include "cli/flags.h"
+#include "samples/results.h"
+
+namespace fakecheck::cli {
+
+/// The file given with --expect, or else the one shipped as `NAME.txt` for this version of torch.
+std::filesystem::path list_path(const Flags& flags, const std::string& torch_version, const std::string& name);
+
+/// The text of the list that a gate applies, which is empty with --no-expect. A shipped list that is missing is an
+/// error that says how to make it.
+std::string gate_list_text(const Flags& flags, const std::filesystem::path& path);
+
+/// Prints the changes, and writes `text` unless --check is given. Returns the command's exit code.
+ExitCode save_list(const Flags& flags, const std::filesystem::path& path, const std::string& text,
+                   const std::vector<std::string>& changes);
+
+/// The text of a list that is about to be regenerated, which may not exist yet.
+std::string regen_list_text(const Flags& flags, const std::filesystem::path& path);
+
+/// A folder of the checkout that the command needs at run time, such as `python`.
+std::filesystem::path resource(const std::string& name);
+
+}  // namespace fakecheck::cli

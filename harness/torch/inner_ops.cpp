@@ -1,0 +1,95 @@
+// Watches the ops that a composite kernel or an autograd formula calls.
+#include <ATen/record_function.h>
+#include <fmt/format.h>
+
+#include "harness/compare.h"
+#include "harness/libtorch.h"
+#include "harness/torch/convert.h"
+#include "samples/notation.h"
+
+namespace fakecheck {
+namespace {
+
+struct OuterCall {
+  std::string op;
+  std::string inputs;
+  Observation answer;
+};
+
+struct Watch {
+  int depth = 0;
+  int kernel_depth = 0;  ///< of the outermost op in progress that is not composite, or 0
+  int deepest_read = 0;  ///< the depth at which something other than a kernel read a value, or 0
+  std::vector<OuterCall> calls;
+};
+
+/// Marks the calls that `on_enter` counted.
+struct Entered final : at::ObserverContext {};
+
+thread_local Watch watch;
+
+template <typename Visit>
+void each_info(c10::ArrayRef<const c10::IValue> values, const Visit& visit) {
+  for (const c10::IValue& value : values) {
+    if (value.isTensor() && value.toTensor().defined()) visit(info_of(value.toTensor()));
+    if (value.isTensorList()) each_info({value.toListRef().data(), value.toListRef().size()}, visit);
+  }
+}
+
+std::unique_ptr<at::ObserverContext> on_enter(const at::RecordFunction& function) {
+  const auto name = function.operator_name();
+  const auto op = name ? c10::Dispatcher::singleton().findSchema(*name) : std::nullopt;
+  if (!op) return nullptr;
+  if (++watch.depth == 1) {
+    OuterCall& call = watch.calls.emplace_back(OuterCall{c10::toString(*name)});
+    each_info(function.inputs(),
+              [&](const TensorInfo& input) { call.inputs += (call.inputs.empty() ? "" : ", ") + notation(input); });
+  }
+  if (watch.kernel_depth == 0 && op->hasKernelForDispatchKey(c10::DispatchKey::CPU)) {
+    watch.kernel_depth = watch.depth;
+    const bool reads = op->hasTag(at::Tag::data_dependent_output) || name->name == "aten::nonzero" ||
+                       name->name == "aten::masked_select";
+    if (reads) watch.deepest_read = std::max(watch.deepest_read, watch.depth + (watch.calls.size() > 1 ? 1 : 0));
+  }
+  return std::make_unique<Entered>();
+}
+
+void on_exit(const at::RecordFunction& function, at::ObserverContext* context) {
+  if (context == nullptr) return;
+  if (watch.depth == 1) {
+    each_info({function.outputs().data(), function.outputs().size()},
+              [](const TensorInfo& output) { watch.calls.back().answer.outputs.emplace_back(output); });
+  }
+  if (watch.depth-- == watch.kernel_depth) watch.kernel_depth = 0;
+}
+
+Watch watched(Subject& subject, const Sample& sample) {
+  watch = {};
+  const auto callback = at::addThreadLocalCallback(at::RecordFunctionCallback(on_enter, on_exit)
+                                                       .needsInputs(true)
+                                                       .needsOutputs(true)
+                                                       .scopes({at::RecordScope::FUNCTION}));
+  subject.observe(sample);
+  at::removeCallback(callback);
+  return std::move(watch);
+}
+
+}  // namespace
+
+bool composite_reads_values(const Sample& sample) { return watched(*real_subject(), sample).deepest_read > 1; }
+
+std::string first_departure(const Sample& sample, Subject& subject) {
+  const std::vector<OuterCall> real = watched(*real_subject(), sample).calls;
+  const std::vector<OuterCall> claimed = watched(subject, sample).calls;
+  // A stride that doesn't count may still decide a later one that does, so it is blamed if nothing else is.
+  for (const bool exact : {false, true}) {
+    for (size_t i = 0; i < std::min(real.size(), claimed.size()) && real[i].op == claimed[i].op; ++i) {
+      if (!compare(Sample(), real[i].answer, claimed[i].answer, {.exact_strides = exact, .devices = false})) continue;
+      return fmt::format("first departs in {}({}): real {}, subject {}", real[i].op, real[i].inputs,
+                         notation(real[i].answer, 0), notation(claimed[i].answer, 0));
+    }
+  }
+  return {};
+}
+
+}  // namespace fakecheck

@@ -1,0 +1,24 @@
+// Keeps text as text in the languages that reports are written in.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace fakecheck {
+
+/// `text` without the control characters that a terminal would act on.
+std::string printable(std::string_view text);
+
+/// `word` as one word of a POSIX shell.
+std::string shell_quoted(std::string_view word);
+
+/// For an XML attribute or element. What XML can't hold at all is replaced.
+std::string xml_escaped(std::string_view text);
+
+/// `text` as inline code in Markdown.
+std::string markdown_code(std::string_view text);
+
+/// `text` as a block of code in Markdown.
+std::string markdown_block(std::string_view text, std::string_view language = "");
+
+}  // namespace fakecheck

@@ -55,7 +55,7 @@ void forget_written(const Plan& plan, c10::ArrayRef<c10::IValue> args) {
 
 bool all_constant(c10::ArrayRef<c10::IValue> args) {
   bool all = true;
-  each_tensor_in(args, [&](const Tensor& tensor) { all = all && is_constant(tensor); });
+  each_tensor_in(args, [&](const Tensor& tensor) { all = all && is_constant(tensor) && is_small(tensor); });
   return all;
 }
 

@@ -6,6 +6,7 @@
 #include "fake/devices.h"
 #include "fake/tensor.h"
 #include "fake/values.h"
+#include "fake/compat.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -16,6 +17,7 @@ bool is_number(const at::Tensor& tensor) {
 }
 
 at::Tensor admit_real(const at::Tensor& real, bool written, const Plan& plan, ModeState& mode) {
+  
   if (plan.name == "aten::lift_fresh" || plan.name == "aten::lift_fresh_copy") return constant_from(real, mode);
   if (mode.options.convert_real_inputs || real.is_meta()) {
     if (!real.unsafeGetTensorImpl()->is_wrapped_number()) return mode.converter.convert(real);
@@ -52,6 +54,9 @@ Inputs accept_inputs(const Plan& plan, ModeState* active, torch::jit::Stack& sta
       all_on_cpu = all_on_cpu && tensor.is_cpu();
       ModeState* owner = mode_of(tensor);
       if (owner == nullptr) {
+        if (tensor.key_set().has(kFakeKey)) {
+          throw UnsupportedOp(plan.name + ": got a wrapper around a fake tensor. Its own kernel must unwrap it first");
+        }
         has_real = true;
         return;
       }
@@ -61,7 +66,7 @@ Inputs accept_inputs(const Plan& plan, ModeState* active, torch::jit::Stack& sta
     });
   }
   if (inputs.mode == nullptr) inputs.mode = active;
-  if (inputs.mode == nullptr) return inputs;
+  if (inputs.mode == nullptr ) return inputs;
 
   for (const uint8_t index : has_real ? c10::ArrayRef<uint8_t>(plan.tensor_arguments) : c10::ArrayRef<uint8_t>()) {
     args[index] = with_tensors(args[index], [&](const at::Tensor& tensor) {

@@ -4,6 +4,7 @@
 #include <deque>
 #include <map>
 #include <mutex>
+#include "fake/rule_names.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -98,7 +99,10 @@ std::vector<std::string> overloads_with_rules(const std::string& op) {
 std::vector<std::string> all_rule_names() {
   const std::scoped_lock lock(registry().mutex);
   std::vector<std::string> names;
-  for (const auto& entry : registry().by_name) names.push_back(entry.first);
+  for (const auto& [name, rule] : registry().by_name) {
+    const auto device = RuleAccess::device(*rule);
+    names.push_back(device ? c10::str(name, " ", *device) : name);
+  }
   return names;
 }
 

@@ -25,8 +25,7 @@ std::vector<const Rule*> rules_named(const std::string& overload);
 /// The overloads of an op such as `aten::add` that have a rule.
 std::vector<std::string> overloads_with_rules(const std::string& op);
 
-/// One name for each registration, so an overload may come twice.
-std::vector<std::string> all_rule_names();
+
 
 /// Changes whenever a rule is added or an op goes away, so that what was worked out from them is dropped.
 uint64_t registry_epoch();

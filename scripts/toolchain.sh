@@ -37,11 +37,15 @@ export CXX=$toolchain/bin/clang++ CC=$toolchain/bin/clang
 export CCACHE_DIR=${CCACHE_DIR:-$cache/ccache} CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
 export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
 
+build_folder() {
+  if [ "$1" = release ]; then echo "$root/build"; else echo "$root/build/$1"; fi
+}
+
 # build_preset PRESET [TARGET...]: brings the targets up to date. Says nothing when they are.
 build_preset() {
-  local preset=$1 dir=$root/build
+  local preset=$1 dir
+  dir=$(build_folder "$1")
   shift
-  [ "$preset" = release ] || dir=$root/build/$preset
   mkdir -p "$dir"
   (
     flock 9

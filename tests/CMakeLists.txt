@@ -1,0 +1,30 @@
+find_package(GTest REQUIRED)
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+
+# fakecheck_test(FOLDER LIBRARY...): a GoogleTest program of the sources in a folder.
+function(fakecheck_test folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_executable(${folder}_test ${sources})
+  target_link_libraries(${folder}_test PRIVATE ${ARGN} GTest::gtest_main)
+  target_compile_options(${folder}_test PRIVATE -O0)
+  add_test(NAME ${folder} COMMAND ${folder}_test WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+endfunction()
+
+fakecheck_test(plain fakecheck_samples fakecheck_expectations fakecheck_reports)
+fakecheck_test(fake fakecheck::fake)
+fakecheck_test(harness fakecheck::harness rapidcheck)
+target_precompile_headers(fake_test PRIVATE <torch/torch.h> <gtest/gtest.h>)
+
+add_test(NAME threads COMMAND fake_test --gtest_filter=Threads.*)
+set_tests_properties(threads PROPERTIES LABELS threads)
+
+add_library(planted MODULE planted/planted.cpp)
+target_link_libraries(planted PRIVATE fakecheck::harness)
+target_compile_options(planted PRIVATE -O0)
+
+file(GLOB scripts CONFIGURE_DEPENDS cli/test_*.py)
+foreach(script ${scripts})
+  cmake_path(GET script STEM name)
+  add_test(NAME cli.${name} COMMAND Python3::Interpreter -B -m unittest ${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/cli)
+  set_tests_properties(cli.${name} PROPERTIES ENVIRONMENT "FAKECHECK_BUILD=${PROJECT_BINARY_DIR};FAKECHECK_PYTHON=${Python3_EXECUTABLE}")
+endforeach()

@@ -1,0 +1,43 @@
+"""Runs the built command as a user would, in a folder of its own."""
+
+import json
+import os
+import pathlib
+import subprocess
+import tempfile
+import unittest
+
+ROOT = pathlib.Path(__file__).resolve().parents[2]
+BUILD = pathlib.Path(os.environ.get("FAKECHECK_BUILD", ROOT / "build"))
+COMMAND = str(BUILD / "bin" / "fakecheck")
+PLANTED = ["--load", str(BUILD / "lib" / "libplanted.so")]
+
+
+class CommandTest(unittest.TestCase):
+    maxDiff = None
+
+    def setUp(self):
+        self.folder = pathlib.Path(self.enterContext(tempfile.TemporaryDirectory()))
+
+    def fakecheck(self, *args, code=0, stdin="", **options):
+        done = subprocess.run(
+            [COMMAND, *map(str, args)], cwd=self.folder, input=stdin, capture_output=True, text=True, check=False, **options
+        )
+        self.assertEqual(done.returncode, code, done.stdout + done.stderr)
+        return done
+
+    def results(self, *args, code=1):
+        """The results file of a run without a list."""
+        self.fakecheck("run", "--no-expect", "--json", "results.json", *args, code=code)
+        return self.read_json("results.json")
+
+    def read_json(self, name):
+        return json.loads((self.folder / name).read_text())
+
+    def observe(self, records, *args):
+        lines = "".join(json.dumps(record) + "\n" for record in records)
+        return [json.loads(line) for line in self.fakecheck("observe", *args, "-", stdin=lines).stdout.splitlines()]
+
+
+def kinds_by_op(results):
+    return {op["op"]: {kind for cell in op["cells"] for kind in cell.get("kinds", ())} for op in results["ops"]}

@@ -1,0 +1,76 @@
+#include "tests/fake/fixture.h"
+
+namespace fakecheck::fake {
+namespace {
+
+using Constants = InMode;
+
+TEST_F(Constants, EveryFormOfTorchTensorKeepsItsValues) {
+  EXPECT_TRUE(is_fake(torch::tensor(3)));
+  EXPECT_EQ(torch::tensor(3).item<int64_t>(), 3);
+  EXPECT_EQ(torch::tensor({{1, 2}, {3, 4}})[1][0].item<int64_t>(), 3);
+  EXPECT_EQ(torch::tensor(std::vector<float>{1.5, 2}).sum().item<float>(), 3.5);
+  EXPECT_EQ(torch::tensor({1, 2}, torch::dtype(torch::kHalf).device(torch::kCUDA))[1].item<float>(), 2);
+}
+
+TEST_F(Constants, AlsoInInferenceModeAndUnderNoGrad) {
+  const torch::NoGradGuard no_grad;
+  EXPECT_EQ(torch::tensor({1, 2}).sum().item<int64_t>(), 3);
+  const c10::InferenceMode inference;
+  EXPECT_EQ(torch::tensor(std::vector<int64_t>{1, 2}).sum().item<int64_t>(), 3);
+}
+
+TEST_F(Constants, ALargeVectorBecomesAPlainFakeTensor) {
+  const auto large = torch::tensor(std::vector<float>(100'000, 1));
+  EXPECT_THROW((large * 2).sum().item<float>(), DataDependentOutput);
+}
+
+TEST_F(Constants, ValuesFollowOpsOnConstants) {
+  auto steps = torch::tensor({1, 2, 0});
+  steps.mul_(2).add_(torch::tensor(1));
+  EXPECT_TRUE(steps.equal(torch::tensor({3, 5, 1})));
+  EXPECT_EQ(describe((steps > 2).nonzero()), describe(real([] { return torch::tensor({true, true, false}).nonzero(); })));
+}
+
+TEST_F(Constants, OtherTensorsHaveNone) {
+  EXPECT_THROW(torch::empty({}).item<float>(), DataDependentOutput);
+  EXPECT_THROW((torch::tensor(1.0) + torch::rand({})).item<float>(), DataDependentOutput);
+  EXPECT_THROW(torch::rand_like(torch::tensor(1.0)).item<float>(), DataDependentOutput);
+  EXPECT_THROW(torch::tensor(1.0).normal_().item<float>(), DataDependentOutput);
+}
+
+TEST_F(Constants, AWriteToAnAliasDropsTheValue) {
+  const auto constant = torch::tensor({1.0, 2.0});
+  const auto copy = constant.clone();
+  constant[0].copy_(torch::rand({}));
+  EXPECT_THROW(constant[1].item<float>(), DataDependentOutput);
+  EXPECT_EQ(copy[0].item<float>(), 1);
+}
+
+TEST_F(Constants, AnOutArgumentTakesOrLosesTheValue) {
+  auto out = torch::tensor({1.0, 2.0});
+  torch::neg_out(out, torch::tensor({3.0, 4.0}));
+  EXPECT_EQ(out[1].item<float>(), -4);
+  torch::neg_out(out, torch::rand({2}));
+  EXPECT_THROW(out[1].item<float>(), DataDependentOutput);
+}
+
+TEST_F(Constants, LiftFreshCopiesAndLeavesTheRealTensorAlone) {
+  const auto mine = real([] { return torch::tensor({5}); });
+  const auto lifted = torch::lift_fresh(mine);
+  lifted.add_(1);
+  EXPECT_EQ(lifted.item<int64_t>(), 6);
+  const Suspend suspend;
+  EXPECT_EQ(mine.item<int64_t>(), 5);
+}
+
+TEST_F(Constants, AHugeResultIsNotComputed) {
+  const int64_t big = int64_t{1} << 40;
+  EXPECT_EQ((torch::tensor({1.0}).expand({big}) + 1).numel(), big);
+  EXPECT_EQ(torch::tensor({1.0}).expand({big}).sum().dim(), 0);
+  EXPECT_THROW(torch::tensor({1.0}).expand({big}).nonzero(), DynamicOutputShape);
+  EXPECT_THROW(torch::repeat_interleave(torch::tensor({big})), DynamicOutputShape);
+}
+
+}  // namespace
+}  // namespace fakecheck::fake

@@ -14,6 +14,7 @@ add_subdirectory(fake)
 
 if(FAKECHECK_HARNESS)
   find_package(CLI11 REQUIRED)
+  find_package(Iconv REQUIRED)
   find_package(nlohmann_json REQUIRED)
   find_package(rapidcheck REQUIRED)
   foreach(folder samples generators opinfo expectations reports harness cli)

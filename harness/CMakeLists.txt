@@ -1,5 +1,5 @@
 fakecheck_library(harness SHARED)
-target_link_libraries(fakecheck_harness PUBLIC fakecheck_fake fmt::fmt nlohmann_json::nlohmann_json PRIVATE rapidcheck)
+target_link_libraries(fakecheck_harness PUBLIC fakecheck_fake fmt::fmt nlohmann_json::nlohmann_json PRIVATE rapidcheck Iconv::Iconv)
 foreach(folder samples generators opinfo)
   target_sources(fakecheck_harness PRIVATE $<TARGET_OBJECTS:fakecheck_${folder}>)
 endforeach()

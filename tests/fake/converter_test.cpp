@@ -9,7 +9,8 @@ class Conversion : public testing::Test {
 };
 
 std::string state_of(const torch::Tensor& tensor) {
-  return c10::str(describe(tensor), " grad ", tensor.requires_grad(), " leaf ", tensor.is_leaf(), " inference ", tensor.is_inference(), " base ", tensor.is_view() ? state_of(torch::Tensor(tensor._base())) : "none");
+  return c10::str(describe(tensor), " grad ", tensor.requires_grad(), " leaf ", tensor.is_leaf(), " inference ",
+                  tensor.is_inference(), " base ", tensor.is_view() ? state_of(torch::Tensor(tensor._base())) : "none");
 }
 
 TEST_F(Conversion, KeepsMetadataAndAutogradState) {
@@ -23,9 +24,22 @@ TEST_F(Conversion, KeepsMetadataAndAutogradState) {
     const c10::InferenceMode inference_mode;
     return torch::ones({2, 2}).t();
   };
-  const std::vector<torch::Tensor> tensors{
-      torch::ones({2, 3, 4, 5}).contiguous(torch::MemoryFormat::ChannelsLast), torch::ones({8}).slice(0, 1, 7, 2), torch::ones({1}).expand({3}), torch::ones({0, 3}), leaf, leaf * 2, leaf[1], (leaf * 2).t(), without_grad(),
-      torch::ones({4}).view({2, 2}).requires_grad_(), complex.conj(), torch::imag(complex.conj()), torch::view_as_real(complex), torch::view_as_complex(leaf.view({4, 3, 2})), torch::ones({4}).view(torch::kInt), inference()};
+  const std::vector<torch::Tensor> tensors{torch::ones({2, 3, 4, 5}).contiguous(torch::MemoryFormat::ChannelsLast),
+                                           torch::ones({8}).slice(0, 1, 7, 2),
+                                           torch::ones({1}).expand({3}),
+                                           torch::ones({0, 3}),
+                                           leaf,
+                                           leaf * 2,
+                                           leaf[1],
+                                           (leaf * 2).t(),
+                                           without_grad(),
+                                           torch::ones({4}).view({2, 2}).requires_grad_(),
+                                           complex.conj(),
+                                           torch::imag(complex.conj()),
+                                           torch::view_as_real(complex),
+                                           torch::view_as_complex(leaf.view({4, 3, 2})),
+                                           torch::ones({4}).view(torch::kInt),
+                                           inference()};
   for (const torch::Tensor& tensor : tensors) {
     const torch::Tensor fake = mode.from_real(tensor);
     EXPECT_TRUE(mode.owns(fake));
@@ -45,7 +59,7 @@ TEST_F(Conversion, GradientsFlowFromAViewToItsBase) {
   const auto row = mode.from_real(leaf[1]);
   const Scope scope(mode);
   row.sum().backward();
-  EXPECT_EQ(describe(row._base().grad()), "f32[2,3]{3,1}");
+  EXPECT_EQ(describe(torch::Tensor(row._base()).grad()), "f32[2,3]{3,1}");
   EXPECT_FALSE(leaf.grad().defined());
 }
 
@@ -97,7 +111,8 @@ TEST_F(Conversion, RefusesNestedAndMkldnnTensors) {
 
 /// A user's subclass, as functionalization and batching have.
 struct Wrapper final : c10::TensorImpl {
-  explicit Wrapper(const torch::Tensor& wrapped) : TensorImpl(wrapped.key_set(), wrapped.dtype(), wrapped.device()), inner(wrapped) {
+  explicit Wrapper(const torch::Tensor& wrapped)
+      : TensorImpl(wrapped.key_set(), wrapped.dtype(), wrapped.device()), inner(wrapped) {
     set_sizes_and_strides(wrapped.sizes(), wrapped.strides());
   }
   torch::Tensor inner;

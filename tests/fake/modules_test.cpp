@@ -12,7 +12,8 @@ std::string described(const std::vector<Tensor>& tensors) {
   std::string text;
   for (const Tensor& tensor : tensors) {
     const bool has_grad = tensor.is_leaf() && tensor.grad().defined();
-    text += c10::str(describe(tensor), tensor.requires_grad() ? " requires grad " : " ", has_grad ? describe(tensor.grad()) : "", "\n");
+    text += c10::str(describe(tensor), tensor.requires_grad() ? " requires grad " : " ",
+                     has_grad ? describe(tensor.grad()) : "", "\n");
   }
   return text;
 }
@@ -25,8 +26,9 @@ std::string after_a_step(nn::Module& module, const Tensor& output) {
 }
 
 nn::Sequential small_cnn() {
-  return nn::Sequential(nn::Conv2d(3, 8, 3), nn::BatchNorm2d(8), nn::ReLU(), nn::MaxPool2d(2), nn::Conv2d(nn::Conv2dOptions(8, 8, 3).groups(8)),
-                        nn::GroupNorm(2, 8), nn::Dropout(), nn::AdaptiveAvgPool2d(2), nn::Flatten(), nn::Linear(32, 4));
+  return nn::Sequential(nn::Conv2d(3, 8, 3), nn::BatchNorm2d(8), nn::ReLU(), nn::MaxPool2d(2),
+                        nn::Conv2d(nn::Conv2dOptions(8, 8, 3).groups(8)), nn::GroupNorm(2, 8), nn::Dropout(),
+                        nn::AdaptiveAvgPool2d(2), nn::Flatten(), nn::Linear(32, 4));
 }
 
 Tensor images() { return torch::randn({2, 3, 16, 16}).contiguous(torch::MemoryFormat::ChannelsLast); }
@@ -43,7 +45,7 @@ TEST(Training, ACnn) {
 
 TEST(Training, ATransformer) {
   expect_as_real([] {
-    nn::Transformer model(16, 2, 1, 1);
+    nn::Transformer model(nn::TransformerOptions(16, 2, 1, 1));
     return after_a_step(*model, model(torch::randn({5, 2, 16}), torch::randn({4, 2, 16})));
   });
 }
@@ -81,7 +83,8 @@ TEST(AsOnRealTensors, AModulesToAndClone) {
     auto model = small_cnn();
     const auto copy = model->clone();
     model->to(torch::kDouble);
-    return c10::str(described(model->parameters()), described(copy->parameters()), copy->parameters()[0].is_alias_of(model->parameters()[0]));
+    return c10::str(described(model->parameters()), described(copy->parameters()),
+                    copy->parameters()[0].is_alias_of(model->parameters()[0]));
   });
 }
 
@@ -113,7 +116,8 @@ TEST(AsOnRealTensors, InferenceModeAndNoGrad) {
     }
     {
       const c10::InferenceMode inference;
-      made.insert(made.end(), {weight * 2, weight.t(), torch::linear(weight, weight).t(), weight.reshape({9}), weight.detach()});
+      made.insert(made.end(),
+                  {weight * 2, weight.t(), torch::linear(weight, weight).t(), weight.reshape({9}), weight.detach()});
     }
     std::string text = described(made) + error_of([&] { made[1].add_(1); });
     for (const Tensor& tensor : made) text += c10::str(tensor.is_inference(), tensor.t().is_inference());
@@ -131,8 +135,10 @@ TEST(AsOnRealTensors, VersionCounters) {
     torch::_foreach_mul_({tensor}, 2);
     const auto saved = torch::ones({2}, torch::requires_grad()).exp();
     saved.add_(1);
-    const bool noticed = error_of([&] { saved.sum().backward(); }).find("modified by an inplace operation") != std::string::npos;
-    return c10::str(tensor._version(), " ", view._version(), " ", detached._version(), " ", tensor.clone()._version(), " ", noticed);
+    const bool noticed =
+        error_of([&] { saved.sum().backward(); }).find("modified by an inplace operation") != std::string::npos;
+    return c10::str(tensor._version(), " ", view._version(), " ", detached._version(), " ", tensor.clone()._version(),
+                    " ", noticed);
   });
 }
 

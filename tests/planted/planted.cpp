@@ -61,7 +61,8 @@ const Planted kUnary[] = {
     {"presence", [](const Tensor& /*x*/) { return Tensor(); }},
     {"missing_error", fresh, rejects},
     {"spurious_error", rejects},
-    {"unsupported_dtype", fresh, [](const Tensor& x) -> Tensor { TORCH_CHECK(false, "\"planted\" not implemented for '", x.scalar_type(), "'"); }},
+    {"unsupported_dtype", fresh,
+     [](const Tensor& x) -> Tensor { TORCH_CHECK(false, "\"planted\" not implemented for '", x.scalar_type(), "'"); }},
     {"refused", [](const Tensor& /*x*/) -> Tensor { fakecheck::fake::refuse_dynamic_shape(); }},
     {"crash", crashes_on_three_rows},
     {"real_crash", fresh, crashes_on_three_rows},
@@ -70,7 +71,8 @@ const Planted kUnary[] = {
 };
 
 template <typename Function>
-void plant(torch::Library& library, const std::string& name, const std::string& signature, Function* real, Function* fake) {
+void plant(torch::Library& library, const std::string& name, const std::string& signature, Function* real,
+           Function* fake) {
   library.def((name + signature).c_str(), torch::dispatch(c10::DispatchKey::CPU, real));
   fakecheck::fake::rule("planted::" + name, fake);
   fakecheck::gen::op("planted::" + name, [](fakecheck::gen::Draw& draw) {
@@ -81,18 +83,33 @@ void plant(torch::Library& library, const std::string& name, const std::string& 
 /// Right in forward; its backward calls an op that is wrong.
 struct WrongInBackward : torch::autograd::Function<WrongInBackward> {
   static Tensor forward(torch::autograd::AutogradContext* /*context*/, const Tensor& x) { return fresh(x); }
-  static torch::autograd::variable_list backward(torch::autograd::AutogradContext* /*context*/, const torch::autograd::variable_list& grads) {
-    return {c10::Dispatcher::singleton().findSchemaOrThrow("planted::strides", "").typed<Tensor(const Tensor&)>().call(grads[0] * 2).neg()};
+  static torch::autograd::variable_list backward(torch::autograd::AutogradContext* /*context*/,
+                                                 const torch::autograd::variable_list& grads) {
+    return {c10::Dispatcher::singleton()
+                .findSchemaOrThrow("planted::strides", "")
+                .typed<Tensor(const Tensor&)>()
+                .call(grads[0].mul(2))
+                .neg()};
   }
 };
 
 TORCH_LIBRARY(planted, library) {
   for (const Planted& op : kUnary) plant(library, op.name, "(Tensor x) -> Tensor", op.real, op.fake);
-  plant(library, "alias", "(Tensor(a) x) -> Tensor(a)", +[](const Tensor& x) { return x.alias(); }, +[](const Tensor& x) { return fresh(x); });
-  plant(library, "identity", "(Tensor(a) x) -> Tensor(a)", +[](const Tensor& x) { return x; }, +[](const Tensor& x) { return x.alias(); });
-  plant(library, "input_metadata", "(Tensor(a!) x) -> ()", +[](const Tensor& x) { x.unsqueeze_(0); }, +[](const Tensor& /*x*/) {});
-  plant(library, "value", "(Tensor x) -> int", +[](const Tensor& x) { return x.dim(); }, +[](const Tensor& x) { return x.dim() + 1; });
-  plant(library, "output_count", "(Tensor x) -> Tensor[]", +[](const Tensor& x) { return std::vector{fresh(x)}; }, +[](const Tensor& x) { return std::vector{fresh(x), fresh(x)}; });
+  plant(
+      library, "alias", "(Tensor(a) x) -> Tensor(a)", +[](const Tensor& x) { return x.alias(); },
+      +[](const Tensor& x) { return fresh(x); });
+  plant(
+      library, "identity", "(Tensor(a) x) -> Tensor(a)", +[](const Tensor& x) { return x; },
+      +[](const Tensor& x) { return x.alias(); });
+  plant(
+      library, "input_metadata", "(Tensor(a!) x) -> ()", +[](const Tensor& x) { x.unsqueeze_(0); },
+      +[](const Tensor& /*x*/) {});
+  plant(
+      library, "value", "(Tensor x) -> int", +[](const Tensor& x) { return x.dim(); },
+      +[](const Tensor& x) { return x.dim() + 1; });
+  plant(
+      library, "output_count", "(Tensor x) -> Tensor[]", +[](const Tensor& x) { return std::vector{fresh(x)}; },
+      +[](const Tensor& x) { return std::vector{fresh(x), fresh(x)}; });
   library.def("backward(Tensor x) -> Tensor", [](const Tensor& x) { return WrongInBackward::apply(x); });
 }
 

@@ -38,16 +38,16 @@ c10::Layout unbox(const c10::IValue& value, As<c10::Layout> type);
 c10::Device unbox(const c10::IValue& value, As<c10::Device> type);
 
 template <typename T>
-std::optional<T> unbox(const c10::IValue& value, As<std::optional<T>> /*type*/) {
-  if (value.isNone()) return std::nullopt;
-  return unbox(value, As<T>{});
-}
-
-template <typename T>
 std::vector<T> unbox(const c10::IValue& value, As<std::vector<T>> /*type*/) {
   std::vector<T> items;
   for (const c10::IValue& item : value.toListRef()) items.push_back(unbox(item, As<T>{}));
   return items;
+}
+
+template <typename T>
+std::optional<T> unbox(const c10::IValue& value, As<std::optional<T>> /*type*/) {
+  if (value.isNone()) return std::nullopt;
+  return unbox(value, As<T>{});
 }
 
 void box(Results& results, c10::IValue value);

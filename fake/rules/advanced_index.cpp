@@ -1,0 +1,120 @@
+// Indexing by a list of integer tensors and masks, as in `x[i, :, mask]`.
+#include "fake/rules/destinations.h"
+
+namespace fakecheck::fake {
+namespace {
+
+bool is_mask(const Tensor& index) { return index.defined() && (kB8 | at::kByte).has(index.scalar_type()); }
+
+/// What the indices select.
+struct Selection {
+  Tensors indices;       ///< an integer tensor for each indexed dimension
+  Sizes indexed;         ///< the sizes of those dimensions
+  Sizes broadcast;       ///< the indices' common sizes
+  size_t position = 0;   ///< where `broadcast` goes among the other dimensions
+  Sizes sizes;           ///< of the result
+  Sizes source_strides;  ///< the indexed tensor's, with 0 in place of `broadcast`
+};
+
+/// An entry for each dimension of `self`. A mask becomes the indices that `positions` gives for it.
+Tensors per_dimension(const Tensor& self, const Tensors& given, Tensor (*positions)(const Tensor&)) {
+  require(std::ssize(given) <= self.dim(), "got {} indices for {}", given.size(), self);
+  Tensors indices;
+  for (const Tensor& index : given) {
+    if (index.defined()) {
+      require_dtype(index, kB8 | at::kByte | at::kInt | at::kLong, "an index");
+      require(index.is_cpu() || index.device() == self.device(), "can't index {} by {}", self, index);
+    }
+    const size_t count = is_mask(index) ? index.dim() : 1;
+    require(std::cmp_less_equal(indices.size() + count, self.dim()), "got too many indices for {}", self);
+    if (is_mask(index)) require_sizes(index, self.sym_sizes().slice(indices.size(), count), "a mask");
+    indices.insert(indices.end(), count, index);
+  }
+  for (Tensor& index : indices) {
+    if (is_mask(index)) index = positions(index);
+  }
+  indices.resize(self.dim());
+  return indices;
+}
+
+/// Indexed dimensions that are adjacent stay in place, and any others go to the front.
+Selection select_by(const Tensor& self, const Tensors& indices) {
+  Selection found;
+  for (size_t d = 0; d < indices.size(); ++d) {
+    if (!indices[d].defined()) {
+      found.sizes.push_back(self.sym_sizes()[d]);
+      found.source_strides.push_back(self.sym_strides()[d]);
+      continue;
+    }
+    if (d > 0 && !indices[d - 1].defined()) found.position = found.indices.empty() ? d : 0;
+    found.indices.push_back(indices[d]);
+    found.indexed.push_back(self.sym_sizes()[d]);
+    found.broadcast = broadcast_sizes(found.broadcast, indices[d].sym_sizes());
+  }
+  found.sizes.insert(found.sizes.begin() + found.position, found.broadcast.begin(), found.broadcast.end());
+  found.source_strides.insert(found.source_strides.begin() + found.position, found.broadcast.size(), 0);
+  require(product(found.indexed) != 0 || product(found.broadcast) == 0, "can't index an empty dimension of {}", self);
+  return found;
+}
+
+/// `index` with the result's rank, as the kernel's iterator gets it.
+Tensor as_operand(const Tensor& index, const Selection& found) {
+  Sizes sizes(found.sizes.size(), 1);
+  std::ranges::copy(found.broadcast, sizes.begin() + found.position);
+  const Tensor expanded = index.expand_symint(found.broadcast);
+  return (index.scalar_type() == at::kLong ? expanded : like(expanded, at::kLong)).view_symint(sizes);
+}
+
+Tensor index(const Tensor& self, const Tensors& given) {
+  require(!given.empty(), "needs at least one index");
+  require_separate(destination(), {self});
+  for (const Tensor& each : given) require_separate(destination(), {each});
+  require_kernel(self.scalar_type(), kNumbers | kC32 | kB8 | kFloat8s | kWideUnsigned);
+  const auto positions = [](const Tensor& mask) { return mask.nonzero().select(1, 0); };
+  const Selection found = select_by(self, per_dimension(self, given, positions));
+  require(!found.indices.empty(), "needs at least one index that is a tensor");
+  Tensors operands{view_of(self, found.sizes, found.source_strides, 0)};
+  for (const Tensor& each : found.indices) operands.push_back(as_operand(each, found));
+  Operands iterated;
+  for (const Tensor& operand : operands) iterated.add(operand);
+  return elementwise(iterated, self.scalar_type());
+}
+
+/// `values` may have more dimensions than `sizes`, if those have size 1.
+bool fits(SizesRef values, SizesRef sizes) {
+  while (values.size() > sizes.size() && values.front() == 1) values = values.slice(1);
+  return expands_to(values, sizes);
+}
+
+Tensor index_put(const Tensor& self, const Tensors& given, const Tensor& values, bool accumulate) {
+  // How many elements a mask selects is unknown. One stands for it, as that broadcasts with any other index.
+  const auto positions = [](const Tensor& mask) { return dense({is_empty(mask) ? 0 : 1}, at::kLong); };
+  Selection found = select_by(self, per_dimension(self, given, positions));
+  const bool masked = std::ranges::any_of(given, is_mask);
+  if (masked && !found.broadcast.empty() && found.broadcast.back() == 1) {
+    const size_t from_back = found.sizes.size() - found.position - found.broadcast.size() + 1;
+    if (std::cmp_less_equal(from_back, values.dim()))
+      found.sizes.end()[-from_back] = values.sym_sizes().end()[-from_back];
+  }
+  require(fits(values.sym_sizes(), found.sizes), "{} doesn't broadcast to the selected sizes {}", values, found.sizes);
+  require(values.device() == self.device() || values.dim() == 0, "can't put {} into {}", values, self);
+  require_same_dtype(self, values);
+  require_no_overlap(self, values, Overlap::kAny);
+  for (const Tensor& each : given) require_no_overlap(self, each, Overlap::kAny);
+  require_kernel(self.scalar_type(), kNumbers | kC32 | kB8 | kFloat8s | kWideUnsigned);
+  (void)accumulate;
+  return self;
+}
+
+}  // namespace
+
+FAKECHECK_RULES(advanced_index) {
+  rule("index.Tensor", index).writes(kStructured).mixed_devices();
+  rule("_index_put_impl_", index_put).mixed_devices();
+  checked(
+      "index_put index_put_ index_put.out _index_put_impl _index_put_impl.out _unsafe_index.Tensor _unsafe_index_put "
+      "_unsafe_masked_index _unsafe_masked_index_put_accumulate")
+      .mixed_devices();
+}
+
+}  // namespace fakecheck::fake

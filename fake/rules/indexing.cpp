@@ -1,0 +1,219 @@
+// Reading and writing elements by one index tensor or one mask.
+#include "fake/rules/destinations.h"
+
+namespace fakecheck::fake {
+namespace {
+
+constexpr Dtypes kIndexes = Dtypes(at::kInt) | at::kLong;
+constexpr Dtypes kScatterable = kNumbers | kB8 | kWideUnsigned;
+
+/// These kernels see a 0-dim tensor as one of sizes [1].
+Sizes at_least_1d(const Tensor& tensor) { return tensor.dim() == 0 ? Sizes{1} : sizes_of(tensor); }
+
+/// No index is in range for an empty dimension, whatever the data.
+void require_indexable(const Tensor& self, int64_t dim) {
+  require(size_at(self, dim) != 0, "can't index the empty dimension {} of {}", dim, self);
+}
+
+/// `index` is no larger than `tensor` in any dimension but `except`.
+void require_within(const Tensor& index, const Tensor& tensor, int64_t except) {
+  const Sizes inner = at_least_1d(index);
+  const Sizes outer = at_least_1d(tensor);
+  require(inner.size() == outer.size(), "the index {} and {} must have the same rank", index, tensor);
+  for (int64_t d = 0; d < std::ssize(inner); ++d) {
+    if (d != except) require(inner[d].sym_le(outer[d]), "the index {} exceeds {} in dimension {}", index, tensor, d);
+  }
+}
+
+void require_scatter_index(const Tensor& self, int64_t dim, const Tensor& index) {
+  dim = wrap_dim(dim, self);
+  if (is_empty(index)) return;
+  require_dtype(index, kIndexes, "index");
+  require_within(index, self, dim);
+  require_indexable(self, dim);
+  require_kernel(self.scalar_type(), kScatterable);
+}
+
+Tensor gather(const Tensor& self, int64_t dim, const Tensor& index) {
+  require_scatter_index(self, dim, index);
+  Tensor result = checked_for_overlap(dense(index.sym_sizes(), self.scalar_type()), Overlap::kAny, {self});
+  return checked_for_overlap(result, Overlap::kPartial, {index});
+}
+
+Tensor scatter(const Tensor& self, int64_t dim, const Tensor& index, const c10::IValue& source) {
+  require_scatter_index(self, dim, index);
+  require_separate(destination(), {index});
+  if (source.isTensor()) {
+    require_same_dtype(self, source.toTensor());
+    require_separate(destination(), {source.toTensor()});
+    if (!is_empty(index)) require_within(index, source.toTensor(), -1);
+  } else if (!is_empty(index)) {
+    require_fits(source.toScalar(), self.scalar_type());
+  }
+  return checked_for_overlap(like(self, MemoryFormat::Contiguous), Overlap::kPartial, {self});
+}
+
+Tensor scatter_legacy(const Tensor& self, int64_t dim, const Tensor& index, const c10::IValue& source,
+                      std::string_view reduce) {
+  require(reduce == "add" || reduce == "multiply", "reduce must be add or multiply, but is {}", reduce);
+  return scatter(self, dim, index, source);
+}
+
+Tensor scatter_reduce(const Tensor& self, int64_t dim, const Tensor& index, const c10::IValue& source,
+                      std::string_view reduce) {
+  const bool orders = reduce == "amax" || reduce == "amin" || reduce == "max" || reduce == "min";
+  require(orders || reduce == "sum" || reduce == "prod" || reduce == "mean", "there is no reduction {}", reduce);
+  return scatter(self, dim, index, source);
+}
+
+void require_vector_index(const Tensor& index, Dtypes dtypes) {
+  require_rank(index, 0, 1, "index");
+  require_dtype(index, dtypes, "index");
+}
+
+Tensor index_select(const Tensor& self, int64_t dim, const Tensor& index) {
+  dim = wrap_dim(dim, self);
+  require_vector_index(index, kIndexes);
+  require(self.dim() > 0 || index.sym_numel() == 1, "a tensor without dimensions takes one index, but got {}", index);
+  require_separate(destination(), {self, index});
+  if (!is_empty(index)) require_indexable(self, dim);
+  return dense(with_size(self.sym_sizes(), dim, index.sym_numel()), self.scalar_type());
+}
+
+/// `source` holds a slice of `self` for each index.
+Tensor write_slices(const Tensor& self, int64_t dim, const Tensor& index, const Tensor& source) {
+  require_same_dtype(self, source);
+  require(dim == 0 || dim < source.dim(), "{} has no dimension {}", source, dim);
+  require(index.sym_numel().sym_eq(size_at(source, dim)), "{} needs an index for each slice, but got {}", source,
+          index);
+  return checked_for_overlap(checked_for_overlap(like(self, MemoryFormat::Contiguous), Overlap::kAny, {index, source}),
+                             Overlap::kPartial, {self});
+}
+
+Tensor accumulate_slices(const Tensor& self, int64_t dim, const Tensor& index, const Tensor& source) {
+  dim = wrap_dim(dim, self);
+  require_vector_index(index, kIndexes);
+  Tensor result = write_slices(self, dim, index, source);
+  require_sizes(source, with_size(self.sym_sizes(), dim, index.sym_numel()), "source");
+  if (!is_empty(index)) require_indexable(self, dim);
+  return result;
+}
+
+Tensor index_add(const Tensor& self, int64_t dim, const Tensor& index, const Tensor& source, const Scalar& alpha) {
+  if (!is_empty(self)) require_kernel(self.scalar_type(), kScatterable | kC32);
+  require_fits(alpha, self.scalar_type());
+  return accumulate_slices(self, dim, index, source);
+}
+
+Tensor index_reduce(const Tensor& self, int64_t dim, const Tensor& index, const Tensor& source,
+                    std::string_view reduce) {
+  require(reduce == "prod" || reduce == "mean" || reduce == "amax" || reduce == "amin", "there is no reduction {}",
+          reduce);
+  return accumulate_slices(self, dim, index, source);
+}
+
+Tensor index_copy(const Tensor& self, int64_t dim, const Tensor& index, const Tensor& source) {
+  dim = wrap_dim(dim, self);
+  require_vector_index(index, at::kLong);
+  require(self.dim() == source.dim() || self.dim() * source.dim() == 0, "{} and {} differ in rank", self, source);
+  Tensor result = write_slices(self, dim, index, source);
+  const Sizes slice = with_size(at_least_1d(self), dim, index.sym_numel());
+  require(same_sizes(at_least_1d(source), slice), "source must have sizes {}, but is {}", slice, source);
+  if (!is_empty(source)) require_indexable(self, dim);
+  return result;
+}
+
+Tensor index_fill_(const Tensor& self, int64_t dim, const Tensor& index, const c10::IValue& value) {
+  require_vector_index(index, at::kLong);
+  require_no_overlap(self, index, Overlap::kAny);
+  const Tensor& number = value.isTensor() ? value.toTensor() : wrapped(value.toScalar());
+  require_rank(number, 0, 0, "value");
+  require(self.is_complex() || !number.is_complex(), "can't fill {} with a complex number", self);
+  if (!value.isTensor()) require_fits(value.toScalar(), self.scalar_type());
+  if (product(with_size(self.sym_sizes(), wrap_dim(dim, self), index.sym_numel())) != 0) require_indexable(self, dim);
+  return self;
+}
+
+Tensor take(const Tensor& self, const Tensor& index) {
+  require_dtype(index, at::kLong, "index");
+  require(!is_empty(self) || is_empty(index), "can't take from the empty tensor {}", self);
+  if (!is_empty(index)) require_kernel(self.scalar_type(), kNumbers | kB8);
+  require_separate(destination(), {self, index});
+  return destination().defined() ? elementwise({index}, self.scalar_type())
+                                 : dense(index.sym_sizes(), self.scalar_type());
+}
+
+Tensor put_(const Tensor& self, const Tensor& index, const Tensor& source) {
+  require_dtype(index, at::kLong, "index");
+  require_same_dtype(self, source);
+  require(index.sym_numel().sym_eq(source.sym_numel()), "{} needs an index for each element, but got {}", source,
+          index);
+  require(!is_empty(self) || is_empty(index), "can't put elements into the empty tensor {}", self);
+  require_separate(self, {index, source});
+  if (!is_empty(index)) require_kernel(self.scalar_type(), kNumbers | kB8);
+  return self;
+}
+
+void require_mask_of(const Tensor& self, const Tensor& mask) {
+  require_dtype(mask, kB8, "mask");
+  require(expands_to(mask.sym_sizes(), self.sym_sizes()), "the mask {} doesn't broadcast to {}", mask, self);
+}
+
+Tensor masked_fill_(const Tensor& self, const Tensor& mask, const c10::IValue& value) {
+  require_mask_of(self, mask);
+  require_no_overlap(self, mask, Overlap::kPartial);
+  if (value.isTensor()) {
+    require_rank(value.toTensor(), 0, 0, "value");
+  } else {
+    require_fits(value.toScalar(), self.scalar_type());
+  }
+  return self;
+}
+
+Tensor masked_scatter_(const Tensor& self, const Tensor& mask, const Tensor& source) {
+  require_mask_of(self, mask);
+  require_same_dtype(self, source);
+  require_no_internal_overlap(self);
+  return self;
+}
+
+Tensor masked_select(const Tensor& self, const Tensor& mask) {
+  require_dtype(mask, kB8, "mask");
+  require_separate(destination(), {self, mask});
+  if (destination().defined()) require_same_dtype(self, destination());
+  if (product(broadcast_sizes(self.sym_sizes(), mask.sym_sizes())) != 0) refuse_dynamic_shape();
+  return dense({0}, self.scalar_type());
+}
+
+Tensor nonzero(const Tensor& self) {
+  require_separate(destination(), {self});
+  if (destination().defined()) require_dtype(destination(), at::kLong, "out");
+  if (!is_empty(self)) refuse_dynamic_shape();
+  return strided({0, self.dim()}, {1, 0}, at::kLong);
+}
+
+Tensor nonzero_static(const Tensor& self, const SymInt& size) { return dense({size, self.dim()}, at::kLong); }
+
+}  // namespace
+
+FAKECHECK_RULES(indexing) {
+  constexpr Dtypes kFillable = kNumbers | kC32 | kB8;
+  rule("gather", gather);
+  rule("scatter.src scatter.value scatter_add", scatter);
+  rule("scatter.reduce scatter.value_reduce", scatter_legacy);
+  rule("scatter_reduce.two", scatter_reduce);
+  rule("index_select", index_select);
+  rule("index_add", index_add);
+  rule("index_reduce", index_reduce).dtypes_unless_empty(kReals);
+  rule("index_copy", index_copy).dtypes(kFillable);
+  rule("index_fill_.int_Scalar index_fill_.int_Tensor", index_fill_).dtypes(kFillable);
+  rule("take", take).writes(kStructured);
+  rule("put_", put_);
+  rule("masked_fill_.Scalar masked_fill_.Tensor", masked_fill_).dtypes(kFillable);
+  rule("masked_scatter_", masked_scatter_).dtypes(kNumbers | kB8);
+  rule("masked_select", masked_select).dtypes_unless_empty(kFillable | kFloat8s);
+  rule("nonzero", nonzero).dtypes(kFillable).writes(kStructured);
+  rule("nonzero_static", nonzero_static).dtypes(kFillable);
+}
+
+}  // namespace fakecheck::fake

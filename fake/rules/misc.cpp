@@ -1,0 +1,58 @@
+// Comparisons of whole tensors, assertions, and the ops that LibTorch tests itself with.
+#include "fake/rule.h"
+
+namespace fakecheck::fake {
+namespace {
+
+bool equal(const Tensor& self, const Tensor& other) {
+  if (!std::ranges::equal(self.sym_sizes(), other.sym_sizes())) return false;
+  const bool same_elements = self.is_set_to(other) && self.dtype() == other.dtype() && self.is_neg() == other.is_neg();
+  // Only NaN differs from itself.
+  if (same_elements && c10::isIntegralType(self.scalar_type(), /*includeBool=*/true)) return true;
+  require_kernel(common_dtype({self, other}), ~kC32);
+  if (!is_empty(self)) refuse_data_dependent();
+  return true;
+}
+
+bool allclose(const Tensor& self, const Tensor& other, double rtol, double atol, bool equal_nan) {
+  if (!is_empty(self.isclose(other, rtol, atol, equal_nan))) refuse_data_dependent();
+  return true;
+}
+
+/// Whether the assertion holds rests on data, so it passes.
+void assert_async(const Tensor& self) { require(self.sym_numel() == 1, "expected one element, but got {}", self); }
+
+Tensor functional_assert_async(const Tensor& self, std::string_view /*message*/, const Tensor& token) {
+  assert_async(self);
+  return like(token);
+}
+
+Tensor make_token(std::optional<ScalarType> dtype) { return dense({}, c10::dtype_or_default(dtype)); }
+
+Tensor add_list(const Tensor& values, const c10::IValue& addends, ScalarType dtype) {
+  if (addends.isNone()) return values;
+  require_rank(values, 1, 1, "values");
+  require_dtype(values, dtype, "values");
+  require(values.sym_size(0) <= std::ssize(addends.toListRef()), "{} needs an addend for each element", values);
+  return like(values);
+}
+
+Tensor add_ints(const Tensor& values, const c10::IValue& addends) { return add_list(values, addends, at::kInt); }
+Tensor add_floats(const Tensor& values, const c10::IValue& addends) { return add_list(values, addends, at::kFloat); }
+
+}  // namespace
+
+FAKECHECK_RULES(misc) {
+  rule("equal", equal);
+  rule("allclose", allclose);
+  rule("_assert_async _assert_async.msg", assert_async);
+  rule("_functional_assert_async.msg", functional_assert_async);
+  rule("_make_dep_token", make_token);
+  rule("_foobar", [](const Tensor& self) { return self; });
+  rule("_test_functorch_fallback", [](const Tensor& self) { return like(self); });
+  rule("_test_optional_intlist _test_optional_filled_intlist", add_ints);
+  rule("_test_optional_floatlist", add_floats);
+  checked("is_same_size _has_same_storage_numel _new_zeros_with_same_feature_meta").mixed_devices();
+}
+
+}  // namespace fakecheck::fake

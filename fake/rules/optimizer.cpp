@@ -1,0 +1,74 @@
+// Fused optimiser steps and gradient scaling. LibTorch builds the `_foreach_` ops from plain ones.
+#include "fake/rule.h"
+
+namespace fakecheck::fake {
+namespace {
+
+/// Each of `lists` holds a tensor like each parameter.
+void require_state(const Tensors& parameters, std::initializer_list<const Tensors*> lists) {
+  for (const Tensors* list : lists) {
+    require(list->size() == parameters.size(), "got {} parameters, but a list of {}", parameters.size(), list->size());
+    for (size_t i = 0; i < parameters.size(); ++i) {
+      require_kernel(parameters[i].scalar_type(), kFloats);
+      require_same_dtype(parameters[i], (*list)[i]);
+    }
+  }
+}
+
+void require_steps(const Tensors& parameters, const Tensors& steps) {
+  require(steps.size() == parameters.size(), "got {} parameters, but {} steps", parameters.size(), steps.size());
+  for (const Tensor& step : steps) require(step.sym_numel() == 1, "a step must have one element, but is {}", step);
+}
+
+void adam(const Tensors& parameters, const Tensors& grads, const Tensors& averages, const Tensors& squares,
+          const Tensors& maxima, const Tensors& steps, const c10::IValue& /*lr*/, double /*beta1*/, double /*beta2*/,
+          double /*weight_decay*/, double /*eps*/, bool amsgrad) {
+  require_state(parameters, {&grads, &averages, &squares, amsgrad ? &maxima : &squares});
+  require(amsgrad || maxima.empty(), "max_exp_avg_sqs must be empty without amsgrad");
+  require_steps(parameters, steps);
+}
+
+void adagrad(const Tensors& parameters, const Tensors& grads, const Tensors& sums, const Tensors& steps) {
+  require_state(parameters, {&grads, &sums});
+  require_steps(parameters, steps);
+}
+
+void sgd(const Tensors& parameters, const Tensors& grads, const Tensors& buffers, double /*weight_decay*/,
+         double momentum) {
+  require_state(parameters, {&grads, momentum != 0 ? &buffers : &grads});
+  require(momentum != 0 || buffers.empty(), "momentum_buffer_list must be empty without momentum");
+}
+
+void require_single(const Tensor& tensor, ScalarType dtype, std::string_view name) {
+  require_dtype(tensor, dtype, name);
+  require(tensor.sym_numel() == 1, "{} must have one element, but is {}", name, tensor);
+}
+
+void unscale(const Tensors& grads, const Tensor& found_inf, const Tensor& inv_scale) {
+  if (grads.empty()) return;
+  require_single(found_inf, at::kFloat, "found_inf");
+  require_single(inv_scale, at::kFloat, "inv_scale");
+  for (const Tensor& grad : grads) {
+    require_kernel(grad.scalar_type(), kFloats);
+    require_no_internal_overlap(grad);
+  }
+}
+
+Tensor update_scale(const Tensor& scale, const Tensor& growth_tracker, const Tensor& found_inf) {
+  require_single(scale, at::kFloat, "self");
+  require_single(growth_tracker, at::kInt, "growth_tracker");
+  require_single(found_inf, at::kFloat, "found_inf");
+  return scale;
+}
+
+}  // namespace
+
+FAKECHECK_RULES(optimizer) {
+  rule("_fused_adam_ _fused_adam_.tensor_lr _fused_adamw_ _fused_adamw_.tensor_lr", adam);
+  rule("_fused_adagrad_ _fused_adagrad_.tensor_lr", adagrad);
+  rule("_fused_sgd_ _fused_sgd_.tensor_lr", sgd);
+  rule("_amp_foreach_non_finite_check_and_unscale_", unscale);
+  rule("_amp_update_scale_", update_scale);
+}
+
+}  // namespace fakecheck::fake

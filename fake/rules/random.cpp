@@ -1,0 +1,213 @@
+// Random fills, distributions and dropout.
+#include <ATen/Dispatch.h>
+
+#include <cmath>
+
+#include "fake/rules/destinations.h"
+#include "fake/rules/iterated.h"
+
+namespace fakecheck::fake {
+namespace {
+
+using c10::IValue;
+
+/// Most kernels leave an empty tensor alone before they look at it.
+Tensor filled(const Tensor& self, Dtypes kernels) {
+  if (is_empty(self)) return self;
+  require_kernel(self.scalar_type(), kernels);
+  require_no_internal_overlap(self);
+  return self;
+}
+
+void require_positive(double number, std::string_view name) {
+  require(number > 0, "{} must be positive, but is {}", name, number);
+}
+
+void require_deviation(double deviation) {
+  require(deviation >= 0, "the standard deviation can't be negative, but is {}", deviation);
+}
+
+void require_probability(double p) { require(p >= 0 && p <= 1, "p must be from 0 to 1, but is {}", p); }
+
+Tensor uniform_(const Tensor& self, double from, double to) {
+  const ScalarType real = c10::toRealValueType(self.scalar_type());
+  require_kernel(real, kFloats);
+  require(from <= to && std::isfinite(to - from), "{} to {} is no finite range", from, to);
+  for (const double number : {from, to, to - from}) require_fits(number, real);
+  return filled(self, kAnyDtype);
+}
+
+Tensor normal_(const Tensor& self, double /*mean*/, double deviation) {
+  require_deviation(deviation);
+  if (!is_empty(self)) require_kernel(c10::toRealValueType(self.scalar_type()), kFloats);
+  return filled(self, kAnyDtype);
+}
+
+Tensor log_normal_(const Tensor& self, double /*mean*/, double deviation) {
+  require_positive(deviation, "std");
+  return filled(self, kFloats);
+}
+
+Tensor cauchy_(const Tensor& self, double /*median*/, double sigma) {
+  require_positive(sigma, "sigma");
+  require_dtype(self, kFloats | kFloat8s, "self");
+  return filled(self, kFloats);
+}
+
+Tensor exponential_(const Tensor& self, double lambda) {
+  require_positive(lambda, "lambda");
+  return filled(self, kFloats);
+}
+
+Tensor geometric_(const Tensor& self, double p) {
+  require(p > 0 && p < 1, "p must lie between 0 and 1, but is {}", p);
+  return filled(self, kReals);
+}
+
+Tensor random_(const Tensor& self) { return filled(self, kReals | kB8); }
+
+void require_held(int64_t number, ScalarType dtype) {
+  const bool is_unsigned = (kB8 | at::kByte | kWideUnsigned).has(dtype);
+  require(dtype == at::kUInt64 || !is_unsigned || number >= 0, "{} is out of bounds for {}", number, dtype);
+  require(dtype != at::kBool || number <= 1, "{} is out of bounds for {}", number, dtype);
+  if (dtype != at::kUInt64) require_fits(number, dtype);
+}
+
+Tensor random_from(const Tensor& self, int64_t from, std::optional<int64_t> to) {
+  require_no_internal_overlap(self);
+  require_kernel(self.scalar_type(), kReals | kB8 | kWideUnsigned);
+  require(!to || from < *to, "the range from {} to {} is empty", from, to.value_or(0));
+  require_held(from, self.scalar_type());
+  if (to) require_held(*to - 1, self.scalar_type());
+  return self;
+}
+
+Tensor random_to(const Tensor& self, int64_t to) { return random_from(self, 0, to); }
+
+Tensor bernoulli_(const Tensor& self, const IValue& p) {
+  if (!p.isTensor()) require_probability(p.toDouble());
+  if (p.isTensor() && !is_empty(self)) {
+    require(expands_to(p.toTensor().sym_sizes(), self.sym_sizes()), "{} doesn't broadcast to {}", p.toTensor(), self);
+    require_kernel(p.toTensor().scalar_type(), kFloats);
+  }
+  return filled(self, kReals | kB8);
+}
+
+Tensor bernoulli_out(const Tensor& self, const IValue& /*generator*/, const Tensor& out) {
+  resize(out, self.sym_sizes());
+  return bernoulli_(out, self);
+}
+
+/// The kernel fills its result with noise, and then scales and shifts that in place.
+Tensor normal(const IValue& mean, const IValue& deviation) {
+  const Tensor& first = (mean.isTensor() ? mean : deviation).toTensor();
+  const Tensor& last = (deviation.isTensor() ? deviation : mean).toTensor();
+  if (deviation.isTensor()) require_dtype(last, is_empty(last) ? ~(kComplexes | kC32) : kReals | kB8, "std");
+  Tensor result = dense(broadcast_sizes(first.sym_sizes(), last.sym_sizes()), destination_dtype(first.scalar_type()));
+  normal_(result, 0, deviation.isTensor() ? 1 : deviation.toDouble());
+  if (deviation.isTensor()) result.mul_(last);
+  if (mean.isTensor()) return checked_for_overlap(result.add_(first), Overlap::kPartial, {first, last});
+  return checked_for_overlap(result.add_(mean.toDouble()), Overlap::kPartial, {last});
+}
+
+Tensor same_sized(const Tensor& self) { return like(self, MemoryFormat::Contiguous); }
+
+/// A result of `self`'s sizes, which an iterator may then broadcast with `others`.
+Tensor sampled_with(const Tensor& self, const Operands& operands) {
+  const Tensor result = iterate(operands, kFullFloats, Promotion::kNone);
+  return same_sizes(result.sym_sizes(), self.sym_sizes()) ? same_sized(self) : result;
+}
+
+Tensor of_two(const Tensor& self, const Tensor& other) { return sampled_with(self, {self, other}); }
+Tensor dirichlet_grad(const Tensor& x, const Tensor& alpha, const Tensor& total) {
+  return sampled_with(x, {x, alpha, total});
+}
+
+Tensor multinomial(const Tensor& self, const SymInt& samples, bool replacement) {
+  require_rank(self, 1, 2, "self");
+  require_dtype(self, kFloats, "self");
+  const SymInt categories = self.sym_size(-1);
+  require(samples > 0 && categories > 0 && (replacement || samples <= categories), "can't draw {} samples from {}",
+          samples, self);
+  require(categories <= int64_t{1} << 24, "takes at most 2^24 categories, but got {}", categories);
+  return dense(with_size(self.sym_sizes(), self.dim() - 1, samples), at::kLong);
+}
+
+Tensor randperm_out(const SymInt& n, const IValue& /*generator*/, const Tensor& out) {
+  require_kernel(out.scalar_type(), kReals);
+  require(out.scalar_type() != at::kHalf || n <= 2049, "f16 can't hold all numbers below {}", n);
+  if (n > 0) require_fits(n - 1, out.scalar_type());
+  resize(out, {n});
+  return out;
+}
+
+auto native_dropout(const Tensor& input, double p, std::optional<bool> train) {
+  if (is_empty(input)) return std::tuple{input, like(input)};
+  if (!train.value_or(true)) return std::tuple{like(input), like(input, at::kBool, MemoryFormat::Contiguous)};
+  require_probability(p);
+  Tensor mask = like(input, at::kBool, input.is_cpu() ? MemoryFormat::Contiguous : MemoryFormat::Preserve);
+  return std::tuple{input.mul(mask).mul_(1.0), mask};
+}
+
+Tensor native_dropout_backward(const Tensor& grad, const Tensor& mask, double scale) {
+  return grad.mul(mask).mul(scale);
+}
+
+void require_key(const Tensor& key) {
+  require_dtype(key, at::kUInt64, "key");
+  require(key.dim() > 0 && key.sym_size(-1) == 2, "the last size of the key {} must be 2", key);
+}
+
+Tensor split_key(const Tensor& key, int64_t count) {
+  require_key(key);
+  require(count > 0, "the number of splits must be positive, but is {}", count);
+  return dense(concat({count}, key.sym_sizes()), at::kUInt64);
+}
+
+Tensor fold_into_key(const Tensor& key, const IValue& data) {
+  require_key(key);
+  if (data.isTensor()) {
+    require_dtype(data.toTensor(), Dtypes(at::kLong) | at::kUInt64, "data");
+    require(data.toTensor().sym_numel() == 1, "data must have one element, but is {}", data.toTensor());
+  }
+  return same_sized(key);
+}
+
+Tensor fill_by_key(const Tensor& self, const Tensor& key) {
+  require_key(key);
+  require_dtype(self, kFloats | kFloat8s, "self");
+  const SizesRef batch = key.sym_sizes().slice(0, key.dim() - 1);
+  require(batch.empty() || (std::ssize(batch) == self.dim() && expands_to(batch, self.sym_sizes())),
+          "the keys {} don't broadcast to {}", key, self);
+  return filled(self, kFloats);
+}
+
+}  // namespace
+
+FAKECHECK_RULES(random) {
+  rule("uniform_", uniform_);
+  rule("normal_", normal_);
+  rule("log_normal_", log_normal_);
+  rule("cauchy_", cauchy_);
+  rule("exponential_", exponential_);
+  rule("geometric_", geometric_);
+  rule("random_", random_);
+  rule("random_.from", random_from);
+  rule("random_.to", random_to);
+  rule("bernoulli_.float bernoulli_.Tensor", bernoulli_).mixed_devices();
+  rule("bernoulli.out", bernoulli_out);
+  rule("normal.Tensor_float normal.float_Tensor normal.Tensor_Tensor", normal);
+  rule("poisson", same_sized).dtypes(kFloats);
+  rule("_standard_gamma _sample_dirichlet", same_sized).dtypes(kFullFloats);
+  rule("binomial _standard_gamma_grad", of_two);
+  rule("_dirichlet_grad", dirichlet_grad);
+  rule("multinomial", multinomial);
+  rule("randperm.generator_out", randperm_out);
+  rule("native_dropout", native_dropout);
+  rule("native_dropout_backward", native_dropout_backward);
+  rule("_philox_key_split", split_key);
+  rule("_philox_key_fold_in _philox_key_fold_in.Tensor", fold_into_key);
+  rule("_philox_uniform_ _philox_normal_", fill_by_key);
+}
+
+}  // namespace fakecheck::fake

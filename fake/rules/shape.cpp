@@ -1,0 +1,119 @@
+// Kernels that join, move or mask whole runs of elements.
+#include "fake/rules/destinations.h"
+
+namespace fakecheck::fake {
+namespace {
+
+/// `cat` passes over a tensor of sizes [0], whatever the others' sizes.
+bool is_placeholder(const Tensor& tensor) { return tensor.dim() == 1 && is_empty(tensor); }
+
+Sizes joined_sizes(const Tensors& tensors, int64_t dim) {
+  const auto first = std::ranges::find_if_not(tensors, is_placeholder);
+  if (first == tensors.end()) return {0};
+  dim = wrap_dim(dim, *first);
+  Sizes sizes = sizes_of(*first);
+  SymInt total = 0;
+  for (const Tensor& tensor : tensors) {
+    if (is_placeholder(tensor)) continue;
+    require_rank(tensor, first->dim(), first->dim(), "each tensor");
+    sizes[dim] = tensor.sym_size(dim);
+    require_sizes(tensor, sizes, "a tensor");
+    total += sizes[dim];
+  }
+  return with_size(sizes, dim, total);
+}
+
+Tensor cat(const Tensors& tensors, int64_t dim) {
+  require(!tensors.empty(), "needs at least one tensor");
+  MemoryFormat format = tensors.front().suggest_memory_format();
+  Operands operands;
+  for (const Tensor& tensor : tensors) {
+    require(tensor.dim() > 0, "can't join a tensor without dimensions");
+    if (tensor.suggest_memory_format() != format) format = MemoryFormat::Contiguous;
+    operands.add(tensor);
+  }
+  return checked_for_overlap(dense(joined_sizes(tensors, dim), common_dtype(operands), format), Overlap::kAny,
+                             operands);
+}
+
+Tensor stack(Tensors tensors, int64_t dim) {
+  require(!tensors.empty(), "needs at least one tensor");
+  const Sizes sizes = sizes_of(tensors.front());
+  for (Tensor& tensor : tensors) {
+    require_sizes(tensor, sizes, "each tensor");
+    tensor = tensor.unsqueeze(dim);
+  }
+  return cat(tensors, dim);
+}
+
+Tensor flip(const Tensor& self, const Ints& dims) {
+  const DimMask flipped = dim_mask(dims, self.dim());
+  // The kernel is needed only if some element moves.
+  for (int64_t d = 0; d < self.dim() && !is_empty(self); ++d) {
+    if (flipped[d] && self.sym_size(d) > 1 && self.sym_stride(d) != 0)
+      require_kernel(self.scalar_type(), kNumbers | kB8);
+  }
+  return like(self);
+}
+
+/// The CPU kernel joins two slices, so its strides are those of `cat`.
+Tensor roll_along(const Tensor& self, const SymInt& shift, int64_t dim) {
+  if (is_empty(self)) return like(self);
+  require_rank(self, 1, INT64_MAX, "self");
+  const SymInt size = size_at(self, dim);
+  const SymInt start = ((size - shift) % size + size) % size;
+  return cat({self.slice_symint(dim, start, size), self.slice_symint(dim, 0, start)}, dim);
+}
+
+Tensor roll(const Tensor& self, const Sizes& shifts, const Ints& dims) {
+  if (dims.empty() && shifts.size() == 1) return like(self, MemoryFormat::Contiguous);
+  require(!shifts.empty() && shifts.size() == dims.size(), "shifts {} and dimensions {} must pair up", shifts, dims);
+  Tensor result = self;
+  for (size_t i = 0; i < dims.size(); ++i) result = roll_along(result, shifts[i], dims[i]);
+  return result;
+}
+
+Tensor triangle(const Tensor& self) {
+  require_rank(self, 2, INT64_MAX, "self");
+  return like(self, MemoryFormat::Contiguous);
+}
+
+Tensor narrow_copy(const Tensor& self, int64_t dim, const SymInt& start, const SymInt& length) {
+  return like(self.narrow_symint(dim, start, length), MemoryFormat::Contiguous);
+}
+
+Tensor unfold_backward(const Tensor& grad, const Sizes& sizes, int64_t dim, int64_t /*size*/, int64_t step) {
+  require(step > 0, "the step must be positive, but is {}", step);
+  wrap_dim(dim, std::ssize(sizes));
+  return dense(sizes, grad.scalar_type());
+}
+
+Tensor repeat_interleave(const Tensor& repeats, const std::optional<SymInt>& output_size) {
+  require_rank(repeats, 1, 1, "repeats");
+  require_dtype(repeats, Dtypes(at::kInt) | at::kLong, "repeats");
+  if (is_empty(repeats)) return dense({0}, repeats.scalar_type());
+  if (!output_size) refuse_dynamic_shape();
+  return dense({*output_size}, repeats.scalar_type());
+}
+
+Tensor coo_to_csr(const Tensor& self, int64_t size, bool out_int32) {
+  require_rank(self, 0, 1, "self");
+  return dense({size + 1}, out_int32 ? at::kInt : at::kLong);
+}
+
+}  // namespace
+
+FAKECHECK_RULES(shape) {
+  rule("cat", cat).writes({Cast::kSafe, Resize::kAsResult});
+  rule("_stack", stack).writes({Cast::kSafe, Resize::kAsResult});
+  rule("flip", flip);
+  rule("roll", roll);
+  rule("tril triu", triangle).dtypes_unless_empty(kNumbers | kC32 | kB8);
+  rule("narrow_copy", narrow_copy);
+  rule("unfold_backward", unfold_backward).dtypes(kNumbers | kB8);
+  rule("repeat_interleave.Tensor", repeat_interleave);
+  rule("_convert_indices_from_coo_to_csr", coo_to_csr).dtypes(kInts);
+  checked("_convert_indices_from_csr_to_coo").dtypes(kInts);
+}
+
+}  // namespace fakecheck::fake

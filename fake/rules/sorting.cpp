@@ -1,0 +1,145 @@
+// Sorting, selecting by rank, searching and finding distinct elements.
+#include "fake/rules/destinations.h"
+
+namespace fakecheck::fake {
+namespace {
+
+constexpr Dtypes kSortable = kReals | kB8 | kWideUnsigned;
+
+auto values_and_indices(const Tensor& self, SizesRef sizes) {
+  return std::tuple{dense(sizes, self.scalar_type()), dense(sizes, at::kLong)};
+}
+
+auto one_along(const Tensor& self, int64_t dim, bool keepdim) {
+  require(size_at(self, dim) != 0, "dimension {} of {} is empty", dim, self);
+  return values_and_indices(self, reduced_sizes(self.sym_sizes(), dim_mask(dim, self.dim()), keepdim));
+}
+
+auto sort(const Tensor& self, const c10::IValue& /*stable*/, int64_t dim) {
+  wrap_dim(dim, self);
+  require(!self.is_complex(), "complex numbers have no order, but got {}", self);
+  if (self.dim() > 0 && !is_empty(self)) require_kernel(self.scalar_type(), kSortable);
+  return std::tuple{checked_for_overlap(like(self)), like(self, at::kLong)};
+}
+
+auto topk(const Tensor& self, const SymInt& k, int64_t dim) {
+  const SymInt size = size_at(self, dim);
+  require(k.sym_ge(0) & k.sym_le(size), "k is {}, but dimension {} has size {}", k, dim, size);
+  require_dtype(self, ~(kComplexes | kC32 | kB8), "self");
+  if (self.dim() > 0) require_kernel(self.scalar_type(), kReals);
+  return values_and_indices(self, with_size(self.sym_sizes(), wrap_dim(dim, self), k));
+}
+
+auto kthvalue(const Tensor& self, const SymInt& k, int64_t dim, bool keepdim) {
+  const SymInt size = size_at(self, dim);
+  require(k >= 1 && k <= size, "k is {}, but dimension {} has size {}", k, dim, size);
+  if (self.dim() > 0) require_kernel(self.scalar_type(), kReals);
+  if (destination().defined()) require_no_overlap(destination(), self, Overlap::kAny);
+  return one_along(self, dim, keepdim);
+}
+
+Tensor median_all(const Tensor& self) { return dense({}, self.scalar_type()); }
+
+auto mode(const Tensor& self, int64_t dim, bool keepdim) {
+  if (self.dim() > 0 && !is_empty(self)) require_kernel(self.scalar_type(), kReals | kB8);
+  return one_along(self, dim, keepdim);
+}
+
+Tensor positions(const Tensor& sorted, const Tensor& values, bool out_int32) {
+  require(sorted.dim() > 0, "the sorted sequence needs a dimension");
+  const SizesRef batch = sorted.sym_sizes().slice(0, sorted.dim() - 1);
+  require(sorted.dim() == 1 ||
+              (values.dim() == sorted.dim() && same_sizes(batch, values.sym_sizes().slice(0, batch.size()))),
+          "all sizes but the last must agree in {} and {}", sorted, values);
+  if (!is_empty(values)) require_kernel(common_dtype({sorted, values}), kReals);
+  return checked_for_overlap(dense(values.sym_sizes(), out_int32 ? at::kInt : at::kLong));
+}
+
+const Tensor& operand(const c10::IValue& value) {
+  return value.isTensor() ? value.toTensor() : wrapped(value.toScalar());
+}
+
+Tensor searchsorted(const Tensor& sorted, const c10::IValue& values, bool out_int32, bool right,
+                    std::optional<std::string_view> side, const Tensor& sorter) {
+  if (side) require(side == "right" || (side == "left" && !right), "side can't be {} when right is {}", *side, right);
+  if (sorter.defined()) {
+    require_sizes(sorter, sorted.sym_sizes(), "sorter");
+    require_dtype(sorter, at::kLong, "sorter");
+  }
+  return positions(sorted, operand(values), out_int32);
+}
+
+Tensor bucketize(const c10::IValue& values, const Tensor& boundaries, bool out_int32) {
+  require_rank(boundaries, 1, 1, "boundaries");
+  return positions(boundaries, operand(values), out_int32);
+}
+
+Tensor isin(const c10::IValue& elements, const c10::IValue& tests) {
+  constexpr Dtypes kUnsortable = kComplexes | kB8;
+  require_dtype(operand(elements), ~kUnsortable, "elements");
+  require_dtype(operand(tests), ~kUnsortable, "test_elements");
+  if (tests.isTensor() && !is_empty(operand(elements))) {
+    require_kernel(common_dtype({operand(elements), operand(tests)}), kReals);
+  }
+  return dense(operand(elements).sym_sizes(), at::kBool);
+}
+
+/// The number of distinct ones among `count` things, where that needs no data.
+SymInt distinct(const SymInt& count) {
+  if (count > 1) refuse_dynamic_shape();
+  return count;
+}
+
+/// What a kernel returns for a result that nobody asked for.
+Tensor unwanted() { return dense({0}, at::kLong); }
+
+auto unique_flat(const Tensor& self, bool inverse, bool counts) {
+  require_kernel(self.scalar_type(), kSortable);
+  const SymInt count = distinct(self.sym_numel());
+  return std::tuple{dense({count}, self.scalar_type()), inverse ? dense(self.sym_sizes(), at::kLong) : unwanted(),
+                    counts ? dense({count}, at::kLong) : unwanted()};
+}
+
+auto unique2(const Tensor& self, bool /*sorted*/, bool inverse, bool counts) {
+  return unique_flat(self, inverse, counts);
+}
+
+auto unique(const Tensor& self, bool /*sorted*/, bool inverse) {
+  auto [values, indices, counts] = unique_flat(self, inverse, false);
+  return std::tuple{values, indices};
+}
+
+/// The CPU kernel returns the inverse and the counts whether asked or not.
+auto unique_dim(const Tensor& self, int64_t dim) {
+  require_kernel(self.scalar_type(), kSortable);
+  require_rank(self, 1, INT64_MAX, "self");
+  const SymInt size = size_at(self, dim);
+  require(std::ranges::count(self.sym_sizes(), 0) == (size == 0 ? 1 : 0), "only dimension {} of {} may be empty", dim,
+          self);
+  distinct(size);
+  return std::tuple{dense(self.sym_sizes(), self.scalar_type()), dense({size}, at::kLong), dense({size}, at::kLong)};
+}
+
+auto unique_consecutive(const Tensor& self, bool inverse, bool counts, std::optional<int64_t> dim) {
+  return !dim || (*dim == 0 && self.dim() == 1) ? unique_flat(self, inverse, counts) : unique_dim(self, *dim);
+}
+
+}  // namespace
+
+FAKECHECK_RULES(sorting) {
+  rule("sort.stable", sort).writes(kStructured);
+  rule("topk", topk);
+  rule("kthvalue", kthvalue);
+  rule("median nanmedian", median_all).dtypes_unless_empty(kReals);
+  rule("median.dim nanmedian.dim", one_along).dtypes(kReals);
+  rule("mode", mode);
+  rule("searchsorted.Tensor searchsorted.Scalar", searchsorted);
+  rule("bucketize.Tensor bucketize.Scalar", bucketize);
+  rule("isin.Tensor_Tensor isin.Tensor_Scalar isin.Scalar_Tensor", isin);
+  rule("_unique", unique);
+  rule("_unique2", unique2);
+  rule("unique_dim unique_dim_consecutive", unique_dim);
+  rule("unique_consecutive", unique_consecutive);
+}
+
+}  // namespace fakecheck::fake

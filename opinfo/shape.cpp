@@ -1,0 +1,133 @@
+// Ops that join, move or mask whole runs of elements, and the gradients and scatters of views.
+#include "opinfo/view.h"
+
+namespace fakecheck::gen {
+namespace {
+
+std::vector<Tensor> several(Draw& draw, const std::function<Tensor()>& make) {
+  std::vector<Tensor> tensors(draw.wrong(30) ? 0 : draw.size(1, 3));
+  for (Tensor& tensor : tensors) tensor = make();
+  return tensors;
+}
+
+Args cat_args(Draw& draw) {
+  const Tensor model = draw.tensor({.min_rank = draw.wrong() ? 0 : 1});
+  const int64_t dim = draw.dim_of(model);
+  return {several(draw, [&] { return draw.one_in(10) ? draw.sized({0}) : model.with_size(dim, draw.size()); }), dim};
+}
+
+Args stack_args(Draw& draw) {
+  const Tensor model = draw.tensor();
+  Args args{several(draw, [&] { return Tensor(model); })};
+  if (draw.has("dim")) args.emplace_back(draw.dim(model.rank() + 1));
+  return args;
+}
+
+std::function<Args(Draw&)> list_of(const ShapeSpec& spec) {
+  return [spec](Draw& draw) { return Args{several(draw, [&] { return draw.tensor(spec); })}; };
+}
+
+Args roll_args(Draw& draw) {
+  const Tensor self = draw.tensor();
+  const Shape dims = draw.dims_of(self);
+  return {self, draw.ints(std::max<int64_t>(std::ssize(dims), 1), -3, 6), dims};
+}
+
+Args repeat_interleave_args(Draw& draw) {
+  const Tensor self = draw.tensor({.max_rank = 3});
+  const bool flat = self.rank() == 0 || draw.flag();
+  const int64_t dim = draw.dim_of(self);
+  const int64_t count = flat ? self.numel() : self.size(dim);
+  const int64_t times = draw.size(0, 3);
+  const Tensor repeats = draw.indices(draw.one_in(3) ? Shape(draw.between(0, 1), 1) : Shape{count}, 1).holding({times});
+  return {self, draw.name_has("self_int") ? Arg(times) : Arg(repeats), flat ? Arg() : Arg(dim),
+          draw.maybe(count * times)};
+}
+
+/// For the op that writes a tensor into the view that `view` takes with `draw_args`.
+std::function<Args(Draw&)> scatter_of(const char* view, Args (*draw_args)(Draw&)) {
+  return [=](Draw& draw) {
+    Args args = draw_args(draw);
+    args.insert(args.begin() + 1, draw.results_of(view, args).front());
+    return args;
+  };
+}
+
+/// For the op that takes the view's gradient, then the sizes of its base, then the view's other arguments.
+std::function<Args(Draw&)> gradient_of(const char* view, Args (*draw_args)(Draw&)) {
+  return [=](Draw& draw) {
+    Args args = draw_args(draw);
+    const Tensor grad = draw.results_of(view, args).front();
+    args.front() = first_of(args).sizes;
+    args.insert(args.begin(), grad);
+    return args;
+  };
+}
+
+Args chunk_cat_args(Draw& draw) {
+  const Shape leading = draw.shape({.max_rank = 2, .min_size = 1});
+  const auto make = [&] { return draw.sized(concat(leading, draw.shape({.min_rank = 1, .max_rank = 2}))); };
+  return {several(draw, make), std::ssize(leading), draw.between(1, 3)};
+}
+
+}  // namespace
+
+FAKECHECK_OPINFO(shape) {
+  op("cat concat concatenate", cat_args);
+  op("stack _stack hstack vstack dstack row_stack column_stack", stack_args);
+  op("_chunk_cat", chunk_cat_args);
+  op("block_diag", list_of({.max_rank = 2}));
+  op("cartesian_prod meshgrid", list_of({.min_rank = 1, .max_rank = 1}));
+  op("atleast_1d.Sequence atleast_2d.Sequence atleast_3d.Sequence flatten_dense_tensors _to_cpu", list_of({}));
+  op("meshgrid.indexing",
+     [](Draw& draw) { return Args{list_of({.max_rank = 1})(draw).front(), draw.any({"ij", "xy"})}; });
+  op("unflatten_dense_tensors", [](Draw& draw) {
+    const std::vector<Tensor> tensors = several(draw, [&] { return draw.tensor({.max_rank = 3}); });
+    int64_t total = 0;
+    for (const Tensor& tensor : tensors) total += tensor.numel();
+    return Args{draw.sized({total}), tensors};
+  });
+  op("combinations vander", [](Draw& draw) { return Args{draw.sized({draw.size()}), draw.size(0, 3), draw.flag()}; });
+  op("repeat tile", [](Draw& draw) {
+    const Tensor self = draw.tensor({.max_rank = 4});
+    return Args{self, draw.shape({.min_rank = draw.one_in(4) ? 0 : self.rank(), .max_size = 2})};
+  });
+  op("repeat_interleave.self_Tensor repeat_interleave.self_int", repeat_interleave_args);
+  op("repeat_interleave.Tensor", [](Draw& draw) {
+    const Tensor repeats = draw.sized({draw.size()}).holding({2});
+    return Args{repeats, draw.maybe(2 * repeats.numel())};
+  });
+  op("roll", roll_args);
+  op("rot90", [](Draw& draw) {
+    const Tensor self = draw.tensor({.min_rank = 2});
+    return Args{self, draw.between(-2, 4), slice(draw.dims_of(self, 2), 0, 2)};
+  });
+  op("tril triu diagflat",
+     [](Draw& draw) { return Args{draw.tensor({.min_rank = 2, .max_rank = 4, .max_size = 3}), draw.between(-3, 3)}; });
+  op("diag", [](Draw& draw) { return Args{draw.tensor({.min_rank = 1, .max_rank = 2}), draw.between(-3, 3)}; });
+  op("diag_embed", [](Draw& draw) {
+    const Tensor self = draw.tensor({.min_rank = 1, .max_rank = 3});
+    const Shape dims = draw.dims_of(draw.sized(concat(self.sizes, {1})), 2);
+    return Args{self, draw.between(-2, 2), dims[0], dims[1]};
+  });
+
+  op("as_strided_scatter", scatter_of("as_strided", as_strided_args));
+  op("select_scatter", scatter_of("select.int", select_args));
+  op("slice_scatter", scatter_of("slice.Tensor", slice_args));
+  op("diagonal_scatter", scatter_of("diagonal", diagonal_args));
+  op("select_backward", gradient_of("select.int", select_args));
+  op("slice_backward", gradient_of("slice.Tensor", slice_args));
+  op("diagonal_backward", gradient_of("diagonal", diagonal_args));
+  op("unfold_backward", gradient_of("unfold", unfold_args)).trusting("grad_in input_sizes dim size step");
+
+  op("_convert_indices_from_coo_to_csr", [](Draw& draw) {
+    return Args{draw.sized({draw.size()}).holding({0}), draw.between(1, 4), draw.flag()};
+  }).trusting("size out");
+  op("_convert_indices_from_csr_to_coo", [](Draw& draw) {
+    const int64_t count = draw.size();
+    return Args{draw.sized({3}).holding({0, 0, count}).trusted(), draw.sized({count}).holding({0}).trusted(),
+                draw.flag(), draw.flag()};
+  }).trusting("out");
+}
+
+}  // namespace fakecheck::gen

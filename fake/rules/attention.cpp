@@ -1,0 +1,125 @@
+// Fused attention, and the fused layers of transformers.
+#include <ATen/SDPBackend.h>
+#include <ATen/ops/_fused_sdp_choice_native.h>
+
+#include "fake/rules/layers.h"
+
+namespace fakecheck::fake {
+namespace {
+
+/// LibTorch's selector reads only metadata. Other devices get the math path, as they do without their own selector.
+int64_t sdp_choice(const Tensor& query, const Tensor& key, const Tensor& value, const std::optional<Tensor>& mask,
+                   double dropout, bool is_causal, std::optional<double> scale, bool enable_gqa) {
+  if (!on_cpu()) return static_cast<int64_t>(at::SDPBackend::math);
+  return at::native::_fused_sdp_choice_cpp(query, key, value, mask, dropout, is_causal, scale, enable_gqa);
+}
+
+/// Sizes (batch, heads, length, ...), with the heads inside the length in memory.
+Tensor heads_inside(SizesRef sizes, ScalarType dtype) {
+  return strided(sizes, strides_in_order(sizes, sizes.size() == 3 ? Ints{1, 2, 0} : Ints{3, 1, 2, 0}), dtype);
+}
+
+void require_heads(const Tensor& query, const Tensor& key, const Tensor& value) {
+  for (const Tensor& each : {query, key, value}) {
+    require_rank(each, 4, 4, "each of query, key and value");
+    require(each.sym_size(3).sym_eq(query.sym_size(3)), "{} and {} differ in head size", each, query);
+    require_same_dtype(each, query);
+  }
+}
+
+auto flash_attention(const Tensor& query, const Tensor& key, const Tensor& value, double dropout, bool /*is_causal*/,
+                     const Tensor& mask) {
+  require_heads(query, key, value);
+  require(dropout == 0, "dropout_p must be 0, but is {}", dropout);
+  if (mask.defined()) {
+    require_dtype(mask, Dtypes(query.scalar_type()) | at::kFloat, "attn_mask");
+    require(mask.dim() == 2 || mask.dim() == 4, "attn_mask must have 2 or 4 dimensions, but is {}", mask);
+  }
+  return std::tuple{like(query), heads_inside(leading(query, 1), accumulated(query.scalar_type()))};
+}
+
+auto flash_attention_backward(const Tensor& grad, const Tensor& query, const Tensor& key, const Tensor& value,
+                              const Tensor& output, const Tensor& logsumexp) {
+  require_heads(query, key, value);
+  require_same_dtype(grad, query);
+  require_same_dtype(output, query);
+  const ScalarType dtype = query.scalar_type();
+  require_dtype(logsumexp, accumulated(dtype), "logsumexp");
+  return std::tuple{heads_inside(query.sym_sizes(), dtype), heads_inside(key.sym_sizes(), dtype),
+                    heads_inside(value.sym_sizes(), dtype)};
+}
+
+/// The three results are parts of one tensor.
+auto transform_qkv(const Tensor& qkv, const Tensor& bias, int64_t heads) {
+  require_rank(qkv, 3, 3, "qkv");
+  require(heads > 0 && qkv.sym_size(2) % (3 * heads) == 0, "{} doesn't split into 3 times {} heads", qkv, heads);
+  require_same_dtype(qkv, bias);
+  const SymInt batch = qkv.sym_size(0);
+  const Sizes sizes{batch, heads, qkv.sym_size(1), qkv.sym_size(2) / (3 * heads)};
+  const Tensor all = dense(with_size(sizes, 0, 3 * batch), qkv.scalar_type());
+  const auto part = [&](int64_t i) { return view_of(all, sizes, all.sym_strides(), i * batch * all.sym_stride(0)); };
+  return std::tuple{part(0), part(1), part(2)};
+}
+
+/// The rows of a linear layer that takes `features`.
+SymInt linear_rows(const Tensor& input, const SymInt& features, const Tensor& weight, const Tensor& bias) {
+  require_rank(weight, 2, 2, "a weight");
+  require(weight.sym_size(1) == features, "the weight {} must have {} columns", weight, features);
+  require(expands_to(bias.sym_sizes(), weight.sym_size(0)), "the bias {} doesn't fit the weight {}", bias, weight);
+  require_same_dtype(input, weight);
+  require_same_dtype(input, bias);
+  return weight.sym_size(0);
+}
+
+auto multi_head_attention(const Tensor& query, const Tensor& key, const Tensor& value, int64_t width, int64_t heads,
+                          const Tensor& qkv_weight, const Tensor& qkv_bias, const Tensor& weight, const Tensor& bias,
+                          const Tensor& /*mask*/, bool need_weights, bool average) {
+  require_rank(query, 3, 3, "query");
+  require(query.sym_size(2) == width, "query must have {} features, but is {}", width, query);
+  require_sizes(key, query.sym_sizes(), "key");
+  require_sizes(value, query.sym_sizes(), "value");
+  require_sizes(qkv_weight, {3 * width, width}, "qkv_weight");
+  require_sizes(qkv_bias, {3 * width}, "qkv_bias");
+  require(heads > 0 && width % heads == 0, "{} features don't split into {} heads", width, heads);
+  for (const Tensor& each : {key, value, qkv_weight}) require_same_dtype(query, each);
+  const ScalarType dtype = query.scalar_type();
+  if (is_empty(query)) return std::tuple{row_major_like(query), Tensor()};
+  require_kernel(dtype, kFloats);
+  require_same_dtype(query, qkv_bias);
+  const SymInt length = query.sym_size(1);
+  const Sizes scores = reduced_sizes({query.sym_size(0), heads, length, length}, average ? 0b10 : 0, false);
+  return std::tuple{dense(with_size(query.sym_sizes(), 2, linear_rows(query, width, weight, bias)), dtype),
+                    need_weights ? dense(scores, dtype) : Tensor()};
+}
+
+Tensor encoder_layer(const Tensor& source, int64_t width, int64_t heads, const Tensor& qkv_weight,
+                     const Tensor& qkv_bias, const Tensor& weight, const Tensor& bias, bool /*use_gelu*/,
+                     bool /*norm_first*/, double /*eps*/, const Tensor& norm_weight_1, const Tensor& norm_bias_1,
+                     const Tensor& norm_weight_2, const Tensor& norm_bias_2, const Tensor& weight_1,
+                     const Tensor& bias_1, const Tensor& weight_2, const Tensor& bias_2, const Tensor& mask) {
+  if (is_empty(source)) return like(source);
+  const Tensor attended = std::get<0>(multi_head_attention(source, source, source, width, heads, qkv_weight, qkv_bias,
+                                                           weight, bias, mask, false, true));
+  require_sizes(attended, source.sym_sizes(), "the projected attention");
+  for (const Tensor& each : {norm_weight_1, norm_bias_1, norm_weight_2, norm_bias_2}) {
+    require_sizes(each, {width}, "a parameter of a norm");
+    require_same_dtype(each, source);
+  }
+  const SymInt hidden = linear_rows(source, width, weight_1, bias_1);
+  require(linear_rows(source, hidden, weight_2, bias_2) == width, "ffn_weight_2 must have {} rows, but is {}", width,
+          weight_2);
+  return attended;
+}
+
+}  // namespace
+
+FAKECHECK_RULES(attention) {
+  rule("_fused_sdp_choice", sdp_choice);
+  rule("_scaled_dot_product_flash_attention_for_cpu", flash_attention).dtypes(kFloats);
+  rule("_scaled_dot_product_flash_attention_for_cpu_backward", flash_attention_backward).dtypes(kFloats, 1);
+  rule("_transform_bias_rescale_qkv", transform_qkv).dtypes(kFloats);
+  rule("_native_multi_head_attention", multi_head_attention);
+  rule("_transformer_encoder_layer_fwd", encoder_layer);
+}
+
+}  // namespace fakecheck::fake

@@ -1,0 +1,251 @@
+// `convolution` and its backward, whose strides and errors are those of the back end that the real call chooses.
+#include "fake/rules/convolution.h"
+
+namespace fakecheck::fake {
+
+Sizes Convolution::output_extent(SizesRef input, SizesRef kernel) const {
+  Sizes extent;
+  for (size_t d = 0; d < input.size(); ++d) {
+    const SymInt reach = dilation[d] * (kernel[d] - 1) + 1;
+    extent.push_back(transposed ? (input[d] - 1) * stride[d] - 2 * padding[d] + reach + output_padding[d]
+                                : floor_div(input[d] + 2 * padding[d] - reach, stride[d]) + 1);
+  }
+  return extent;
+}
+
+MemoryFormat format_of(ConvBackend backend, const Tensor& input, const Tensor& weight) {
+  if (backend != ConvBackend::Cudnn) return at::native::_determine_backend_memory_format(input, weight, backend);
+  // LibTorch would ask whether it was built with cuDNN.
+  const MemoryFormat format = channels_last_for(weight.dim());
+  const bool suggested = input.suggest_memory_format() == format || weight.suggest_memory_format() == format;
+  return suggested && input.scalar_type() != at::kDouble ? format : MemoryFormat::Contiguous;
+}
+
+Dtypes dtypes_of(ConvBackend backend) {
+  return backend == ConvBackend::Slow2d || backend == ConvBackend::Slow3d ? kReals : kFloats | at::kLong;
+}
+
+void require_bias_dtype(ConvBackend backend, const Tensor& input, const Tensor& bias) {
+  const bool copies = backend == ConvBackend::Slow2d || backend == ConvBackend::Slow3d ||
+                      backend == ConvBackend::SlowDilated2d || backend == ConvBackend::SlowDilated3d;
+  if (!copies) require_dtype_if_given(bias, input.scalar_type(), "the bias");
+}
+
+void require_small_output_padding(const Convolution& convolution) {
+  for (size_t d = 0; d < convolution.stride.size(); ++d) {
+    require(convolution.output_padding[d] < convolution.stride[d].max(convolution.dilation[d]),
+            "output_padding {} must be less than the stride {} or the dilation {}", convolution.output_padding,
+            convolution.stride, convolution.dilation);
+  }
+}
+
+namespace {
+
+/// A call as the back ends see it, where a 1-d convolution is a 2-d one of height 1.
+struct Lowered {
+  Convolution convolution;
+  Tensor input;
+  Tensor weight;
+  SymInt groups;
+  Sizes output;
+  ConvBackend backend = ConvBackend::Cudnn;
+};
+
+Convolution checked_convolution(const Tensor& weight, const Convolution& given) {
+  require_rank(weight, 3, INT64_MAX, "the weight");
+  const size_t spatial = weight.dim() - 2;
+  Convolution all{per_dimension(given.stride, spatial, "stride"), per_dimension(given.padding, spatial, "padding"),
+                  per_dimension(given.dilation, spatial, "dilation"),
+                  per_dimension(given.output_padding, spatial, "output_padding"), given.transposed};
+  require_at_least(all.stride, 1, "stride");
+  require_at_least(all.padding, 0, "padding");
+  require_at_least(all.dilation, 1, "dilation");
+  require_at_least(all.output_padding, 0, "output_padding");
+  return all;
+}
+
+Sizes output_sizes(const Tensor& input, const Tensor& weight, const Convolution& convolution, const SymInt& groups) {
+  require(groups > 0, "groups must be positive, but is {}", groups);
+  require_rank(input, weight.dim(), weight.dim(), "the input");
+  const SizesRef filters = weight.sym_sizes();
+  require(filters[0] >= groups && filters[0] % groups == 0, "the weight {} doesn't split into {} groups", weight,
+          groups);
+  const SymInt channels = convolution.transposed ? filters[0] : filters[1] * groups;
+  require(input.sym_sizes()[1].sym_eq(channels), "the weight {} in {} groups takes {} channels, but the input is {}",
+          weight, groups, channels, input);
+  const Sizes extent = convolution.output_extent(input.sym_sizes().slice(2), filters.slice(2));
+  if (!convolution.transposed) require_at_least(extent, 1, "the size of the output");
+  return concat({input.sym_sizes()[0], convolution.transposed ? filters[1] * groups : filters[0]}, extent);
+}
+
+Tensor with_height(const Tensor& tensor) {
+  Sizes sizes = sizes_of(tensor);
+  Sizes strides = strides_of(tensor);
+  strides.insert(strides.begin() + 2, sizes[2] * strides[2]);
+  sizes.insert(sizes.begin() + 2, 1);
+  return view_of(tensor, sizes, strides, tensor.sym_storage_offset());
+}
+
+Tensor without_height(const Tensor& tensor) {
+  const DimMask height(1U << 2U);
+  restride(tensor, reduced_sizes(tensor.sym_sizes(), height, false),
+           reduced_sizes(tensor.sym_strides(), height, false));
+  return tensor;
+}
+
+void add_height(Lowered& call) {
+  call.input = with_height(made_contiguous(call.input));
+  call.weight = with_height(call.weight);
+  call.output.insert(call.output.begin() + 2, 1);
+  Convolution& each = call.convolution;
+  for (Sizes* ones : {&each.stride, &each.dilation}) ones->insert(ones->begin(), 1);
+  for (Sizes* zeros : {&each.padding, &each.output_padding}) zeros->insert(zeros->begin(), 0);
+}
+
+ConvBackend backend_for(const Lowered& call, const Tensor& bias) {
+  if (call.input.sym_sizes()[0] == 0 || call.input.sym_sizes()[1] == 0) return ConvBackend::Empty;
+  require(!is_empty(call.input), "only the batch or the channels may be empty, but the input is {}", call.input);
+  if (!on_cpu()) return ConvBackend::Cudnn;
+  const Convolution& each = call.convolution;
+  return at::native::select_conv_backend(call.input, call.weight, bias, each.stride, each.padding, each.dilation,
+                                         each.transposed, each.output_padding, call.groups, std::nullopt);
+}
+
+Lowered lower(const Tensor& input, const Tensor& weight, const Tensor& bias, const Convolution& given,
+              const SymInt& groups) {
+  Lowered call{checked_convolution(weight, given), input, weight, groups, {}};
+  call.output = output_sizes(input, weight, call.convolution, groups);
+  if (bias.defined()) require_sizes(bias, call.output[1], "the bias");
+  if (weight.dim() == 3) add_height(call);
+  call.backend = backend_for(call, bias);
+  return call;
+}
+
+bool is_mkldnn(ConvBackend backend) {
+  return backend == ConvBackend::Mkldnn || backend == ConvBackend::MkldnnTranspose;
+}
+
+/// Whether the back end runs on one group at a time, and the results are concatenated.
+bool splits_groups(const Lowered& call) {
+  return !is_mkldnn(call.backend) && call.backend != ConvBackend::Slow3d && call.backend != ConvBackend::Cudnn &&
+         call.groups != 1;
+}
+
+Tensor one_group(const Tensor& tensor, int64_t dim, const SymInt& groups) {
+  const Sizes sizes = with_size(tensor.sym_sizes(), dim, tensor.sym_sizes()[dim] / groups);
+  return made_contiguous(view_of(tensor, sizes, tensor.sym_strides(), 0), tensor.suggest_memory_format());
+}
+
+/// Replaces the operands with those that the kernel gets, and returns its format. It judges their strides afresh,
+/// and may differ from the first choice where sizes of 1 leave them ambiguous.
+MemoryFormat prepare_operands(Lowered& call) {
+  const MemoryFormat format = format_of(call.backend, call.input, call.weight);
+  if (call.backend == ConvBackend::Cudnn) return format;
+  call.input = made_contiguous(call.input, format);
+  call.weight = made_contiguous(call.weight, format);
+  if (splits_groups(call)) {
+    call.input = one_group(call.input, 1, call.groups);
+    call.weight = one_group(call.weight, 0, call.groups);
+  }
+  return format_of(call.backend, call.input, call.weight);
+}
+
+/// A result whose groups lie along `dim`.
+Tensor joined(const Lowered& call, SizesRef sizes, int64_t dim, MemoryFormat format) {
+  const ScalarType dtype = call.input.scalar_type();
+  if (!splits_groups(call)) return dense(sizes, dtype, format);
+  return in_format_of(dense(with_size(sizes, dim, sizes[dim] / call.groups), dtype, format), sizes);
+}
+
+void require_runnable(const Lowered& call) {
+  require_same_dtype(call.input, call.weight);
+  require(!is_empty(call.weight), "the weight can't be empty, but is {}", call.weight);
+  require_at_least(call.output, 1, "the size of the output");
+  if (call.convolution.transposed && !is_mkldnn(call.backend)) require_small_output_padding(call.convolution);
+}
+
+/// No kernel runs on an empty input: it is multiplied by the weight, and viewed in the output's sizes.
+Tensor empty_output(const Lowered& call, const Tensor& bias) {
+  const bool no_channels = call.input.sym_sizes()[1] == 0;
+  const Tensor flat = dense({call.weight.sym_numel()}, call.weight.scalar_type());
+  Tensor output = no_channels ? call.input.view(-1).mul(flat) : call.input.mul(flat.select(0, 0));
+  if (bias.defined()) output.add_(bias.select(0, 0));
+  return output.view_symint(no_channels ? with_size(call.output, 1, 0) : call.output);
+}
+
+Tensor lowered_output(Lowered& call, const Tensor& bias) {
+  if (call.backend == ConvBackend::Empty) return empty_output(call, bias);
+  require_runnable(call);
+  require_kernel(call.input.scalar_type(), dtypes_of(call.backend));
+  require_bias_dtype(call.backend, call.input, bias);
+  const MemoryFormat format = prepare_operands(call);
+  return joined(call, call.output, 1, format);
+}
+
+Tensor convolution(const Tensor& input, const Tensor& weight, const Tensor& bias, const Sizes& stride,
+                   const Sizes& padding, const Sizes& dilation, bool transposed, const Sizes& output_padding,
+                   const SymInt& groups) {
+  Lowered call = lower(input, weight, bias, {stride, padding, dilation, output_padding, transposed}, groups);
+  const Tensor output = lowered_output(call, bias);
+  return weight.dim() == 3 ? without_height(output) : output;
+}
+
+using Gradients = std::tuple<Tensor, Tensor, Tensor>;
+
+Gradients empty_gradients(const Lowered& call, const std::optional<Sizes>& bias_sizes, const OutputMask& wanted) {
+  require(!wanted[2] || bias_sizes.has_value(), "the bias gradient of an empty input needs bias_sizes");
+  return {wanted[0] ? like(call.input) : Tensor(), wanted[1] ? like(call.weight) : Tensor(),
+          wanted[2] ? dense(bias_sizes.value_or(Sizes()), call.weight.scalar_type()) : Tensor()};
+}
+
+Gradients gradients(Lowered& call, const Tensor& grad, const OutputMask& wanted) {
+  require_runnable(call);
+  require_sizes(grad, call.output, "grad_output");
+  require_same_dtype(grad, call.input);
+  require_kernel(grad.scalar_type(), kFloats);
+  const Sizes input_sizes = sizes_of(call.input);
+  const Sizes weight_sizes = sizes_of(call.weight);
+  const MemoryFormat format = prepare_operands(call);
+  const MemoryFormat weight_format = call.backend == ConvBackend::Slow2d ? call.weight.suggest_memory_format() : format;
+  // oneDNN gets the bias's gradient together with the weight's, and returns both.
+  const bool has_weight = wanted[1] || (wanted[2] && is_mkldnn(call.backend));
+  return {wanted[0] ? joined(call, input_sizes, 1, format) : Tensor(),
+          has_weight ? joined(call, weight_sizes, 0, weight_format) : Tensor(),
+          wanted[2] ? dense({call.output[1]}, grad.scalar_type()) : Tensor()};
+}
+
+Gradients convolution_backward(const Tensor& grad, const Tensor& input, const Tensor& weight,
+                               const std::optional<Sizes>& bias_sizes, const Sizes& stride, const Sizes& padding,
+                               const Sizes& dilation, bool transposed, const Sizes& output_padding,
+                               const SymInt& groups, const OutputMask& wanted) {
+  Lowered call = lower(input, weight, {}, {stride, padding, dilation, output_padding, transposed}, groups);
+  require_rank(grad, input.dim(), input.dim(), "grad_output");
+  require(transposed || std::ranges::all_of(output_padding, [](const SymInt& each) { return each == 0; }),
+          "only a transposed convolution takes an output_padding, but it is {}", output_padding);
+  const bool is_1d = weight.dim() == 3;
+  Gradients results = call.backend == ConvBackend::Empty ? empty_gradients(call, bias_sizes, wanted)
+                                                         : gradients(call, is_1d ? with_height(grad) : grad, wanted);
+  if (is_1d && wanted[0]) without_height(std::get<0>(results));
+  if (is_1d && wanted[1]) without_height(std::get<1>(results));
+  return results;
+}
+
+Tensor mkldnn_convolution(const Tensor& input, const Tensor& weight, const Tensor& bias, const Sizes& padding,
+                          const Sizes& stride, const Sizes& dilation, const SymInt& groups) {
+  const Convolution convolution = checked_convolution(weight, {stride, padding, dilation, {0}});
+  const Sizes sizes = output_sizes(input, weight, convolution, groups);
+  if (bias.defined()) require_sizes(bias, sizes[1], "the bias");
+  require_same_dtype(input, weight);
+  require_kernel(input.scalar_type(), mkldnn_dtypes());
+  return dense(sizes, input.scalar_type(), format_of(ConvBackend::Mkldnn, input, weight));
+}
+
+}  // namespace
+
+FAKECHECK_RULES(convolution) {
+  rule("convolution _convolution", convolution);
+  rule("convolution_backward", convolution_backward);
+  rule("mkldnn_convolution", mkldnn_convolution);
+}
+
+}  // namespace fakecheck::fake

@@ -1,0 +1,36 @@
+// The geometry of a convolution, and what the kernels behind `convolution` make of it.
+#pragma once
+
+#include <ATen/native/ConvUtils.h>
+
+#include "fake/rules/layers.h"
+
+namespace fakecheck::fake {
+
+using at::native::ConvBackend;
+
+/// Each list has one element for each spatial dimension.
+struct Convolution {
+  Sizes stride;
+  Sizes padding;
+  Sizes dilation;
+  Sizes output_padding;
+  bool transposed = false;
+
+  /// The spatial sizes of the output. They may be less than 1.
+  Sizes output_extent(SizesRef input, SizesRef kernel) const;
+};
+
+/// The memory format in which `backend` writes its results.
+MemoryFormat format_of(ConvBackend backend, const Tensor& input, const Tensor& weight);
+
+/// The dtypes that the forward kernel of `backend` has.
+Dtypes dtypes_of(ConvBackend backend);
+
+/// Some back ends copy the bias into the output, and so take any dtype.
+void require_bias_dtype(ConvBackend backend, const Tensor& input, const Tensor& bias);
+
+/// The transposed kernels reject an output padding that reaches both the stride and the dilation.
+void require_small_output_padding(const Convolution& convolution);
+
+}  // namespace fakecheck::fake

@@ -1,0 +1,108 @@
+// Embeddings and bags of them.
+#include "fake/rules/layers.h"
+
+namespace fakecheck::fake {
+namespace {
+
+constexpr Dtypes kIndices = Dtypes(at::kInt) | at::kLong;
+constexpr int64_t kSum = 0;
+constexpr int64_t kMax = 2;
+
+Tensor embedding_dense_backward(const Tensor& grad, const Tensor& indices, const SymInt& rows) {
+  require_dtype(indices, kIndices, "indices");
+  require_rank(grad, 1, INT64_MAX, "grad_output");
+  const SymInt width = grad.sym_size(-1);
+  require(grad.sym_numel().sym_eq(indices.sym_numel() * width), "{} doesn't have a row for each of {}", grad, indices);
+  return dense({rows, width}, grad.scalar_type());
+}
+
+Tensor embedding_renorm_(const Tensor& self, const Tensor& indices) {
+  require_rank(self, 2, 2, "the weight");
+  require_dtype(indices, kIndices, "indices");
+  if (!is_empty(indices)) require_dtype(self, kFloats | kComplexes, "the weight");
+  return self;
+}
+
+/// Whether the kernel sums with FBGEMM, and so has no need to note the bag of each index.
+bool sums_directly(const Tensor& weight, const Tensor& scales, int64_t mode, int64_t padding_idx) {
+  return mode == kSum && (kFloats - at::kDouble).has(weight.scalar_type()) && weight.sym_stride(1) == 1 &&
+         padding_idx < 0 && (!scales.defined() || scales.sym_stride(0) == 1);
+}
+
+void require_bags(const Tensor& weight, const Tensor& indices, const Tensor& offsets, int64_t mode,
+                  const Tensor& scales) {
+  require_rank(weight, 2, 2, "the weight");
+  require_rank(indices, 1, 2, "indices");
+  require_rank(offsets, 1, 1, "offsets");
+  require(kIndices.has(c10::promoteTypes(indices.scalar_type(), offsets.scalar_type())),
+          "{} and {} must promote to i32 or i64", indices, offsets);
+  require_dtype(weight, kFloats, "the weight");
+  if (!scales.defined()) return;
+  require(mode == kSum, "per_sample_weights needs mode 0, but it is {}", mode);
+  require_same_dtype(weight, scales);
+  require_sizes(scales, indices.sym_numel(), "per_sample_weights");
+}
+
+template <bool kForBackward>
+auto embedding_bag(const Tensor& weight, const Tensor& indices, const Tensor& offsets, bool /*scale_grad_by_freq*/,
+                   int64_t mode, bool /*sparse*/, const Tensor& scales, bool include_last_offset, int64_t padding_idx) {
+  require_bags(weight, indices, offsets, mode, scales);
+  const SymInt bags = offsets.sym_size(0) - (include_last_offset ? 1 : 0);
+  const Sizes sizes{bags, weight.sym_size(1)};
+  const ScalarType index = c10::promoteTypes(indices.scalar_type(), offsets.scalar_type());
+  const bool direct = on_cpu() && sums_directly(weight, scales, mode, padding_idx);
+  // A sum that needs no backward never counts its bags, and leaves room for the last offset.
+  const SymInt counts = on_cpu() && !kForBackward && mode == kSum ? offsets.sym_size(0) : bags;
+  return std::tuple{dense(sizes, weight.scalar_type()), dense({direct ? 0 : indices.sym_size(0)}, index),
+                    dense({counts}, index), dense(mode == kMax ? sizes : Sizes{on_cpu() ? counts : 0}, index)};
+}
+
+Tensor bag_dense_backward(const Tensor& grad, const Tensor& indices, const Tensor& /*offset2bag*/,
+                          const Tensor& /*bag_size*/, const Tensor& /*maximum_indices*/, const SymInt& rows,
+                          bool /*scale_grad_by_freq*/, int64_t mode, const Tensor& scales) {
+  require_dtype(grad, kFloats, "grad");
+  require_rank(grad, 2, 2, "grad");
+  if (mode != kMax) {
+    require_dtype(indices, kIndices, "indices");
+    require_dtype_if_given(scales, grad.scalar_type(), "per_sample_weights");
+  }
+  return dense({rows, grad.sym_size(1)}, grad.scalar_type());
+}
+
+Tensor bag_backward(const Tensor& grad, const Tensor& indices, const Tensor& offsets, const Tensor& offset2bag,
+                    const Tensor& bag_size, const Tensor& maximum_indices, const SymInt& rows, bool scale_grad_by_freq,
+                    int64_t mode, bool sparse, const Tensor& scales) {
+  const ScalarType index = c10::promoteTypes(indices.scalar_type(), offsets.scalar_type());
+  require(kIndices.has(index), "{} and {} must promote to i32 or i64", indices, offsets);
+  for (const Tensor& each : {indices, offsets, offset2bag}) {
+    require(each.is_contiguous(), "{} must be contiguous", each);
+  }
+  if (sparse) refuse_unsupported("the gradient would be a sparse tensor");
+  return bag_dense_backward(grad, like(indices, index), offset2bag, bag_size, maximum_indices, rows, scale_grad_by_freq,
+                            mode, scales);
+}
+
+Tensor bag_scales_backward(const Tensor& grad, const Tensor& weight, const Tensor& indices, const Tensor& offsets,
+                           const Tensor& /*offset2bag*/, int64_t mode) {
+  require(mode == kSum, "per_sample_weights needs mode 0, but it is {}", mode);
+  require_rank(grad, 2, 2, "grad");
+  require_rank(indices, 1, 1, "indices");
+  require_bags(weight, indices, offsets, mode, {});
+  require(weight.sym_size(1) == grad.sym_size(1), "{} and {} differ in width", grad, weight);
+  require_same_dtype(grad, weight);
+  return dense({indices.sym_size(0)}, grad.scalar_type());
+}
+
+}  // namespace
+
+FAKECHECK_RULES(embedding) {
+  rule("embedding_dense_backward", embedding_dense_backward);
+  rule("embedding_renorm_", embedding_renorm_);
+  rule("_embedding_bag", embedding_bag<true>);
+  rule("_embedding_bag_forward_only", embedding_bag<false>);
+  rule("_embedding_bag_backward", bag_backward);
+  rule("_embedding_bag_dense_backward", bag_dense_backward);
+  rule("_embedding_bag_per_sample_weights_backward", bag_scales_backward);
+}
+
+}  // namespace fakecheck::fake

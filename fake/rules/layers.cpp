@@ -1,0 +1,44 @@
+#include "fake/rules/layers.h"
+
+#include <ATen/core/dispatch/Dispatcher.h>
+
+namespace fakecheck::fake {
+
+Dtypes mkldnn_dtypes() {
+  static const Dtypes dtypes = [] {
+    const auto ask = [](const char* name) {
+      torch::jit::Stack stack;
+      const auto op = c10::Dispatcher::singleton().findSchema({name, ""});
+      if (op) op->callBoxed(stack);
+      return op && stack.front().toBool();
+    };
+    return Dtypes(at::kFloat) | (ask("mkldnn::_is_mkldnn_bf16_supported") ? kBF16 : Dtypes()) |
+           (ask("mkldnn::_is_mkldnn_fp16_supported") ? kF16 : Dtypes());
+  }();
+  return dtypes;
+}
+
+const Tensor& write_to(const Tensor& out, const Tensor& result, Resize how) {
+  require_dtype(out, result.scalar_type(), "the tensor written to");
+  if (how == Resize::kNever) {
+    require_sizes(out, result.sym_sizes(), "the tensor written to");
+  } else if (how == Resize::kRowMajor) {
+    resize(out, result.sym_sizes());
+  } else if (how == Resize::kAlwaysResult || !same_sizes(out.sym_sizes(), result.sym_sizes())) {
+    restride(out, result.sym_sizes(), result.sym_strides());
+  }
+  return out;
+}
+
+void require_iterable(const Tensor& out, const Operands& inputs) {
+  require_no_internal_overlap(out);
+  for (const Tensor* input : inputs) require_no_overlap(out, *input, Overlap::kPartial);
+}
+
+void require_contiguous_destination(SizesRef sizes, size_t index) {
+  const Tensor& out = destination(index);
+  require(!out.defined() || !same_sizes(out.sym_sizes(), sizes) || out.is_contiguous(),
+          "the tensor written to must be contiguous, but is {}", out);
+}
+
+}  // namespace fakecheck::fake

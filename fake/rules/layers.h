@@ -1,0 +1,88 @@
+// What the rules of neural network layers share: images, sliding windows and mixed precision.
+#pragma once
+
+#include "fake/rule.h"
+
+namespace fakecheck::fake {
+
+/// The habit of a kernel that calls `resize_` with a memory format, which sets the strides even if the sizes fit.
+constexpr Writes kRestrided{Cast::kExact, Resize::kAlwaysResult};
+
+/// Which gradients a backward op is asked for.
+using OutputMask = std::vector<bool>;
+
+inline bool on_cpu() { return call_device().is_cpu(); }
+
+/// The floating-point dtypes that oneDNN has on this processor.
+Dtypes mkldnn_dtypes();
+
+inline SizesRef leading(const Tensor& tensor, size_t dropped) {
+  return tensor.sym_sizes().slice(0, tensor.dim() - dropped);
+}
+inline SizesRef trailing(const Tensor& tensor, size_t count) { return tensor.sym_sizes().slice(tensor.dim() - count); }
+
+inline MemoryFormat channels_last_for(int64_t rank) {
+  return rank == 5 ? MemoryFormat::ChannelsLast3d : MemoryFormat::ChannelsLast;
+}
+
+/// A result of `tensor`'s dtype, channels-last if its strides suggest that.
+inline Tensor in_format_of(const Tensor& tensor, SizesRef sizes) {
+  return dense(sizes, tensor.scalar_type(), tensor.suggest_memory_format());
+}
+inline Tensor in_format_of(const Tensor& tensor) { return in_format_of(tensor, tensor.sym_sizes()); }
+
+inline Tensor row_major_like(const Tensor& tensor) { return like(tensor, MemoryFormat::Contiguous); }
+
+/// `tensor.contiguous(format)`, without a dispatch.
+inline Tensor made_contiguous(const Tensor& tensor, MemoryFormat format = MemoryFormat::Contiguous) {
+  return tensor.is_contiguous_or_false(format) ? tensor : like(tensor, format);
+}
+
+/// The dtype that kernels compute in: f32 for f16 and bf16.
+inline ScalarType accumulated(ScalarType dtype) { return (kF16 | kBF16).has(dtype) ? at::kFloat : dtype; }
+
+/// Rounds down, which `/` on concrete sizes doesn't. `b` is positive.
+inline SymInt floor_div(const SymInt& a, const SymInt& b) {
+  return a.is_heap_allocated() || a >= 0 ? a / b : (a - b + 1) / b;
+}
+
+inline void require_count(SizesRef values, size_t count, std::string_view name) {
+  require(values.size() == count, "{} must have {} elements, but is {}", name, count, values);
+}
+
+/// `values` for each of `count` dimensions. A single one stands for all.
+inline Sizes per_dimension(const Sizes& values, size_t count, std::string_view name) {
+  if (values.size() == 1) return Sizes(count, values[0]);
+  require_count(values, count, name);
+  return values;
+}
+
+inline void require_at_least(SizesRef values, int64_t lowest, std::string_view name) {
+  for (const SymInt& value : values) {
+    require(value.sym_ge(lowest), "{} must be at least {}, but is {}", name, lowest, values);
+  }
+}
+
+/// Channels and `spatial` more dimensions, with or without a batch in front. Only the batch may be empty.
+inline void require_image(const Tensor& tensor, int64_t spatial, std::string_view name = "the input") {
+  require_rank(tensor, spatial + 1, spatial + 2, name);
+  for (const SymInt& size : trailing(tensor, spatial + 1)) {
+    require(size.sym_gt(0), "only the batch of {} may be empty, but it is {}", name, tensor);
+  }
+}
+
+/// Gives `out` the sizes of `result`, whose dtype it must have. For a rule on an `out=` overload itself.
+const Tensor& write_to(const Tensor& out, const Tensor& result, Resize how = Resize::kRowMajor);
+
+/// Rejects what TensorIterator won't write to: an expanded tensor, or one that partly overlaps an input.
+void require_iterable(const Tensor& out, const Operands& inputs);
+
+/// Rejects an `out=` tensor that is not contiguous once it has these sizes.
+void require_contiguous_destination(SizesRef sizes, size_t index = 0);
+
+/// Rejects a tensor that is given and has another dtype.
+inline void require_dtype_if_given(const Tensor& tensor, Dtypes allowed, std::string_view name) {
+  if (tensor.defined()) require_dtype(tensor, allowed, name);
+}
+
+}  // namespace fakecheck::fake

@@ -1,0 +1,339 @@
+// Losses and distances.
+#include <ATen/core/Reduction.h>
+
+#include "fake/rules/layers.h"
+
+namespace fakecheck::fake {
+namespace {
+
+bool reduces(int64_t reduction) { return reduction != at::Reduction::None; }
+
+/// One loss for each element, in the operands' promoted dtype, or their sum or mean.
+Tensor pointwise_loss(const Tensor& self, const Tensor& target, int64_t reduction) {
+  const ScalarType dtype = common_dtype({self, target});
+  require_kernel(dtype, kFloats);
+  const Tensor each = elementwise({self, target}, dtype, dtype);
+  return reduces(reduction) ? dense({}, dtype) : each;
+}
+
+void require_known(int64_t reduction) {
+  require(reduction >= 0 && reduction < at::Reduction::END, "reduction must be 0, 1 or 2, but is {}", reduction);
+}
+
+Tensor mse_loss(const Tensor& self, const Tensor& target, int64_t reduction) {
+  require_known(reduction);
+  return pointwise_loss(self, target, reduction);
+}
+
+Tensor smooth_l1_loss(const Tensor& self, const Tensor& target, int64_t reduction, double beta) {
+  require(beta >= 0, "beta can't be negative, but is {}", beta);
+  return mse_loss(self, target, reduction);
+}
+
+Tensor huber_loss(const Tensor& self, const Tensor& target, int64_t reduction, double delta) {
+  require(delta > 0, "delta must be positive, but is {}", delta);
+  const ScalarType dtype = common_dtype({self, target});
+  require_kernel(dtype, kFloats);
+  const Tensor& out = destination();
+  const ScalarType written = out.defined() ? out.scalar_type() : self.scalar_type();
+  require(c10::canCast(dtype, written), "a loss of dtype {} can't be written to {}", dtype, written);
+  const Tensor each = elementwise({self, target}, written, dtype);
+  if (reduction == at::Reduction::Mean || reduction == at::Reduction::Sum) return dense({}, written);
+  return !out.defined() && same_sizes(each.sym_sizes(), self.sym_sizes()) ? like(self) : each;
+}
+
+/// The gradient as an iterator writes it to an `out=` tensor.
+Tensor iterated_gradient(const Tensor& grad, const Tensor& self, const Tensor& target) {
+  require_same_dtype(self, target);
+  require_same_dtype(self, grad);
+  return elementwise({self, target, grad}, self.scalar_type());
+}
+
+Tensor mse_loss_backward(const Tensor& grad, const Tensor& self, const Tensor& target) {
+  const Tensor result = iterated_gradient(grad, self, target);
+  return !destination().defined() && same_sizes(result.sym_sizes(), self.sym_sizes()) ? row_major_like(self) : result;
+}
+
+Tensor smooth_l1_loss_backward(const Tensor& grad, const Tensor& self, const Tensor& target, int64_t /*reduction*/,
+                               double /*beta*/, const Tensor& out) {
+  const ScalarType dtype = common_dtype({self, target, grad});
+  require_kernel(dtype, kReals);
+  require(c10::canCast(dtype, out.scalar_type()), "a gradient of dtype {} can't be written to {}", dtype, out);
+  require_iterable(out, {grad, self, target});
+  return write_to(out, elementwise({self, target, grad}, out.scalar_type(), dtype), Resize::kAsResult);
+}
+
+Tensor huber_loss_backward(const Tensor& grad, const Tensor& self, const Tensor& target, int64_t /*reduction*/,
+                           double /*delta*/, const Tensor& out) {
+  require_iterable(out, {grad, self, target});
+  return write_to(out, iterated_gradient(grad, self, target), Resize::kAsResult);
+}
+
+/// The kernels iterate over their operands with the dimensions of size 1 removed.
+Sizes squeezed_sizes(const Tensor& tensor) {
+  Sizes sizes = sizes_of(tensor);
+  sizes.erase(std::remove(sizes.begin(), sizes.end(), SymInt(1)), sizes.end());
+  return sizes;
+}
+
+void require_entropy_operands(const Tensor& self, const Operands& others, const Tensor& weight) {
+  for (const Tensor* other : others) {
+    require_same_dtype(self, *other);
+    require(expands_to(squeezed_sizes(*other), squeezed_sizes(self)), "{} doesn't broadcast to {}", *other, self);
+  }
+  if (!weight.defined()) return;
+  require(expands_to(weight.sym_sizes(), self.sym_sizes()), "the weight {} doesn't broadcast to {}", weight, self);
+  require(!weight.is_complex(), "the weight can't be complex, but is {}", weight);
+}
+
+Tensor binary_cross_entropy(const Tensor& self, const Tensor& target, const Tensor& weight, int64_t reduction) {
+  require_entropy_operands(self, {target}, weight);
+  return reduces(reduction) ? dense({}, self.scalar_type()) : like(self);
+}
+
+Tensor binary_cross_entropy_backward(const Tensor& grad, const Tensor& self, const Tensor& target,
+                                     const Tensor& weight) {
+  require_entropy_operands(self, {grad, target}, weight);
+  return like(self);
+}
+
+void require_class_weights(const Tensor& self, const Tensor& weight, const SymInt& classes) {
+  if (!weight.defined()) return;
+  require(weight.sym_numel() == classes, "expected a weight for each of {} classes, but got {}", classes, weight);
+  require_same_dtype(self, weight);
+}
+
+void require_nll(const Tensor& self, const Tensor& target, const Tensor& weight) {
+  require_rank(self, 1, 2, "the input");
+  require_rank(target, 0, 1, "the target");
+  require_dtype(target, Dtypes(at::kLong) | at::kByte, "the target");
+  if (self.dim() == 2) require_sizes(target, leading(self, 1), "the target");
+  require_class_weights(self, weight, self.sym_size(-1));
+}
+
+auto nll_loss(const Tensor& self, const Tensor& target, const Tensor& weight, int64_t reduction) {
+  require_nll(self, target, weight);
+  require(self.dim() == 2 || target.sym_numel() == 1, "one sample has one target, but got {}", target);
+  if (weight.defined()) require_rank(weight, 0, 1, "the weight");
+  const ScalarType dtype = self.scalar_type();
+  return std::tuple{dense(reduces(reduction) ? SizesRef() : leading(self, 1), dtype), dense({}, dtype)};
+}
+
+void require_single(const Tensor& tensor, std::string_view name) {
+  require(tensor.sym_numel() == 1, "{} must have one element, but is {}", name, tensor);
+}
+
+Tensor nll_loss_backward(const Tensor& grad, const Tensor& self, const Tensor& target, const Tensor& weight,
+                         int64_t reduction, const SymInt& /*ignore_index*/, const Tensor& total_weight) {
+  require_nll(self, target, weight);
+  require_single(total_weight, "total_weight");
+  require_same_dtype(grad, self);
+  if (self.dim() == 2 && !reduces(reduction)) {
+    require_sizes(grad, leading(self, 1), "grad_output");
+  } else {
+    require_rank(grad, 0, 1, "grad_output");
+    require_single(grad, "grad_output");
+    require_same_dtype(total_weight, self);
+  }
+  return row_major_like(self);
+}
+
+auto nll_loss2d(const Tensor& self, const Tensor& target, const Tensor& weight, int64_t reduction) {
+  require_rank(self, 4, 4, "the input");
+  require_sizes(target, concat(leading(self, 3), trailing(self, 2)), "the target");
+  require_dtype(target, at::kLong, "the target");
+  require_class_weights(self, weight, self.sym_size(1));
+  const ScalarType dtype = self.scalar_type();
+  return std::tuple{dense(reduces(reduction) ? SizesRef() : target.sym_sizes(), dtype), dense({}, dtype)};
+}
+
+Tensor nll_loss2d_backward(const Tensor& grad, const Tensor& self, const Tensor& target, const Tensor& weight,
+                           int64_t reduction, const SymInt& /*ignore_index*/, const Tensor& total_weight) {
+  nll_loss2d(self, target, weight, reduction);
+  require_single(total_weight, "total_weight");
+  require_same_dtype(grad, self);
+  if (reduces(reduction)) {
+    require_rank(grad, 0, 1, "grad_output");
+    require_single(grad, "grad_output");
+    require_same_dtype(total_weight, self);
+  } else {
+    require_sizes(grad, target.sym_sizes(), "grad_output");
+  }
+  return like(self);
+}
+
+void require_scores(const Tensor& self, const Tensor& target) {
+  require_rank(self, 0, 2, "the input");
+  require(size_at(self, -1) != 0, "needs at least one class, but the input is {}", self);
+  if (!is_empty(self)) require_dtype(target, at::kLong, "the target");
+}
+
+Tensor multi_margin_loss(const Tensor& self, const Tensor& target, const Scalar& p, const Scalar& /*margin*/,
+                         const Tensor& weight, int64_t reduction) {
+  require(p.toInt() == 1 || p.toInt() == 2, "p must be 1 or 2, but is {}", p);
+  require_scores(self, target);
+  const SymInt samples = self.dim() == 2 ? self.sym_size(0) : 1;
+  require(target.dim() <= 1 && target.sym_numel() == samples, "expected {} targets, but got {}", samples, target);
+  if (weight.defined()) {
+    require_rank(weight, 0, 1, "the weight");
+    require_class_weights(self, weight, size_at(self, -1));
+  }
+  return dense(reduces(reduction) ? SizesRef() : target.sym_sizes(), self.scalar_type());
+}
+
+Tensor multi_margin_loss_backward(const Tensor& grad, const Tensor& self, const Tensor& target, const Scalar& p,
+                                  const Scalar& margin, const Tensor& weight, int64_t reduction) {
+  multi_margin_loss(self, target, p, margin, weight, reduction);
+  if (!is_empty(self)) require_same_dtype(grad, self);
+  require_contiguous_destination(self.sym_sizes());
+  return row_major_like(self);
+}
+
+auto multilabel_margin_loss(const Tensor& self, const Tensor& target, int64_t reduction) {
+  require_scores(self, target);
+  if (self.dim() == 2) require_sizes(target, self.sym_sizes(), "the target");
+  require(self.dim() == 2 || (target.dim() <= 1 && target.sym_numel() == self.sym_numel()),
+          "the target {} doesn't fit the input {}", target, self);
+  require_contiguous_destination(target.sym_sizes(), 1);
+  const ScalarType dtype = self.scalar_type();
+  return std::tuple{dense(reduces(reduction) || self.dim() < 2 ? SizesRef() : leading(self, 1), dtype),
+                    dense(target.sym_sizes(), dtype)};
+}
+
+Tensor multilabel_margin_loss_backward(const Tensor& grad, const Tensor& self, const Tensor& target, int64_t reduction,
+                                       const Tensor& is_target) {
+  const Tensor loss = std::get<0>(multilabel_margin_loss(self, target, reduction));
+  require_sizes(is_target, target.sym_sizes(), "is_target");
+  if (!is_empty(self)) {
+    require_same_dtype(grad, self);
+    require_same_dtype(is_target, self);
+    if (loss.dim() == 1) require_sizes(grad, loss.sym_sizes(), "grad_output");
+    require_contiguous_destination(self.sym_sizes());
+  }
+  return row_major_like(self);
+}
+
+void require_ctc(const Tensor& log_probs, const Tensor& targets, int64_t blank) {
+  require_rank(log_probs, 3, 3, "log_probs");
+  require(!is_empty(log_probs), "log_probs can't be empty, but is {}", log_probs);
+  require_rank(targets, 1, 2, "targets");
+  require_dtype(targets, Dtypes(at::kInt) | at::kLong, "targets");
+  require(blank >= 0 && blank < log_probs.sym_size(2), "blank is {}, but log_probs is {}", blank, log_probs);
+}
+
+auto ctc_loss(const Tensor& log_probs, const Tensor& targets, const Sizes& input_lengths, const Sizes& target_lengths,
+              int64_t blank) {
+  require_ctc(log_probs, targets, blank);
+  const SymInt batch = log_probs.sym_size(1);
+  require(batch == std::ssize(input_lengths) && batch == std::ssize(target_lengths),
+          "expected {} lengths, but got {} and {}", batch, input_lengths, target_lengths);
+  require_at_least(input_lengths, 0, "input_lengths");
+  require_at_least(target_lengths, 0, "target_lengths");
+  require(std::ranges::max(input_lengths, std::less{}) <= log_probs.sym_size(0), "input_lengths {} exceed {}",
+          input_lengths, log_probs);
+  const SymInt longest = std::ranges::max(target_lengths, std::less{});
+  const SymInt total = std::accumulate(target_lengths.begin(), target_lengths.end(), SymInt(0));
+  require(targets.dim() == 1 ? targets.sym_size(0) == total : targets.sym_size(1) >= longest,
+          "target_lengths {} don't fit the targets {}", target_lengths, targets);
+  const ScalarType dtype = log_probs.scalar_type();
+  return std::tuple{dense({batch}, dtype), dense({batch, log_probs.sym_size(0), 2 * longest + 1}, dtype)};
+}
+
+void require_lengths(const Tensor& log_probs, const Tensor& lengths) {
+  require_dtype(lengths, kInts, "lengths");
+  require(lengths.sym_numel() == log_probs.sym_size(1), "{} doesn't have a length for each of {}", lengths, log_probs);
+}
+
+void ctc_loss_of_tensors(const Tensor& log_probs, const Tensor& targets, const Tensor& input_lengths,
+                         const Tensor& target_lengths, int64_t blank) {
+  require_ctc(log_probs, targets, blank);
+  require_lengths(log_probs, input_lengths);
+  require_lengths(log_probs, target_lengths);
+  refuse_dynamic_shape();
+}
+
+Tensor ctc_loss_backward(const Tensor& grad, const Tensor& log_probs) {
+  require_rank(log_probs, 3, 3, "log_probs");
+  require_same_dtype(grad, log_probs);
+  return row_major_like(log_probs);
+}
+
+Tensor cdist(const Tensor& a, const Tensor& b, double p, std::optional<int64_t> given_mode) {
+  for (const Tensor& each : {a, b}) {
+    require_rank(each, 2, INT64_MAX, "an input");
+    require(each.is_floating_point(), "the inputs must be floating-point, but one is {}", each);
+  }
+  require(a.sym_size(-1) == b.sym_size(-1), "{} and {} differ in columns", a, b);
+  require(p >= 0, "p can't be negative, but is {}", p);
+  const int64_t mode = given_mode.value_or(0);
+  require(mode >= 0 && mode <= 2, "compute_mode must be 0, 1 or 2, but is {}", mode);
+  Tensor result =
+      dense(concat(broadcast_sizes(leading(a, 2), leading(b, 2)), {a.sym_size(-2), b.sym_size(-2)}), a.scalar_type());
+  if (is_empty(result) || is_empty(a)) return result;
+  constexpr int64_t kFewRows = 25;
+  const bool multiplies = p == 2 && (mode == 1 || (mode == 0 && a.sym_size(-2).max(b.sym_size(-2)) > kFewRows));
+  require_kernel(a.scalar_type(), multiplies ? kFloats : kFullFloats);
+  require_same_dtype(a, b);
+  return result;
+}
+
+Tensor cdist_backward(const Tensor& grad, const Tensor& a, const Tensor& b, double p, const Tensor& distances) {
+  require_rank(a, 2, INT64_MAX, "x1");
+  require_rank(b, 2, INT64_MAX, "x2");
+  const Sizes sizes = concat(broadcast_sizes(leading(a, 2), leading(b, 2)), trailing(a, 2));
+  if (is_empty(a) || is_empty(b)) return like(a);
+  require_kernel(a.scalar_type(), kFullFloats);
+  if (p != 0) {
+    for (const Tensor& each : {grad, b, distances}) require_same_dtype(a, each);
+  }
+  return dense(sizes, a.scalar_type());
+}
+
+Tensor pdist(const Tensor& self) {
+  require_rank(self, 2, INT64_MAX, "the input");
+  require(self.is_contiguous(), "the input must be contiguous, but is {}", self);
+  const SymInt rows = self.sym_size(0);
+  if (rows > 1 && self.sym_size(1) != 0) require_kernel(self.scalar_type(), kFullFloats);
+  return dense({rows * (rows - 1) / 2}, self.scalar_type());
+}
+
+Tensor pdist_backward(const Tensor& grad, const Tensor& self, double p, const Tensor& distances) {
+  require(self.is_contiguous() && distances.is_contiguous(), "{} and {} must be contiguous", self, distances);
+  require_kernel(self.scalar_type(), kFullFloats);
+  if (p != 0 && !is_empty(grad) && !is_empty(self)) {
+    require_same_dtype(grad, self);
+    require_same_dtype(distances, self);
+  }
+  return row_major_like(self);
+}
+
+}  // namespace
+
+FAKECHECK_RULES(loss) {
+  constexpr Writes kExactlyIterated{Cast::kExact, Resize::kAsResult, Overlap::kPartial};
+  rule("mse_loss", mse_loss).writes(kIterated);
+  rule("smooth_l1_loss", smooth_l1_loss).writes(kIterated);
+  rule("huber_loss", huber_loss).writes(kIterated);
+  rule("mse_loss_backward", mse_loss_backward).dtypes(kReals, 1).writes(kExactlyIterated);
+  rule("smooth_l1_loss_backward.grad_input", smooth_l1_loss_backward);
+  rule("huber_loss_backward.out", huber_loss_backward).dtypes(kFloats, 1);
+  rule("binary_cross_entropy", binary_cross_entropy).dtypes(kFloats).writes(kExactlyIterated);
+  rule("binary_cross_entropy_backward", binary_cross_entropy_backward).dtypes(kFloats, 1).writes(kExactlyIterated);
+  rule("nll_loss_forward", nll_loss).dtypes(kFloats);
+  rule("nll_loss_backward", nll_loss_backward).dtypes(kFloats, 1);
+  rule("nll_loss2d_forward", nll_loss2d).dtypes(kFloats);
+  rule("nll_loss2d_backward", nll_loss2d_backward).dtypes(kFloats, 1);
+  rule("multi_margin_loss", multi_margin_loss).dtypes_unless_empty(kFullFloats);
+  rule("multi_margin_loss_backward", multi_margin_loss_backward).dtypes_unless_empty(kFullFloats, 1);
+  rule("multilabel_margin_loss_forward", multilabel_margin_loss).dtypes_unless_empty(kFullFloats);
+  rule("multilabel_margin_loss_backward", multilabel_margin_loss_backward).dtypes_unless_empty(kFullFloats, 1);
+  rule("_ctc_loss", ctc_loss).dtypes(kFullFloats).mixed_devices();
+  rule("_ctc_loss.Tensor", ctc_loss_of_tensors).dtypes(kFullFloats).mixed_devices();
+  rule("_ctc_loss_backward _ctc_loss_backward.Tensor", ctc_loss_backward).dtypes(kFullFloats, 1).mixed_devices();
+  rule("_cdist_forward", cdist);
+  rule("_cdist_backward", cdist_backward);
+  rule("_pdist_forward", pdist);
+  rule("_pdist_backward", pdist_backward);
+}
+
+}  // namespace fakecheck::fake

@@ -1,0 +1,193 @@
+// Products of matrices and vectors.
+#include "fake/rules/layers.h"
+
+namespace fakecheck::fake {
+namespace {
+
+constexpr Dtypes kGemm = kNumbers | (kFloat8s - at::kFloat8_e8m0fnu);
+
+/// The sizes of `a @ b`, where both have `rank` dimensions.
+Sizes product_sizes(const Tensor& a, const Tensor& b, int64_t rank) {
+  require_rank(a, rank, rank, "the first factor");
+  require_rank(b, rank, rank, "the second factor");
+  constexpr std::string_view kFormat = "{} and {} can't be multiplied";
+  require(a.sym_sizes()[rank - 1].sym_eq(b.sym_sizes()[rank - 2]), kFormat, a, b);
+  if (rank == 3) require(a.sym_sizes()[0].sym_eq(b.sym_sizes()[0]), kFormat, a, b);
+  return with_size(a.sym_sizes(), rank - 1, b.sym_sizes()[rank - 1]);
+}
+
+void require_addend(const Tensor& self, SizesRef sizes) {
+  require(expands_to(self.sym_sizes(), sizes), "{} doesn't broadcast to the product's sizes {}", self, sizes);
+}
+
+void require_factors_fit(const Scalar& beta, const Scalar& alpha, ScalarType dtype) {
+  require_fits(beta, accumulated(dtype));
+  require_fits(alpha, accumulated(dtype));
+}
+
+bool is_zero(const Scalar& number) { return !number.isSymbolic() && number.toComplexDouble() == 0.0; }
+
+/// BLAS can't write to an expanded matrix, so the kernels compute elsewhere and copy, which rejects one.
+void require_copyable_result(SizesRef sizes) {
+  const Tensor& out = destination();
+  if (out.defined() && same_sizes(out.sym_sizes(), sizes)) require_no_internal_overlap(out);
+}
+
+/// With nothing to sum, the kernels only scale the addend by `beta`, as a tensor of its dtype.
+void require_scalable(const Scalar& beta, SizesRef sizes, ScalarType dtype) {
+  if (is_zero(beta)) return;
+  require_fits(beta, dtype);
+  require_copyable_result(sizes);
+}
+
+Tensor mm(const Tensor& self, const Tensor& other) {
+  const Sizes sizes = product_sizes(self, other, 2);
+  require_same_dtype(self, other);
+  if (!is_empty(self) && !is_empty(other)) {
+    require_kernel(self.scalar_type(), kGemm);
+    require_copyable_result(sizes);
+  }
+  return dense(sizes, self.scalar_type());
+}
+
+Tensor addmm(const Tensor& self, const Tensor& a, const Tensor& b, const Scalar& beta, const Scalar& alpha) {
+  require_same_dtype(self, b);
+  Tensor result = mm(a, b);
+  require_addend(self, result.sym_sizes());
+  if (is_empty(result)) return result;
+  if (is_empty(a)) {
+    require_scalable(beta, result.sym_sizes(), a.scalar_type());
+  } else {
+    require_factors_fit(beta, alpha, a.scalar_type());
+  }
+  return result;
+}
+
+Tensor addmm_activation(const Tensor& self, const Tensor& a, const Tensor& b, const Scalar& beta, const Scalar& alpha,
+                        bool use_gelu) {
+  Tensor result = addmm(self, a, b, beta, alpha);
+  require_kernel(result.scalar_type(), use_gelu ? kFloats : kReals);
+  require_copyable_result(result.sym_sizes());
+  return result;
+}
+
+Tensor bmm(const Tensor& self, const Tensor& other) {
+  const Sizes sizes = product_sizes(self, other, 3);
+  if (!is_empty(self) && !is_empty(other)) {
+    require_same_dtype(self, other);
+    require_kernel(self.scalar_type(), kNumbers);
+  }
+  return dense(sizes, other.scalar_type());
+}
+
+Tensor baddbmm(const Tensor& self, const Tensor& a, const Tensor& b, const Scalar& beta, const Scalar& alpha) {
+  require_same_dtype(self, a);
+  Tensor result = bmm(a, b);
+  require_addend(self, result.sym_sizes());
+  if (!is_zero(beta) && !destination().is_same(self)) require_copyable_result(result.sym_sizes());
+  if (!is_empty(a) && !is_empty(b)) require_factors_fit(beta, alpha, a.scalar_type());
+  return result;
+}
+
+Tensor addbmm(const Tensor& self, const Tensor& a, const Tensor& b, const Scalar& beta, const Scalar& alpha) {
+  const Sizes batched = product_sizes(a, b, 3);
+  const SizesRef sizes = SizesRef(batched).slice(1);
+  require_addend(self, sizes);
+  Tensor result = dense(sizes, destination().defined() ? destination().scalar_type() : self.scalar_type());
+  if (batched[0] == 0) return result;
+  const Tensor first = dense(trailing(a, 2), a.scalar_type());
+  const Tensor second = dense(trailing(b, 2), b.scalar_type());
+  require_same_dtype(a, b);
+  if (is_empty(result) || is_empty(a)) return result;
+  return addmm(result, first, second, beta, alpha);
+}
+
+Tensor addmv(const Tensor& self, const Tensor& matrix, const Tensor& vector, const Scalar& beta, const Scalar& alpha) {
+  require_rank(self, 0, 1, "the addend");
+  require_rank(matrix, 2, 2, "the matrix");
+  require_sizes(vector, trailing(matrix, 1), "the vector");
+  const SizesRef sizes = leading(matrix, 1);
+  require_addend(self, sizes);
+  require_same_dtype(self, matrix);
+  require_same_dtype(matrix, vector);
+  if (is_empty(matrix)) {
+    require_scalable(beta, sizes, self.scalar_type());
+  } else {
+    require_kernel(matrix.scalar_type(), kNumbers);
+    require_fits(beta, matrix.scalar_type());
+    require_fits(alpha, matrix.scalar_type());
+    if (!is_zero(beta) && !destination().is_same(self)) require_copyable_result(sizes);
+  }
+  return dense(sizes, vector.scalar_type());
+}
+
+Tensor mv(const Tensor& matrix, const Tensor& vector) {
+  require_rank(matrix, 2, 2, "the matrix");
+  return addmv(dense({}, vector.scalar_type()), matrix, vector, 0, 1);
+}
+
+Tensor dot(const Tensor& self, const Tensor& other) {
+  require_rank(self, 1, 1, "the first vector");
+  require_sizes(other, self.sym_sizes(), "the second vector");
+  require_same_dtype(self, other);
+  require_kernel(self.scalar_type(), kNumbers);
+  return dense({}, self.scalar_type());
+}
+
+void require_addr_factor(const Scalar& factor, ScalarType dtype) {
+  require(!factor.isBoolean() || dtype == at::kBool, "a boolean factor needs a boolean result, not {}", dtype);
+  require(factor.isIntegral(true) || c10::isFloatingType(dtype) || c10::isComplexType(dtype),
+          "the factor {} must be an integer for a result of dtype {}", factor, dtype);
+}
+
+Tensor addr(const Tensor& self, const Tensor& a, const Tensor& b, const Scalar& beta, const Scalar& alpha) {
+  require_rank(a, 1, 1, "vec1");
+  require_rank(b, 1, 1, "vec2");
+  const Sizes sizes{a.sym_size(0), b.sym_size(0)};
+  require_addend(self, sizes);
+  const Tensor addend = self.expand_symint(sizes);
+  const Tensor column = a.reshape_symint({sizes[0], 1});
+  const Operands operands{addend, column, b};
+  const ScalarType dtype = common_dtype(operands);
+  require_kernel(dtype, kNumbers | kB8);
+  for (const Scalar& factor : {beta, alpha}) {
+    require_addr_factor(factor, dtype);
+    require_fits(factor, dtype);
+  }
+  return elementwise(operands, dtype, dtype);
+}
+
+Tensor int_mm(const Tensor& self, const Tensor& other) {
+  const Sizes sizes = product_sizes(self, other, 2);
+  require_dtype(self, Dtypes(at::kChar) | at::kByte, "the first factor");
+  require_dtype(other, at::kChar, "the second factor");
+  const Tensor& out = destination();
+  require(!out.defined() || out.is_contiguous(), "out must be contiguous, but is {}", out);
+  return dense(sizes, at::kInt);
+}
+
+Tensor linear_combination(const Tensor& input, const Tensor& coefficients) {
+  require(input.dim() > 0 && !is_empty(input), "the input must have dimensions and elements, but is {}", input);
+  require_rank(coefficients, 2, INT64_MAX, "coefficients");
+  require_kernel(input.scalar_type(), kNumbers | kB8);
+  return dense(with_size(input.sym_sizes(), 0, coefficients.sym_size(0)), input.scalar_type());
+}
+
+}  // namespace
+
+FAKECHECK_RULES(matmul) {
+  rule("mm", mm);
+  rule("addmm", addmm);
+  rule("_addmm_activation", addmm_activation);
+  rule("bmm", bmm);
+  rule("baddbmm", baddbmm);
+  rule("addbmm", addbmm);
+  rule("addmv", addmv);
+  rule("mv", mv);
+  rule("dot vdot", dot);
+  rule("addr", addr).writes(kIterated);
+  rule("_int_mm", int_mm).writes({.resize = Resize::kNever});
+  rule("_compute_linear_combination", linear_combination).writes({.resize = Resize::kNever});
+}
+
+}  // namespace fakecheck::fake

@@ -1,0 +1,197 @@
+// Batch, layer, group and weight normalization.
+#include "fake/rules/layers.h"
+
+namespace fakecheck::fake {
+namespace {
+
+using Three = std::tuple<Tensor, Tensor, Tensor>;
+
+/// The dtype of the parameters and statistics: the input's, or f32 beside an f16 or bf16 input.
+ScalarType parameter_dtype(const Tensor& input, const Operands& parameters) {
+  const ScalarType dtype = input.scalar_type();
+  require_kernel(dtype, kFloats);
+  const ScalarType chosen = parameters.size() == 0 ? dtype : parameters[0].scalar_type();
+  require(chosen == dtype || chosen == accumulated(dtype), "parameters of dtype {} don't suit the input {}", chosen,
+          input);
+  for (const Tensor* parameter : parameters) require_dtype(*parameter, chosen, "a parameter");
+  return chosen;
+}
+
+/// An accelerator keeps statistics in full precision whatever the parameters' dtype.
+ScalarType statistics_dtype(const Tensor& input, const Operands& parameters) {
+  return on_cpu() ? parameter_dtype(input, parameters) : accumulated(input.scalar_type());
+}
+
+/// The first format in which `tensor` is contiguous. It may not be the one that its strides suggest.
+std::optional<MemoryFormat> contiguous_format(const Tensor& tensor) {
+  for (const MemoryFormat format : {MemoryFormat::Contiguous, channels_last_for(tensor.dim())}) {
+    if (tensor.is_contiguous_or_false(format)) return format;
+  }
+  return std::nullopt;
+}
+
+/// `vectorized` says whether the other operands let the kernel take its path for contiguous inputs.
+Tensor batch_norm_result(const Tensor& input, bool vectorized) {
+  const auto format = vectorized ? contiguous_format(input) : std::nullopt;
+  return like(input, format.value_or(input.suggest_memory_format()));
+}
+
+Three batch_norm(const Tensor& input, const Tensor& weight, const Tensor& bias, const Tensor& mean, const Tensor& var,
+                 bool training) {
+  require_rank(input, 2, INT64_MAX, "the input");
+  require(mean.defined() == var.defined(), "running_mean and running_var must be given together");
+  require(training || mean.defined(), "evaluation needs running_mean and running_var");
+  require(!training || !is_empty(input), "training needs elements, but the input is {}", input);
+  const Operands parameters{weight, bias, mean, var};
+  const ScalarType dtype = statistics_dtype(input, parameters);
+  const bool vectorized = std::ranges::all_of(parameters, [](const Tensor* each) { return each->is_contiguous(); });
+  const Sizes saved{training || !on_cpu() ? input.sym_sizes()[1] : 0};
+  return {batch_norm_result(input, vectorized), dense(saved, dtype), dense(saved, dtype)};
+}
+
+Three batch_norm_without_stats(const Tensor& input, const Tensor& weight, const Tensor& bias, bool training) {
+  return batch_norm(input, weight, bias, {}, {}, training);
+}
+
+template <bool kTraining>
+auto batch_norm_with_reserve(const Tensor& input, const Tensor& weight, const Tensor& bias, const Tensor& mean,
+                             const Tensor& var) {
+  return std::tuple_cat(batch_norm(input, weight, bias, mean, var, kTraining), std::tuple{dense({0}, at::kByte)});
+}
+
+Three batch_norm_backward(const Tensor& grad, const Tensor& input, const Tensor& weight, const Tensor& mean,
+                          const Tensor& var, const Tensor& saved_mean, const Tensor& saved_invstd, bool training,
+                          double /*eps*/, const OutputMask& wanted) {
+  require_rank(input, 2, INT64_MAX, "the input");
+  require_same_dtype(grad, input);
+  require(training ? saved_mean.defined() && saved_invstd.defined() : mean.defined() && var.defined(),
+          "needs the saved statistics in training, and the running ones in evaluation");
+  const ScalarType dtype = on_cpu() ? parameter_dtype(input, {weight, mean, var, saved_mean, saved_invstd})
+                                    : (weight.defined() ? weight : input).scalar_type();
+  const bool vectorized = contiguous_format(grad) && grad.suggest_memory_format() == input.suggest_memory_format();
+  const Sizes channels{input.sym_sizes()[1]};
+  return {wanted[0] ? batch_norm_result(input, vectorized) : Tensor(), wanted[1] ? dense(channels, dtype) : Tensor(),
+          wanted[2] ? dense(channels, dtype) : Tensor()};
+}
+
+auto batch_norm_update_stats(const Tensor& input, const Tensor& mean, const Tensor& var) {
+  require_rank(input, 2, INT64_MAX, "the input");
+  require(!is_empty(input), "needs elements, but the input is {}", input);
+  const ScalarType dtype = statistics_dtype(input, {mean, var});
+  return std::tuple{dense({input.sym_size(1)}, dtype), dense({input.sym_size(1)}, dtype)};
+}
+
+void require_layer(const Tensor& input, const Sizes& normalized, const Tensor& weight, const Tensor& bias) {
+  require(!normalized.empty() && std::ssize(normalized) <= input.dim() &&
+              same_sizes(trailing(input, normalized.size()), normalized),
+          "normalized_shape must be some last sizes of {}, but is {}", input, normalized);
+  if (weight.defined()) require_sizes(weight, normalized, "the weight");
+  if (bias.defined()) require_sizes(bias, normalized, "the bias");
+}
+
+Three layer_norm(const Tensor& input, const Sizes& normalized, const Tensor& weight, const Tensor& bias) {
+  require_layer(input, normalized, weight, bias);
+  const ScalarType dtype = statistics_dtype(input, {weight, bias});
+  const Sizes saved = concat(leading(input, normalized.size()), Sizes(normalized.size(), 1));
+  return {row_major_like(input), dense(saved, dtype), dense(saved, dtype)};
+}
+
+Three layer_norm_backward(const Tensor& grad, const Tensor& input, const Sizes& normalized, const Tensor& mean,
+                          const Tensor& rstd, const Tensor& weight, const Tensor& bias, const OutputMask& wanted) {
+  require_layer(input, normalized, weight, bias);
+  require((weight.defined() || !wanted[1]) && (bias.defined() || !wanted[2]),
+          "a parameter that is left out has no gradient");
+  if (on_cpu() && product(leading(input, normalized.size())) != 0) {
+    require_same_dtype(grad, input);
+    parameter_dtype(input, {weight, mean, rstd, wanted[2] ? bias : mean});
+  }
+  return {wanted[0] ? row_major_like(input) : Tensor(), wanted[1] ? row_major_like(weight) : Tensor(),
+          wanted[2] ? row_major_like(bias) : Tensor()};
+}
+
+void require_groups(const Tensor& input, const SymInt& batch, const SymInt& channels, const SymInt& area,
+                    int64_t groups) {
+  require(groups > 0 && channels % groups == 0, "{} channels don't split into {} groups", channels, groups);
+  require(input.sym_numel().sym_eq(batch * channels * area), "{} doesn't have {} x {} x {} elements", input, batch,
+          channels, area);
+}
+
+void require_per_channel(const Tensor& parameter, const SymInt& channels) {
+  if (parameter.defined()) require_sizes(parameter, channels, "a parameter");
+}
+
+/// Only the CPU has a channels-last kernel.
+Tensor group_norm_result(const Tensor& input) { return on_cpu() ? in_format_of(input) : row_major_like(input); }
+
+Three group_norm(const Tensor& input, const Tensor& weight, const Tensor& bias, const SymInt& batch,
+                 const SymInt& channels, const SymInt& area, int64_t groups) {
+  require_groups(input, batch, channels, area, groups);
+  require_per_channel(weight, channels);
+  require_per_channel(bias, channels);
+  const ScalarType dtype = parameter_dtype(input, {weight, bias});
+  return {group_norm_result(input), dense({batch, groups}, dtype), dense({batch, groups}, dtype)};
+}
+
+Three group_norm_backward(const Tensor& grad, const Tensor& input, const Tensor& mean, const Tensor& rstd,
+                          const Tensor& weight, const SymInt& batch, const SymInt& channels, const SymInt& area,
+                          int64_t groups, const OutputMask& wanted) {
+  require_groups(input, batch, channels, area, groups);
+  require_groups(grad, batch, channels, area, groups);
+  require_same_dtype(grad, input);
+  require(mean.sym_numel() == batch * groups && rstd.sym_numel() == batch * groups,
+          "expected {} statistics, but got {} and {}", batch * groups, mean, rstd);
+  require(!weight.defined() || weight.sym_numel() == channels, "expected {} weights, but got {}", channels, weight);
+  const ScalarType dtype = parameter_dtype(input, {mean, rstd, weight});
+  const auto of_parameter = [&] { return weight.defined() ? row_major_like(weight) : dense({channels}, dtype); };
+  return {wanted[0] ? group_norm_result(input) : Tensor(), wanted[1] ? of_parameter() : Tensor(),
+          wanted[2] ? of_parameter() : Tensor()};
+}
+
+void require_outer_dim(const Tensor& v, int64_t dim) {
+  require(dim == 0 || dim == v.dim() - 1, "dim must be the first or the last of {}, but is {}", v, dim);
+}
+
+auto weight_norm(const Tensor& v, const Tensor& g, int64_t dim) {
+  require_outer_dim(v, dim);
+  require_same_dtype(v, g);
+  return std::tuple{row_major_like(v), strided(g.sym_sizes(), g.sym_strides(), accumulated(g.scalar_type()))};
+}
+
+auto weight_norm_backward(const Tensor& grad, const Tensor& v, const Tensor& g, const Tensor& norms, int64_t dim) {
+  require(v.is_contiguous() && g.is_contiguous() && norms.is_contiguous(),
+          "the saved tensors must be contiguous, but are {}, {} and {}", v, g, norms);
+  require_outer_dim(v, dim);
+  require_same_dtype(grad, v);
+  require_same_dtype(v, g);
+  require_dtype(norms, accumulated(v.scalar_type()), "saved_norms");
+  return std::tuple{row_major_like(v), row_major_like(g)};
+}
+
+Tensor renorm(const Tensor& self, const Scalar& p, int64_t dim, const Scalar& limit) {
+  require(!p.isComplex() && p.toDouble() > 0, "p must be real and positive, but is {}", p);
+  require(!limit.isComplex() && limit.toDouble() >= 0, "maxnorm must be real and not negative, but is {}", limit);
+  require_rank(self, 2, INT64_MAX, "the input");
+  wrap_dim(dim, self);
+  require_dtype(self, kFloats | kComplexes, "the input");
+  return row_major_like(self);
+}
+
+}  // namespace
+
+FAKECHECK_RULES(normalization) {
+  rule("native_batch_norm _native_batch_norm_legit", batch_norm);
+  rule("_native_batch_norm_legit.no_stats", batch_norm_without_stats);
+  rule("_batch_norm_with_update", batch_norm_with_reserve<true>);
+  rule("_batch_norm_no_update", batch_norm_with_reserve<false>);
+  rule("native_batch_norm_backward batch_norm_backward", batch_norm_backward);
+  rule("batch_norm_update_stats", batch_norm_update_stats);
+  rule("native_layer_norm", layer_norm);
+  rule("native_layer_norm_backward", layer_norm_backward);
+  rule("native_group_norm", group_norm);
+  rule("native_group_norm_backward", group_norm_backward);
+  rule("_weight_norm_interface", weight_norm).dtypes(kFloats);
+  rule("_weight_norm_interface_backward", weight_norm_backward).dtypes(kFloats, 1);
+  rule("renorm", renorm).writes({.overlap = Overlap::kPartial});
+}
+
+}  // namespace fakecheck::fake

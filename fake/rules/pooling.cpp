@@ -1,0 +1,265 @@
+// Pooling and unpooling. `kSpatial` is the number of dimensions that are pooled.
+#include "fake/rules/layers.h"
+
+namespace fakecheck::fake {
+namespace {
+
+struct Window {
+  Sizes kernel;
+  Sizes stride;  ///< if empty, the kernel
+  Sizes padding;
+  Sizes dilation;
+  bool ceil_mode = false;
+};
+
+SymInt pooled_size(const SymInt& size, const Window& window, size_t d) {
+  const SymInt& stride = window.stride[d];
+  const SymInt& padding = window.padding[d];
+  const SymInt reach = window.dilation[d] * (window.kernel[d] - 1) + 1;
+  require(padding <= window.kernel[d] / 2, "padding {} must be at most half of kernel_size {}", window.padding,
+          window.kernel);
+  const SymInt steps = floor_div(size + 2 * padding - reach + (window.ceil_mode ? stride - 1 : 0), stride);
+  // The last window must start inside the input or its left padding.
+  return window.ceil_mode && steps * stride >= size + padding ? steps : steps + 1;
+}
+
+Sizes pooled_sizes(const Tensor& self, const Window& given, int64_t spatial) {
+  const Window window{per_dimension(given.kernel, spatial, "kernel_size"),
+                      per_dimension(given.stride.empty() ? given.kernel : given.stride, spatial, "stride"),
+                      per_dimension(given.padding, spatial, "padding"),
+                      per_dimension(given.dilation, spatial, "dilation"), given.ceil_mode};
+  require_at_least(window.kernel, 1, "kernel_size");
+  require_at_least(window.stride, 1, "stride");
+  require_at_least(window.padding, 0, "padding");
+  require_at_least(window.dilation, 1, "dilation");
+  require_image(self, spatial);
+  Sizes extent;
+  for (int64_t d = 0; d < spatial; ++d) extent.push_back(pooled_size(trailing(self, spatial)[d], window, d));
+  require_at_least(extent, 1, "the size of the output");
+  return concat(leading(self, spatial), extent);
+}
+
+/// Only a batch can be channels-last. The 3-d kernels reject one image whose four dimensions look like that.
+MemoryFormat pooling_format(const Tensor& self, int64_t spatial) {
+  const MemoryFormat format = self.suggest_memory_format();
+  require(spatial == 2 || format != MemoryFormat::ChannelsLast, "the memory format of {} is not supported", self);
+  return format;
+}
+
+auto with_indices(SizesRef sizes, ScalarType dtype, MemoryFormat format) {
+  return std::tuple{dense(sizes, dtype, format), dense(sizes, at::kLong, format)};
+}
+
+void require_gradient(const Tensor& grad, const Tensor& self, SizesRef sizes) {
+  require_same_dtype(grad, self);
+  require_sizes(grad, sizes, "grad_output");
+}
+
+void require_indices(const Tensor& indices, SizesRef sizes) {
+  require_dtype(indices, at::kLong, "indices");
+  require_sizes(indices, sizes, "indices");
+}
+
+template <int64_t kSpatial>
+auto max_pool(const Tensor& self, const Sizes& kernel, const Sizes& stride, const Sizes& padding, const Sizes& dilation,
+              bool ceil_mode) {
+  const Sizes sizes = pooled_sizes(self, {kernel, stride, padding, dilation, ceil_mode}, kSpatial);
+  return with_indices(sizes, self.scalar_type(), pooling_format(self, kSpatial));
+}
+
+template <int64_t kSpatial>
+Tensor max_pool_backward(const Tensor& grad, const Tensor& self, const Sizes& kernel, const Sizes& stride,
+                         const Sizes& padding, const Sizes& dilation, bool ceil_mode, const Tensor& indices) {
+  const Sizes sizes = pooled_sizes(self, {kernel, stride, padding, dilation, ceil_mode}, kSpatial);
+  require_gradient(grad, self, sizes);
+  require_indices(indices, sizes);
+  return like(self, pooling_format(self, kSpatial));
+}
+
+Sizes averaged_sizes(const Tensor& self, const Window& window, std::optional<int64_t> divisor, int64_t spatial) {
+  require(divisor != 0, "divisor_override can't be 0");
+  return pooled_sizes(self, window, spatial);
+}
+
+Tensor avg_pool2d(const Tensor& self, const Sizes& kernel, const Sizes& stride, const Sizes& padding, bool ceil_mode,
+                  bool /*count_include_pad*/, std::optional<int64_t> divisor) {
+  return in_format_of(self, averaged_sizes(self, {kernel, stride, padding, {1}, ceil_mode}, divisor, 2));
+}
+
+Tensor avg_pool3d(const Tensor& self, const Sizes& kernel, const Sizes& stride, const Sizes& padding, bool ceil_mode,
+                  bool /*count_include_pad*/, std::optional<int64_t> divisor) {
+  const Sizes sizes = averaged_sizes(self, {kernel, stride, padding, {1}, ceil_mode}, divisor, 3);
+  const Sizes each = per_dimension(kernel, 3, "kernel_size");
+  for (size_t d = 0; d < 3; ++d) {
+    require(trailing(self, 3)[d] >= each[d], "the input {} is smaller than kernel_size {}", self, kernel);
+  }
+  return dense(sizes, self.scalar_type());
+}
+
+Tensor avg_pool2d_backward(const Tensor& grad, const Tensor& self, const Sizes& kernel, const Sizes& stride,
+                           const Sizes& padding, bool ceil_mode, bool /*count_include_pad*/,
+                           std::optional<int64_t> divisor) {
+  require_gradient(grad, self, averaged_sizes(self, {kernel, stride, padding, {1}, ceil_mode}, divisor, 2));
+  return in_format_of(self);
+}
+
+Tensor avg_pool3d_backward(const Tensor& grad, const Tensor& self, const Sizes& kernel, const Sizes& stride,
+                           const Sizes& padding, bool ceil_mode, bool count_include_pad,
+                           std::optional<int64_t> divisor) {
+  const Tensor output = avg_pool3d(self, kernel, stride, padding, ceil_mode, count_include_pad, divisor);
+  require_gradient(grad, self, output.sym_sizes());
+  return row_major_like(self);
+}
+
+void require_no_empty_past_first(const Tensor& tensor, int64_t spatial, std::string_view name) {
+  require_rank(tensor, spatial + 1, spatial + 2, name);
+  require_at_least(tensor.sym_sizes().slice(1), 1, name);
+}
+
+Sizes adapted_sizes(const Tensor& self, const Sizes& extent, int64_t spatial) {
+  require_count(extent, spatial, "output_size");
+  require_rank(self, spatial + 1, spatial + 2, "the input");
+  require_at_least(trailing(self, spatial), 1, "the size of the input");
+  return concat(leading(self, spatial), extent);
+}
+
+/// The 3-d kernels keep the memory format of a batch alone.
+Tensor adapted(const Tensor& self, SizesRef sizes, int64_t spatial) {
+  return self.dim() == spatial + 2 ? in_format_of(self, sizes) : dense(sizes, self.scalar_type());
+}
+
+Tensor adaptive_avg_pool2d(const Tensor& self, const Sizes& extent) {
+  Tensor output = adapted(self, adapted_sizes(self, extent, 2), 2);
+  if (!is_empty(output)) require_kernel(self.scalar_type(), kFloats);
+  return output;
+}
+
+Tensor adaptive_avg_pool2d_backward(const Tensor& grad, const Tensor& self) {
+  require_no_empty_past_first(grad, 2, "grad_output");
+  require_rank(self, grad.dim(), grad.dim(), "the input");
+  require_same_dtype(grad, self);
+  return in_format_of(self);
+}
+
+Tensor adaptive_avg_pool3d(const Tensor& self, const Sizes& extent) {
+  require_no_empty_past_first(self, 3, "the input");
+  return dense(adapted_sizes(self, extent, 3), self.scalar_type());
+}
+
+Tensor adaptive_avg_pool3d_backward(const Tensor& grad, const Tensor& self) {
+  require_no_empty_past_first(grad, 3, "grad_output");
+  require_rank(self, grad.dim(), grad.dim(), "the input");
+  require_same_dtype(grad, self);
+  return row_major_like(self);
+}
+
+// These `out=` overloads have no functional sibling with a kernel.
+
+Tensor adaptive_avg_pool2d_out(const Tensor& self, const Sizes& extent, const Tensor& out) {
+  return write_to(out, adaptive_avg_pool2d(self, extent), self.dim() == 4 ? Resize::kAlwaysResult : Resize::kRowMajor);
+}
+
+Tensor adaptive_avg_pool3d_out(const Tensor& self, const Sizes& extent, const Tensor& out) {
+  return write_to(out, adaptive_avg_pool3d(self, extent));
+}
+
+Tensor adaptive_avg_pool3d_backward_out(const Tensor& grad, const Tensor& self, const Tensor& out) {
+  return write_to(out, adaptive_avg_pool3d_backward(grad, self));
+}
+
+template <int64_t kSpatial>
+auto adaptive_max_pool(const Tensor& self, const Sizes& extent) {
+  require_no_empty_past_first(self, kSpatial, "the input");
+  const MemoryFormat format = kSpatial == 2 ? self.suggest_memory_format() : MemoryFormat::Contiguous;
+  return with_indices(adapted_sizes(self, extent, kSpatial), self.scalar_type(), format);
+}
+
+template <int64_t kSpatial>
+Tensor adaptive_max_pool_backward(const Tensor& grad, const Tensor& self, const Tensor& indices) {
+  require_no_empty_past_first(grad, kSpatial, "grad_output");
+  require_rank(self, grad.dim(), grad.dim(), "the input");
+  require_gradient(grad, self, concat(leading(self, kSpatial), trailing(grad, kSpatial)));
+  require_indices(indices, grad.sym_sizes());
+  return kSpatial == 2 ? in_format_of(self) : row_major_like(self);
+}
+
+template <int64_t kSpatial>
+auto fractional_max_pool(const Tensor& self, const Sizes& kernel, const Sizes& extent, const Tensor& samples) {
+  require_count(kernel, kSpatial, "kernel_size");
+  require_at_least(kernel, 1, "kernel_size");
+  require_no_empty_past_first(self, kSpatial, "the input");
+  const Sizes sizes = adapted_sizes(self, extent, kSpatial);
+  for (int64_t d = 0; d < kSpatial; ++d) {
+    // The 3-d kernel wants one element to spare.
+    require(extent[d] + kernel[d] - (kSpatial == 2 ? 1 : 0) <= trailing(self, kSpatial)[d],
+            "kernel_size {} and output_size {} are too large for {}", kernel, extent, self);
+  }
+  require_same_dtype(self, samples);
+  require_rank(samples, 3, 3, "random_samples");
+  const SymInt batch = self.dim() == kSpatial + 2 ? self.sym_size(0) : 1;
+  require_sizes(samples, {samples.sym_size(0).max(batch), self.sym_size(-kSpatial - 1), kSpatial}, "random_samples");
+  auto results = with_indices(sizes, self.scalar_type(), MemoryFormat::Contiguous);
+  if (!is_empty(std::get<0>(results))) require_kernel(self.scalar_type(), kFloats);
+  return results;
+}
+
+template <int64_t kSpatial>
+Tensor fractional_max_pool_backward(const Tensor& grad, const Tensor& self, const Sizes& /*kernel*/,
+                                    const Sizes& extent, const Tensor& indices) {
+  const Sizes sizes = adapted_sizes(self, extent, kSpatial);
+  require_gradient(grad, self, sizes);
+  require_indices(indices, sizes);
+  return row_major_like(self);
+}
+
+Tensor unpooled(const Tensor& self, const Tensor& indices, const Sizes& extent, int64_t spatial) {
+  require_no_empty_past_first(self, spatial, "the input");
+  require_indices(indices, self.sym_sizes());
+  Tensor output = adapted(self, adapted_sizes(self, extent, spatial), spatial);
+  if (!is_empty(output)) require_kernel(self.scalar_type(), kFloats);
+  return output;
+}
+
+Tensor max_unpool2d(const Tensor& self, const Tensor& indices, const Sizes& extent) {
+  return unpooled(self, indices, extent, 2);
+}
+
+Tensor max_unpool3d(const Tensor& self, const Tensor& indices, const Sizes& extent, const Sizes& stride,
+                    const Sizes& padding) {
+  require_count(stride, 3, "stride");
+  require_count(padding, 3, "padding");
+  require_at_least(stride, 1, "stride");
+  return row_major_like(unpooled(self, indices, extent, 3));
+}
+
+}  // namespace
+
+FAKECHECK_RULES(pooling) {
+  rule("max_pool2d_with_indices", max_pool<2>).dtypes(kReals).writes(kStructured);
+  rule("max_pool3d_with_indices", max_pool<3>).dtypes(kReals).writes(kRestrided);
+  rule("max_pool2d_with_indices_backward", max_pool_backward<2>).dtypes(kFloats).writes(kStructured);
+  rule("max_pool3d_with_indices_backward", max_pool_backward<3>).dtypes(kFloats).writes(kRestrided);
+  rule("avg_pool2d", avg_pool2d).dtypes(kFloats | at::kLong).writes(kStructured);
+  rule("avg_pool3d", avg_pool3d).dtypes(kFullFloats | at::kLong);
+  rule("avg_pool2d_backward", avg_pool2d_backward).dtypes(kFloats | at::kLong).writes(kStructured);
+  rule("avg_pool3d_backward", avg_pool3d_backward).dtypes(kFullFloats | at::kLong);
+  rule("_adaptive_avg_pool2d", adaptive_avg_pool2d);
+  rule("_adaptive_avg_pool3d", adaptive_avg_pool3d).dtypes(kFloats);
+  rule("_adaptive_avg_pool2d_backward", adaptive_avg_pool2d_backward).dtypes(kFloats);
+  rule("_adaptive_avg_pool3d_backward", adaptive_avg_pool3d_backward).dtypes(kFloats);
+  rule("adaptive_avg_pool2d.out", adaptive_avg_pool2d_out);
+  rule("adaptive_avg_pool3d.out", adaptive_avg_pool3d_out).dtypes(kFloats);
+  rule("adaptive_avg_pool3d_backward.grad_input", adaptive_avg_pool3d_backward_out).dtypes(kFloats);
+  rule("adaptive_max_pool2d", adaptive_max_pool<2>).dtypes(kFloats).writes(kStructured);
+  rule("adaptive_max_pool3d", adaptive_max_pool<3>).dtypes(kFloats);
+  rule("adaptive_max_pool2d_backward", adaptive_max_pool_backward<2>).dtypes(kFloats).writes(kStructured);
+  rule("adaptive_max_pool3d_backward", adaptive_max_pool_backward<3>).dtypes(kFloats);
+  rule("fractional_max_pool2d", fractional_max_pool<2>);
+  rule("fractional_max_pool3d", fractional_max_pool<3>);
+  rule("fractional_max_pool2d_backward", fractional_max_pool_backward<2>).dtypes(kFloats);
+  rule("fractional_max_pool3d_backward", fractional_max_pool_backward<3>).dtypes(kFloats);
+  rule("max_unpool2d", max_unpool2d).writes(kRestrided);
+  rule("max_unpool3d", max_unpool3d);
+}
+
+}  // namespace fakecheck::fake

@@ -1,0 +1,79 @@
+// The fused kernels of recurrent nets, and packed sequences.
+#include <ATen/core/grad_mode.h>
+
+#include "fake/rules/layers.h"
+
+namespace fakecheck::fake {
+namespace {
+
+constexpr int64_t kLstmGates = 4;
+
+SymInt rounded_up(const SymInt& size, int64_t step) { return (size + step - 1) / step * step; }
+
+/// The bytes of a row as oneDNN pads it: whole cache lines, but no multiple of 256 elements.
+SymInt padded_row(const SymInt& elements, int64_t element_size) {
+  constexpr int64_t kLine = 64;
+  constexpr int64_t kAliasing = 256;
+  const SymInt bytes = rounded_up(elements * element_size, kLine);
+  return bytes % (kAliasing * element_size) == 0 ? bytes + kLine : bytes;
+}
+
+/// The bytes that oneDNN keeps for the backward of one LSTM layer. Each buffer starts on a page of its own.
+SymInt lstm_workspace(const Tensor& input, int64_t hidden) {
+  constexpr int64_t kPage = 4096;
+  constexpr int64_t kFloat = sizeof(float);
+  const int64_t element = input.element_size();
+  const SymInt steps = input.sym_size(0) * input.sym_size(1);
+  const SymInt states = 2 * (steps + input.sym_size(1));
+  const SymInt widest = input.sym_size(2).max(hidden);
+  const auto pages = [](const SymInt& bytes) { return rounded_up(bytes, kPage); };
+  const SymInt gates = pages(steps * padded_row(kLstmGates * hidden, element));
+  const SymInt outputs = pages(steps * padded_row(hidden, element));
+  const SymInt forward = 2 * pages(states * padded_row(widest, element)) + pages(states * hidden * element);
+  const SymInt backward = 2 * pages(states * padded_row(widest, kFloat)) + pages(states * hidden * kFloat);
+  return gates + outputs + forward + backward;
+}
+
+auto mkldnn_rnn_layer(const Tensor& input, const Tensor& input_weight, const Tensor& hidden_weight,
+                      const Tensor& /*input_bias*/, const Tensor& /*hidden_bias*/, const Tensor& hx, const Tensor& cx,
+                      bool /*reverse*/, const Ints& /*batch_sizes*/, int64_t /*mode*/, int64_t hidden) {
+  require_rank(input, 3, 3, "the input");
+  require_kernel(input.scalar_type(), mkldnn_dtypes());
+  require_sizes(input_weight, {kLstmGates * hidden, input.sym_size(2)}, "the input's weight");
+  require_sizes(hidden_weight, {kLstmGates * hidden, hidden}, "the hidden state's weight");
+  // Grad mode decides whether there is a workspace, and the argument `train` has no say.
+  return std::tuple{dense(with_size(input.sym_sizes(), 2, hidden), input.scalar_type()), row_major_like(hx),
+                    row_major_like(cx),
+                    at::GradMode::is_enabled() ? dense({lstm_workspace(input, hidden)}, at::kByte) : Tensor()};
+}
+
+/// The gradients are f32 whatever the input's dtype, and the two biases share one.
+void mkldnn_rnn_layer_backward(Arguments args, Results& results) {
+  const auto gradient = [&](size_t index) { return dense(args[index].toTensor().sym_sizes(), at::kFloat); };
+  constexpr size_t kFirstGradient = 10;
+  if (std::ranges::all_of(args.slice(kFirstGradient, 3), &c10::IValue::isNone)) {
+    results.assign(7, Tensor());
+    return;
+  }
+  require_kernel(args[0].toTensor().scalar_type(), mkldnn_dtypes());
+  const Tensor of_bias = dense({args[1].toTensor().sym_size(0)}, at::kFloat);
+  results.assign({gradient(0), gradient(1), gradient(2), of_bias, of_bias, gradient(5), gradient(6)});
+}
+
+void pack_padded_sequence(const Tensor& input, const Tensor& lengths, bool batch_first) {
+  require_rank(input, 2, INT64_MAX, "the input");
+  require(!is_empty(input), "can't pack the empty tensor {}", input);
+  require(lengths.is_cpu() && lengths.scalar_type() == at::kLong, "lengths must be i64 on the CPU, but is {}", lengths);
+  require_sizes(lengths, input.sym_size(batch_first ? 0 : 1), "lengths");
+  refuse_dynamic_shape();
+}
+
+}  // namespace
+
+FAKECHECK_RULES(recurrent) {
+  rule("mkldnn_rnn_layer", mkldnn_rnn_layer);
+  rule("mkldnn_rnn_layer_backward", Kernel(mkldnn_rnn_layer_backward));
+  rule("_pack_padded_sequence", pack_padded_sequence).mixed_devices();
+}
+
+}  // namespace fakecheck::fake

@@ -1,0 +1,197 @@
+// Kernels that move or interpolate the pixels of images: upsampling, grid sampling, padding and shuffles.
+#include "fake/rules/layers.h"
+
+namespace fakecheck::fake {
+namespace {
+
+Sizes upsampled_sizes(SizesRef input, const Sizes& extent, size_t spatial) {
+  require_count(extent, spatial, "output_size");
+  require_count(input, spatial + 2, "the sizes of the input");
+  require_at_least(input.slice(2), 1, "the size of the input");
+  require_at_least(extent, 1, "output_size");
+  return concat(input.slice(0, 2), extent);
+}
+
+template <size_t kSpatial>
+Tensor upsample(const Tensor& self, const Sizes& extent) {
+  const Sizes sizes = upsampled_sizes(self.sym_sizes(), extent, kSpatial);
+  require_image(self, kSpatial);
+  return in_format_of(self, sizes);
+}
+
+template <size_t kSpatial, bool kKeepsFormat>
+Tensor upsample_backward(const Tensor& grad, const Sizes& extent, const Sizes& input_sizes) {
+  require_sizes(grad, upsampled_sizes(input_sizes, extent, kSpatial), "grad_output");
+  return kKeepsFormat ? in_format_of(grad, input_sizes) : dense(input_sizes, grad.scalar_type());
+}
+
+void require_grid(const Tensor& input, const Tensor& grid, int64_t spatial) {
+  require_rank(input, spatial + 2, spatial + 2, "the input");
+  require_rank(grid, spatial + 2, spatial + 2, "the grid");
+  require(grid.sym_size(0) == input.sym_size(0) && grid.sym_size(-1) == spatial,
+          "the grid {} must have the batch of {}, and {} coordinates", grid, input, spatial);
+  require_at_least(trailing(input, spatial), 1, "the size of the input");
+}
+
+template <int64_t kSpatial>
+Tensor grid_sample(const Tensor& input, const Tensor& grid, int64_t interpolation) {
+  constexpr int64_t kBicubic = 2;
+  require_grid(input, grid, kSpatial);
+  require(kSpatial == 2 || interpolation != kBicubic, "bicubic interpolation needs a 4-d input, but got {}", input);
+  Tensor output = dense(concat(leading(input, kSpatial), grid.sym_sizes().slice(1, kSpatial)), input.scalar_type());
+  if (kSpatial == 3 || !is_empty(output)) require_kernel(input.scalar_type(), kFloats);
+  if (!is_empty(output)) require_same_dtype(input, grid);
+  return output;
+}
+
+template <int64_t kSpatial>
+auto grid_sample_backward(const Tensor& grad, const Tensor& input, const Tensor& grid, int64_t interpolation,
+                          int64_t /*padding*/, bool /*align_corners*/, const OutputMask& wanted) {
+  const Tensor output = grid_sample<kSpatial>(input, grid, interpolation);
+  require_sizes(grad, output.sym_sizes(), "grad_output");
+  if (!is_empty(output)) require_same_dtype(grad, input);
+  return std::tuple{wanted[0] ? row_major_like(input) : Tensor(), row_major_like(grid)};
+}
+
+Tensor grid_sample_fallback(const Tensor& input, const Tensor& grid, int64_t interpolation) {
+  Tensor output = grid_sample<2>(input, grid, interpolation);
+  if (!is_empty(output)) require_dtype(input, at::kFloat, "the input");
+  return output;
+}
+
+auto grid_sample_fallback_backward(const Tensor& grad, const Tensor& input, const Tensor& grid, int64_t interpolation) {
+  grid_sample_fallback(input, grid, interpolation);
+  return grid_sample_backward<2>(grad, input, grid, interpolation, 0, false, {true, true});
+}
+
+enum class Padding : uint8_t { kReflect, kReplicate };
+
+/// `padding` has a pair for each spatial dimension, the last one's first.
+Sizes padded_sizes(const Tensor& self, const Sizes& padding, int64_t spatial, Padding mode) {
+  require_count(padding, 2 * spatial, "padding");
+  require_rank(self, spatial + 1, spatial + 2, "the input");
+  Sizes sizes = sizes_of(self);
+  for (int64_t d = 0; d < spatial; ++d) {
+    SymInt& size = sizes[self.dim() - 1 - d];
+    require(mode == Padding::kReplicate || padding[2 * d].max(padding[2 * d + 1]) < size,
+            "padding {} must be less than the sizes of {}", padding, self);
+    size += padding[2 * d] + padding[2 * d + 1];
+  }
+  return sizes;
+}
+
+template <int64_t kSpatial, Padding kMode>
+Tensor pad(const Tensor& self, const Sizes& padding) {
+  const Sizes sizes = padded_sizes(self, padding, kSpatial, kMode);
+  require_image(self, kSpatial);
+  // The kernels mean to reject an empty output, but ask only that one of its sizes be positive.
+  require(std::ranges::any_of(SizesRef(sizes).slice(sizes.size() - kSpatial), [](const SymInt& n) { return n >= 1; }),
+          "padding {} leaves nothing of {}", padding, self);
+  return self.dim() == kSpatial + 2 ? in_format_of(self, sizes) : dense(sizes, self.scalar_type());
+}
+
+template <int64_t kSpatial, Padding kMode>
+Tensor pad_backward(const Tensor& grad, const Tensor& self, const Sizes& padding) {
+  require_sizes(grad, padded_sizes(self, padding, kSpatial, kMode), "grad_output");
+  if (!is_empty(grad)) {
+    require_kernel(grad.scalar_type(), kFloats | kComplexes);
+    require_same_dtype(grad, self);
+  }
+  return in_format_of(self);
+}
+
+Tensor shuffled(const Tensor& self, const SymInt& channels, const SymInt& height, const SymInt& width) {
+  Tensor output = in_format_of(self, concat(leading(self, 3), {channels, height, width}));
+  if (is_empty(output)) return output;
+  require_kernel(self.scalar_type(), kNumbers | kB8);
+  require(self.suggest_memory_format() != MemoryFormat::ChannelsLast3d, "the memory format of {} is not supported",
+          self);
+  return output;
+}
+
+Tensor pixel_shuffle(const Tensor& self, int64_t factor) {
+  require_rank(self, 3, INT64_MAX, "the input");
+  require(factor > 0, "the factor must be positive, but is {}", factor);
+  const SymInt area = product({factor, factor});
+  require(self.sym_size(-3) % area == 0, "the channels of {} aren't a multiple of {}", self, area);
+  return shuffled(self, self.sym_size(-3) / area, self.sym_size(-2) * factor, self.sym_size(-1) * factor);
+}
+
+Tensor pixel_unshuffle(const Tensor& self, int64_t factor) {
+  require_rank(self, 3, INT64_MAX, "the input");
+  require(factor > 0, "the factor must be positive, but is {}", factor);
+  require(self.sym_size(-2) % factor == 0 && self.sym_size(-1) % factor == 0,
+          "the height and width of {} aren't multiples of {}", self, factor);
+  if (is_empty(self)) return like(self);  // the kernel clones an empty input, sizes and all
+  return shuffled(self, self.sym_size(-3) * factor * factor, self.sym_size(-2) / factor, self.sym_size(-1) / factor);
+}
+
+Tensor native_channel_shuffle(const Tensor& self, const SymInt& groups) {
+  require_rank(self, 3, INT64_MAX, "the input");
+  require(groups > 0 && self.sym_size(1) % groups == 0, "the channels of {} don't split into {} groups", self, groups);
+  if (!is_empty(self)) require_kernel(self.scalar_type(), kNumbers | kB8);
+  return in_format_of(self);
+}
+
+Tensor channel_shuffle(const Tensor& self, const SymInt& groups) {
+  Tensor output = native_channel_shuffle(self, groups);
+  return is_empty(self) ? view_of(self, self.sym_sizes(), self.sym_strides(), self.sym_storage_offset()) : output;
+}
+
+}  // namespace
+
+FAKECHECK_RULES(resampling) {
+  constexpr Dtypes kPixels = kFloats | at::kByte;
+  constexpr Writes kCopied{Cast::kExact, Resize::kAsResult, Overlap::kInternal};
+  rule("upsample_nearest1d _upsample_nearest_exact1d", upsample<1>).dtypes(kPixels).writes(kCopied);
+  rule("upsample_linear1d", upsample<1>).dtypes(kFloats).writes(kCopied);
+  rule("upsample_nearest2d _upsample_nearest_exact2d upsample_bilinear2d upsample_bicubic2d", upsample<2>)
+      .dtypes(kPixels)
+      .writes(kCopied);
+  rule("_upsample_bilinear2d_aa _upsample_bicubic2d_aa _upsample_lanczos2d_aa", upsample<2>)
+      .dtypes(kFullFloats | at::kByte)
+      .writes(kCopied);
+  rule("upsample_nearest3d _upsample_nearest_exact3d", upsample<3>).dtypes(kPixels).writes(kCopied);
+  rule("upsample_trilinear3d", upsample<3>).dtypes(kFloats).writes(kCopied);
+
+  const auto backward = [&](std::string_view names, auto function, Dtypes dtypes = kFloats) {
+    rule(names, function).dtypes(dtypes).writes(kCopied);
+  };
+  backward("upsample_nearest1d_backward _upsample_nearest_exact1d_backward upsample_linear1d_backward",
+           upsample_backward<1, false>);
+  backward("upsample_nearest2d_backward _upsample_nearest_exact2d_backward upsample_bilinear2d_backward",
+           upsample_backward<2, true>);
+  backward("upsample_bicubic2d_backward", upsample_backward<2, false>);
+  backward("_upsample_bilinear2d_aa_backward", upsample_backward<2, true>, kFullFloats);
+  backward("_upsample_bicubic2d_aa_backward _upsample_lanczos2d_aa_backward", upsample_backward<2, false>, kFullFloats);
+  backward("upsample_nearest3d_backward _upsample_nearest_exact3d_backward", upsample_backward<3, false>);
+  backward("upsample_trilinear3d_backward", upsample_backward<3, true>);
+
+  rule("grid_sampler_2d", grid_sample<2>);
+  rule("grid_sampler_3d", grid_sample<3>);
+  rule("grid_sampler_2d_backward", grid_sample_backward<2>);
+  rule("grid_sampler_3d_backward", grid_sample_backward<3>);
+  rule("_grid_sampler_2d_cpu_fallback", grid_sample_fallback);
+  rule("_grid_sampler_2d_cpu_fallback_backward", grid_sample_fallback_backward);
+
+  using enum Padding;
+  rule("reflection_pad1d", pad<1, kReflect>).dtypes(kNumbers).writes(kCopied);
+  rule("reflection_pad2d", pad<2, kReflect>).dtypes(kNumbers).writes(kRestrided);
+  rule("reflection_pad3d", pad<3, kReflect>).dtypes(kNumbers).writes(kRestrided);
+  rule("replication_pad1d", pad<1, kReplicate>).dtypes(kNumbers).writes(kCopied);
+  rule("replication_pad2d", pad<2, kReplicate>).dtypes(kNumbers).writes(kRestrided);
+  rule("replication_pad3d", pad<3, kReplicate>).dtypes(kNumbers).writes(kRestrided);
+  rule("reflection_pad1d_backward", pad_backward<1, kReflect>).writes(kCopied);
+  rule("reflection_pad2d_backward", pad_backward<2, kReflect>).writes(kRestrided);
+  rule("reflection_pad3d_backward", pad_backward<3, kReflect>).writes(kRestrided);
+  rule("replication_pad1d_backward", pad_backward<1, kReplicate>).writes(kCopied);
+  rule("replication_pad2d_backward", pad_backward<2, kReplicate>).writes(kRestrided);
+  rule("replication_pad3d_backward", pad_backward<3, kReplicate>).writes(kRestrided);
+
+  rule("pixel_shuffle", pixel_shuffle);
+  rule("pixel_unshuffle", pixel_unshuffle);
+  rule("native_channel_shuffle", native_channel_shuffle);
+  rule("channel_shuffle", channel_shuffle);
+}
+
+}  // namespace fakecheck::fake

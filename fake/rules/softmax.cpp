@@ -1,0 +1,111 @@
+// Softmax and its kin, and the gated linear unit.
+#include <ATen/ops/cat.h>
+
+#include "fake/rules/layers.h"
+
+namespace fakecheck::fake {
+namespace {
+
+/// The kernels fill a contiguous tensor, and copy it to an `out=` tensor that is not.
+constexpr Writes kCopied{.overlap = Overlap::kInternal};
+
+Tensor softmax(const Tensor& self, int64_t dim, bool half_to_float) {
+  wrap_dim(dim, self);
+  require(!half_to_float || !on_cpu(), "half_to_float is not supported on the CPU");
+  return dense(self.sym_sizes(), half_to_float ? at::kFloat : self.scalar_type());
+}
+
+Tensor softmax_backward(const Tensor& grad, const Tensor& output, int64_t dim, ScalarType input_dtype) {
+  wrap_dim(dim, grad);
+  const bool narrows = !on_cpu() && grad.scalar_type() == at::kFloat && input_dtype == at::kHalf;
+  if (!is_empty(output)) {
+    require_kernel(grad.scalar_type(), kFloats);
+    require_same_dtype(grad, output);
+  }
+  return dense(grad.sym_sizes(), narrows ? at::kHalf : grad.scalar_type());
+}
+
+Tensor masked_softmax(const Tensor& self, const Tensor& mask, std::optional<int64_t> dim,
+                      std::optional<int64_t> mask_type) {
+  require_dtype(mask, kB8, "the mask");
+  if (mask.dim() == 2 && self.dim() == 4 && mask_type.value_or(2) != 2) {
+    require(mask_type == 0 || mask_type == 1, "mask_type must be 0, 1 or 2, but is {}", mask_type.value_or(2));
+    require_sizes(mask, {self.sym_size(mask_type == 1 ? 0 : 2), self.sym_size(2)}, "the mask");
+    require(self.sym_size(2) == self.sym_size(3) || self.sym_size(2) == 1, "{} doesn't broadcast to {}", mask, self);
+  } else {
+    require_sizes(mask, self.sym_sizes(), "the mask");
+  }
+  wrap_dim(dim.value_or(-1), self);
+  return like(self);
+}
+
+Tensor masked_softmax_backward(const Tensor& grad, const Tensor& output, const Tensor& mask,
+                               std::optional<int64_t> dim) {
+  require_sizes(mask, grad.sym_sizes(), "the mask");
+  require_dtype(mask, kB8, "the mask");
+  require_same_dtype(grad, output);
+  wrap_dim(dim.value_or(-1), grad);
+  return grad.dim() == 0 ? dense({1}, grad.scalar_type()) : like(made_contiguous(grad));
+}
+
+/// The first half of `tensor` along `dim`.
+Tensor half_of(const Tensor& tensor, int64_t dim) {
+  require_rank(tensor, 1, INT64_MAX, "the input");
+  const SymInt size = size_at(tensor, dim);
+  require(size % 2 == 0, "dimension {} of {} must have an even size", dim, tensor);
+  return view_of(tensor, with_size(tensor.sym_sizes(), wrap_dim(dim, tensor), size / 2), tensor.sym_strides(), 0);
+}
+
+Tensor glu(const Tensor& self, int64_t dim) {
+  const Tensor half = half_of(self, dim);
+  return elementwise({half, half}, self.scalar_type());
+}
+
+Tensor glu_backward(const Tensor& grad, const Tensor& self, int64_t dim) {
+  const Tensor half = half_of(self, dim);
+  require_sizes(grad, half.sym_sizes(), "grad_output");
+  require_same_dtype(grad, self);
+  return row_major_like(self);
+}
+
+Tensor glu_jvp(const Tensor& result, const Tensor& x, const Tensor& dx, int64_t dim) {
+  dim = wrap_dim(dim, x);
+  const SymInt size = result.sym_size(dim);
+  const Tensor gate = x.narrow_symint(dim, size, size);
+  const Tensor of_value = dx.narrow_symint(dim, 0, size);
+  const Tensor of_gate = dx.narrow_symint(dim, size, size);
+  require_same_dtype(result, x);
+  require_same_dtype(result, dx);
+  const Tensor output = like(result);
+  require_sizes(elementwise({result, gate, of_value, of_gate}, x.scalar_type()), result.sym_sizes(), "the tangent");
+  return output;
+}
+
+/// The real kernel is made of other ops, and ends by concatenating the tangents of the two halves.
+Tensor glu_backward_jvp(const Tensor& grad_x, const Tensor& grad_glu, const Tensor& x, const Tensor& dgrad_glu,
+                        const Tensor& dx, int64_t dim) {
+  dim = wrap_dim(dim, x);
+  const SymInt size = grad_glu.sym_size(dim);
+  const auto half = [&](const Tensor& tensor, int64_t index) { return tensor.narrow_symint(dim, size * index, size); };
+  const Tensor gate = half(x, 1).sigmoid();
+  const Tensor gated = half(x, 0).mul(gate);
+  const Tensor rest = half(dx, 1).sub(half(dx, 1).mul(gate));
+  const Tensor first = dgrad_glu.mul(gate).add(half(grad_x, 0).mul(rest));
+  const Tensor change = half(dx, 0).sub(half(dx, 0).mul(gate)).sub(gated.mul(rest));
+  return at::cat({first, first.mul(half(x, 0).sub(gated)).add(half(grad_x, 0).mul(change))}, dim);
+}
+
+}  // namespace
+
+FAKECHECK_RULES(softmax) {
+  rule("_softmax _log_softmax", softmax).dtypes_unless_empty(kFloats).writes(kCopied);
+  rule("_softmax_backward_data _log_softmax_backward_data", softmax_backward).writes(kCopied);
+  rule("_masked_softmax", masked_softmax).dtypes(kFloats);
+  rule("_masked_softmax_backward", masked_softmax_backward).dtypes(kFloats);
+  rule("glu", glu).dtypes(kFloats).writes(kIterated);
+  rule("glu_backward", glu_backward).dtypes(kFloats, 1).writes({.overlap = Overlap::kInternal});
+  rule("glu_backward_jvp", glu_backward_jvp);
+  rule("glu_jvp", glu_jvp).dtypes(kFloats);
+}
+
+}  // namespace fakecheck::fake

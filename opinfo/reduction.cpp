@@ -6,6 +6,7 @@ namespace {
 
 Args over_dims(Draw& draw) {
   const Tensor self = draw.tensor();
+  if (!draw.has("dim")) return {self};
   const bool all = draw.schema().find("dim")->optional && draw.one_in(4);
   return completed(draw, {self, all ? Arg() : Arg(draw.dims_of(self))});
 }

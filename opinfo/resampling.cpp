@@ -1,0 +1,105 @@
+// Kernels that move or interpolate the pixels of images: upsampling, grid sampling, padding and shuffles.
+#include "opinfo/layers.h"
+
+namespace fakecheck::gen {
+namespace {
+
+Args upsample(Draw& draw) {
+  const int64_t spatial = named_rank(draw);
+  const Tensor self = batch_of_images(draw, spatial);
+  const Shape extent = draw.one_in(6) ? trailing(self, spatial) : draw.shape({spatial, spatial, 1, 6});
+  const bool by_factors = draw.has("scale_factors") && draw.flag();
+  Args args{self, by_factors ? Arg() : extent};
+  if (draw.name_has("backward")) args = {draw.sized(concat(leading(self, spatial), extent)), extent, self.sizes};
+  if (draw.has("align_corners")) args.emplace_back(draw.flag());
+  if (draw.has("scale_factors")) {
+    args.push_back(by_factors ? Arg::list(Args(spatial, draw.pick({2.0, 1.5, 0.6, 1.0}))) : Arg());
+  }
+  return args;
+}
+
+Args grid_sample(Draw& draw) {
+  const int64_t spatial = draw.name_has("2d") ? 2 : draw.name_has("3d") ? 3 : draw.between(2, 3);
+  const Tensor input = batch_of_images(draw, spatial);
+  const Shape extent = draw.shape({spatial, spatial, 0, 3});
+  const Tensor grid = draw.sized(concat(concat({input.size(0)}, extent), {spatial}));
+  const Args args{input, grid, draw.between(0, spatial == 2 || draw.wrong() ? 2 : 1), draw.between(0, 2), draw.flag()};
+  if (!draw.name_has("backward")) return args;
+  const Args all = joined({draw.sized(concat(leading(input, spatial), extent))}, args);
+  return draw.has("output_mask") ? joined(all, {output_mask(draw, 2)}) : all;
+}
+
+Args affine_grid(Draw& draw) {
+  const int64_t spatial = draw.between(2, 3);
+  const Tensor output = batch_of_images(draw, spatial);
+  const Shape sizes =
+      draw.name_has("backward") ? concat(trailing(output, spatial), {spatial}) : Shape{spatial, spatial + 1};
+  return {draw.sized(concat({output.size(0)}, sizes)), output.sizes, draw.flag()};
+}
+
+/// A pair for each of the last `count` dimensions, which reflection allows. Some are negative.
+Shape paddings(Draw& draw, const Tensor& self, int64_t count) {
+  Shape padding;
+  for (int64_t i = 0; i < 2 * count; ++i) {
+    padding.push_back(draw.one_in(8) ? -1 : draw.between(0, std::min<int64_t>(self.size(-1 - i / 2) - 1, 2)));
+  }
+  return padding;
+}
+
+Args pad_image(Draw& draw) {
+  const int64_t spatial = named_rank(draw);
+  const Tensor self = image(draw, spatial);
+  const Shape padding = paddings(draw, self, spatial);
+  if (!draw.name_has("backward")) return {self, padding};
+  return {unchecked(draw.results_of(forward_name(draw), {self, padding})[0]), unchecked(self), padding};
+}
+
+Args pad(Draw& draw) {
+  const int64_t spatial = draw.between(1, 3);
+  const Tensor self = image(draw, spatial);
+  const Args args{self, paddings(draw, self, spatial)};
+  if (!draw.has("mode")) return args;
+  const int64_t mode = draw.between(0, 3);
+  const std::array<const char*, 4> names{"reflect", "replicate", "circular", "constant"};
+  return joined(args, {draw.name_has("enum") ? Arg(mode) : names.at(mode), mode == 3 ? draw.maybe(1.0) : Arg()});
+}
+
+Args pixel_shuffle(Draw& draw) {
+  const int64_t factor = draw.between(1, 2);
+  const Tensor self = draw.tensor({.min_rank = 3, .max_size = 3});
+  if (!draw.name_has("unshuffle")) return {self.with_size(-3, self.size(-3) * factor * factor), factor};
+  return {self.with_size(-2, self.size(-2) * factor).with_size(-1, self.size(-1) * factor), factor};
+}
+
+}  // namespace
+
+FAKECHECK_OPINFO(resampling) {
+  for (const std::string name :
+       {"upsample_nearest1d", "upsample_nearest2d", "upsample_nearest3d", "_upsample_nearest_exact1d",
+        "_upsample_nearest_exact2d", "_upsample_nearest_exact3d", "upsample_linear1d", "upsample_bilinear2d",
+        "upsample_bicubic2d", "upsample_trilinear3d", "_upsample_bilinear2d_aa", "_upsample_bicubic2d_aa",
+        "_upsample_lanczos2d_aa"}) {
+    for (const char* suffix : {"", ".vec", "_backward"}) op(name + suffix, upsample);
+  }
+  op("grid_sampler grid_sampler_2d grid_sampler_3d _grid_sampler_2d_cpu_fallback grid_sampler_2d_backward "
+     "grid_sampler_3d_backward _grid_sampler_2d_cpu_fallback_backward",
+     grid_sample);
+  op("affine_grid_generator affine_grid_generator_backward", affine_grid);
+  for (const std::string name : {"reflection_pad", "replication_pad"}) {
+    for (const char* suffix : {"1d", "2d", "3d", "1d_backward", "2d_backward", "3d_backward"})
+      op(name + suffix, pad_image);
+  }
+  op("pad _pad_enum _pad_circular", pad);
+  op("constant_pad_nd", [](Draw& draw) {
+    const Tensor self = draw.tensor();
+    return Args{self, draw.ints(2 * draw.between(0, self.rank()), draw.one_in(3) ? -1 : 0, 2), draw.scalar()};
+  });
+  op("pixel_shuffle pixel_unshuffle", pixel_shuffle);
+  op("channel_shuffle native_channel_shuffle", [](Draw& draw) {
+    const int64_t groups = draw.between(1, 3);
+    const Tensor self = draw.tensor({.min_rank = 3});
+    return Args{self.with_size(1, self.size(1) * groups), groups};
+  });
+}
+
+}  // namespace fakecheck::gen

@@ -53,7 +53,9 @@ Sizes broadcast_strides(const Tensor& operand, SizesRef sizes) {
 
 ScalarType common_dtype(const Operands& operands) {
   const ScalarType first = operands[0].scalar_type();
-  if (std::ranges::all_of(operands, [&](const Tensor* t) { return t->scalar_type() == first; })) return first;
+  const bool is_number = operands[0].unsafeGetTensorImpl()->is_wrapped_number();
+  if (!is_number && std::ranges::all_of(operands, [&](const Tensor* t) { return t->scalar_type() == first; }))
+    return first;
   at::native::ResultTypeState state;
   for (const Tensor* operand : operands) state = at::native::update_result_type_state(*operand, state);
   return at::native::result_type(state);

@@ -40,6 +40,10 @@ struct Writes {
 constexpr Writes kStructured{Cast::kExact, Resize::kAsResult};
 constexpr Writes kIterated{Cast::kSafe, Resize::kAsResult, Overlap::kPartial};
 
+/// For a rule that names an in-place or `out=` overload itself: writes `result` to destination `index`, and returns
+/// that. A functional call gets `result` back.
+Tensor delivered(Tensor result, Writes writes, size_t index = 0);
+
 /// What is known about some overloads, and about their in-place and `out=` siblings.
 class Rule {
  public:

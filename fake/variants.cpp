@@ -1,5 +1,6 @@
 // Derives the in-place and out= overloads of an op from its functional rule.
 #include "fake/registry.h"
+#include "fake/state.h"
 #include "fake/steps.h"
 #include "fake/values.h"
 
@@ -59,6 +60,15 @@ void deliver(const Call& call, const c10::IValue& result, const c10::IValue& tar
 }
 
 }  // namespace
+
+Tensor delivered(Tensor result, Writes writes, size_t index) {
+  const Call& call = *this_thread().call;
+  const Tensor& target = destination(index);
+  if (!target.defined()) return result;
+  if (call.plan.destinations[index] == 0) writes.resize = Resize::kNever;
+  deliver(call, std::move(result), target, writes);
+  return target;
+}
 
 void answer_by_rule(const BoundRule& bound, const Call& call, Stack& stack) {
   Results results;

@@ -2,14 +2,27 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 #include <utility>
 
 namespace fakecheck {
 namespace {
 
-enum class Pattern : uint8_t { kZeros, kOnes, kDistinct, kDiagonal, kTwos, kRepeats, kScattered, kLowered };
+enum class Pattern : uint8_t {
+  kZeros,
+  kOnes,
+  kDistinct,
+  kDiagonal,
+  kTwos,
+  kRepeats,
+  kScattered,
+  kLowered,
+  kLarge,
+  kNan
+};
 constexpr std::array kPatterns{Pattern::kZeros, Pattern::kOnes,    Pattern::kDistinct,  Pattern::kDiagonal,
-                               Pattern::kTwos,  Pattern::kRepeats, Pattern::kScattered, Pattern::kLowered};
+                               Pattern::kTwos,  Pattern::kRepeats, Pattern::kScattered, Pattern::kLowered,
+                               Pattern::kLarge, Pattern::kNan};
 
 /// Larger tensors keep their data.
 constexpr int64_t kMostElements = 1 << 20;
@@ -25,6 +38,10 @@ Number element(Pattern pattern, int64_t position, const Shape& index, const Numb
       return 1;
     case Pattern::kTwos:
       return 2;
+    case Pattern::kLarge:
+      return 100;
+    case Pattern::kNan:
+      return std::numeric_limits<double>::quiet_NaN();
     case Pattern::kDistinct:
       return position;
     case Pattern::kRepeats:
@@ -46,6 +63,7 @@ bool overwrite(Sample& sample, size_t tensor, Pattern pattern) {
   TensorSpec& owner = sample.tensors[storage_owner(sample.tensors, tensor)];
   const int64_t length = std::max(spec.extent(), owner.storage_bytes() / size_in_bytes(owner.dtype));
   if (spec.dtype != owner.dtype || std::max(spec.numel(), length) > kMostElements) return false;
+  if (pattern == Pattern::kNan && !is_floating(real_of(spec.dtype))) return false;
   owner.data.resize(length, 1);
   bool changed = false;
   int64_t position = 0;

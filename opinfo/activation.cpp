@@ -1,10 +1,23 @@
 // Elementwise activations, and their gradients.
+#include <algorithm>
+
 #include "opinfo/broadcasting.h"
 
 namespace fakecheck::gen {
+namespace {
+
+bool broadcasts_in_onednn(const Sample& sample) {
+  const TensorSpec& grad = sample.tensors[sample.args[0].as<TensorRef>()->index];
+  const TensorSpec& self = sample.tensors[sample.args[1].as<TensorRef>()->index];
+  const bool is_tanh =
+      std::ranges::any_of(sample.kwargs, [](const auto& each) { return each.second == Value(std::string("tanh")); });
+  return !is_tanh && self.numel() > 1 && (grad.sizes != self.sizes || grad.dtype != self.dtype);
+}
+
+}  // namespace
 
 FAKECHECK_OPINFO(activation) {
-  op("gelu gelu_backward elu_backward hardshrink_backward hardsigmoid_backward hardswish_backward hardtanh_backward "
+  op("gelu elu_backward hardshrink_backward hardsigmoid_backward hardswish_backward hardtanh_backward "
      "leaky_relu_backward mish_backward softplus_backward softshrink_backward log_sigmoid_backward "
      "infinitely_differentiable_gelu_backward _prelu_kernel _prelu_kernel_backward rrelu_with_noise_backward",
      broadcasting);
@@ -16,7 +29,9 @@ FAKECHECK_OPINFO(activation) {
   op("rrelu_with_noise", [](Draw& draw) {
     const Tensor self = draw.tensor();
     return Args{self, self, 0.125, 0.5, draw.flag()};
-  });
+  }).trusting("out");
+  op("gelu_backward", broadcasting)
+      .undefined_when("on some processors it hands oneDNN operands of different sizes or dtypes", broadcasts_in_onednn);
 }
 
 }  // namespace fakecheck::gen

@@ -1,4 +1,6 @@
 // New tensors from sizes alone.
+#include <cmath>
+
 #include "opinfo/opinfo.h"
 
 namespace fakecheck::gen {
@@ -33,6 +35,12 @@ Args strided_args(Draw& draw) {
   return completed(draw, args);
 }
 
+bool has_fractional_step(const Sample& sample) {
+  const double* step = sample.args.size() > 2 ? sample.args[2].as<double>() : nullptr;
+  const Dtype dtype = sample.tensors.empty() ? sample.filed_dtype() : sample.tensors.front().dtype;
+  return step != nullptr && std::abs(*step) < 1 && is_integer(dtype);
+}
+
 }  // namespace
 
 FAKECHECK_OPINFO(factory) {
@@ -50,8 +58,9 @@ FAKECHECK_OPINFO(factory) {
     return completed(draw, {sizes, draw.permutation(std::ssize(sizes))});
   });
   op("full", [](Draw& draw) { return Args{draw.shape(), draw.scalar(), draw.one_in(3) ? Arg() : draw.dtype()}; });
-  op("arange arange.out arange.start arange.start_step arange.start_out range range.step range.out range.out_",
-     range_args);
+  op("arange arange.out arange.start arange.start_step arange.start_out range range.out_", range_args);
+  op("range.step range.out", range_args)
+      .undefined_when("it rounds a step to an integer 0, and divides by it", has_fractional_step);
   op("linspace linspace.Tensor_Tensor linspace.Tensor_Scalar linspace.Scalar_Tensor logspace logspace.Tensor_Tensor "
      "logspace.Tensor_Scalar logspace.Scalar_Tensor",
      spaced_args);

@@ -39,6 +39,10 @@ FAKECHECK_OPINFO(misc) {
       .only({Dtype::f32});
   op("_test_optional_intlist _test_optional_filled_intlist _test_optional_floatlist", add_list_args).only({Dtype::f32});
   without_samples("_print", "it writes to the standard output");
+  op("_new_zeros_with_same_feature_meta", [](Draw& draw) {
+    const Tensor self = draw.tensor({.max_rank = 3}).trusted();
+    return Args{self, draw.tensor({.max_rank = 3}), draw.between(0, self.rank())};
+  }).trusting("self_num_batch_dims");
 }
 
 }  // namespace fakecheck::gen

@@ -71,7 +71,7 @@ FAKECHECK_OPINFO(random) {
 
   op("_philox_key_split _philox_key_fold_in _philox_key_fold_in.Tensor", [](Draw& draw) {
     return Args{keys(draw, draw.shape({.max_rank = 3})),
-                draw.name_has("Tensor") ? Arg(draw.indices({}, 3)) : Arg(draw.between(1, 3))};
+                draw.name_has("Tensor") ? Arg(draw.indices({}, 3).as(Dtype::u64)) : Arg(draw.between(1, 3))};
   }).only({Dtype::f32});
   op("_philox_uniform_ _philox_normal_", [](Draw& draw) {
     const Tensor self = draw.tensor();

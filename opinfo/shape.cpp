@@ -74,7 +74,10 @@ Args chunk_cat_args(Draw& draw) {
 
 FAKECHECK_OPINFO(shape) {
   op("cat concat concatenate", cat_args);
-  op("stack _stack hstack vstack dstack row_stack column_stack", stack_args);
+  op("_stack", stack_args).undefined_when("it reads the first tensor of an empty list", [](const Sample& sample) {
+    return sample.args.front().as<Values>()->empty();
+  });
+  op("stack hstack vstack dstack row_stack column_stack", stack_args);
   op("_chunk_cat", chunk_cat_args);
   op("block_diag", list_of({.max_rank = 2}));
   op("cartesian_prod meshgrid", list_of({.min_rank = 1, .max_rank = 1}));

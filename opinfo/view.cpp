@@ -128,6 +128,17 @@ Args unflatten_args(Draw& draw) {
   return {self.with_size(dim, numel_of(sizes)), dim, with_wildcard(draw, sizes)};
 }
 
+/// Whether the sizes given to `unflatten` fail to make up the dimension.
+bool misfits(const Sample& sample) {
+  const Shape& held = sample.tensors.front().sizes;
+  const int64_t dim = *sample.args[1].as<int64_t>();
+  if (dim < -std::ssize(held) || dim >= std::ssize(held)) return false;
+  const int64_t size = held[dim < 0 ? dim + std::ssize(held) : dim];
+  int64_t product = 1;
+  for (const Value& each : *sample.args[2].as<Values>()) product *= *each.as<int64_t>();
+  return product < 0 ? size % product != 0 : product != size;
+}
+
 }  // namespace
 
 FAKECHECK_OPINFO(view) {
@@ -157,7 +168,8 @@ FAKECHECK_OPINFO(view) {
     const Tensor self = draw.tensor();
     return Args{self, draw.one_in(2) ? draw.dim_of(self) : 0, draw.dim_of(self)};
   });
-  op("unflatten.int", unflatten_args);
+  op("unflatten.int", unflatten_args)
+      .undefined_when("it crashes while it words the error for sizes that don't fit", misfits);
   op("unsqueeze", [](Draw& draw) {
     const Tensor self = draw.tensor();
     return Args{self, draw.dim(self.rank() + 1)};
@@ -183,6 +195,10 @@ FAKECHECK_OPINFO(view) {
   op("hsplit.int hsplit.array vsplit.int vsplit.array dsplit.int dsplit.array", split_along_axis);
   op("broadcast_tensors", [](Draw& draw) { return Args{draw.broadcasting(draw.size(0, 3))}; });
   op("_fw_primal _unpack_dual", [](Draw& draw) { return Args{draw.tensor(), 0}; });
+  op("_remove_batch_dim", [](Draw& draw) {
+    const Tensor self = draw.tensor().trusted();
+    return Args{self, 1, draw.size(), draw.between(0, self.rank())};
+  }).trusting("out_dim");
 }
 
 }  // namespace fakecheck::gen

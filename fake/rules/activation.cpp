@@ -1,4 +1,5 @@
 // Elementwise activations, and their gradients.
+#include "fake/rules/destinations.h"
 #include "fake/rules/iterated.h"
 
 namespace fakecheck::fake {
@@ -32,19 +33,19 @@ void require_invertible_leak(const Tensor& /*grad*/, const Tensor& /*self*/, con
 
 /// Only the CPU kernel fills the buffer.
 auto log_sigmoid_forward(const Tensor& self) {
-  return std::tuple{like(self, MemoryFormat::Contiguous),
-                    self.is_cpu() ? like(self, MemoryFormat::Contiguous) : dense({0}, self.scalar_type())};
+  const Tensor buffer = self.is_cpu() ? like(self, MemoryFormat::Contiguous) : dense({0}, self.scalar_type());
+  // An `out=` tensor that is not row-major gets a copy, which may cast.
+  const Tensor& out = destination();
+  const bool copies = out.defined() && same_sizes(out.sym_sizes(), self.sym_sizes()) && !out.is_contiguous();
+  return std::tuple{
+      delivered(checked_for_overlap(like(self, MemoryFormat::Contiguous)), {copies ? Cast::kAny : Cast::kExact}),
+      delivered(buffer, {Cast::kExact, Resize::kAlwaysResult}, 1)};
 }
 
 Tensor log_sigmoid_backward(const Tensor& grad, const Tensor& self, const Tensor& buffer) {
   Tensor result = self.is_cpu() ? iterate({self, buffer, grad}, kFloats, Promotion::kNone)
                                 : iterate({self, grad}, kFloats, Promotion::kNone);
-  return destination().defined() || !same_sizes(result.sym_sizes(), grad.sym_sizes()) ? result : like(grad);
-}
-
-/// The kernel makes its result with `empty_like`, and its iterator then resizes it if it must.
-Tensor like_unless_broadcast(const Tensor& self, const Tensor& result) {
-  return same_sizes(self.sym_sizes(), result.sym_sizes()) ? like(self) : result;
+  return like_unless_broadcast(grad, result);
 }
 
 Tensor prelu(const Tensor& self, const Tensor& weight) {
@@ -63,7 +64,7 @@ Tensor rrelu_with_noise(const Tensor& self, const Tensor& noise, const Scalar& l
   require_fits(upper, at::kDouble);
   require_kernel(self.scalar_type(), training ? kFullFloats | kBF16 : kFloats);
   if (training) require_same_dtype(self, noise);
-  return like(self, MemoryFormat::Contiguous);
+  return checked_for_overlap(like(self, MemoryFormat::Contiguous));
 }
 
 }  // namespace
@@ -79,7 +80,7 @@ FAKECHECK_RULES(activation) {
   unary("gelu", kFloats).check([](const Tensor& /*self*/, std::string_view name) { require_approximation(name); });
   iterated("threshold", {kReals}).check(scalars_fit({1, 2})).writes({Cast::kSafe, Resize::kAsResult});
   rule("hardtanh", hardtanh).writes(kIteratedExact);
-  rule("log_sigmoid_forward", log_sigmoid_forward).dtypes(kFloats);
+  rule("log_sigmoid_forward log_sigmoid_forward.output", log_sigmoid_forward).dtypes(kFloats);
   rule("_prelu_kernel", prelu);
   rule("rrelu_with_noise", rrelu_with_noise);
 

@@ -53,8 +53,17 @@ Selection select_by(const Tensor& self, const Tensors& indices) {
   }
   found.sizes.insert(found.sizes.begin() + found.position, found.broadcast.begin(), found.broadcast.end());
   found.source_strides.insert(found.source_strides.begin() + found.position, found.broadcast.size(), 0);
-  require(product(found.indexed) != 0 || product(found.broadcast) == 0, "can't index an empty dimension of {}", self);
+  const bool selects = product(found.broadcast) != 0;
+  require(product(found.indexed) != 0 || !selects, "can't index an empty dimension of {}", self);
   return found;
+}
+
+/// How many elements a mask selects is unknown. One stands for it, as that broadcasts with any other index.
+Tensor stand_in(const Tensor& mask) { return dense({is_empty(mask) ? 0 : 1}, at::kLong); }
+
+/// Whether no other index tells how many elements the masks select.
+bool rests_on_a_mask(const Tensors& given, const Selection& found) {
+  return std::ranges::any_of(given, is_mask) && !found.broadcast.empty() && found.broadcast.back() == 1;
 }
 
 /// `index` with the result's rank, as the kernel's iterator gets it.
@@ -67,11 +76,13 @@ Tensor as_operand(const Tensor& index, const Selection& found) {
 
 Tensor index(const Tensor& self, const Tensors& given) {
   require(!given.empty(), "needs at least one index");
+  if (destination().defined()) require_same_dtype(self, destination());
   require_separate(destination(), {self});
   for (const Tensor& each : given) require_separate(destination(), {each});
   require_kernel(self.scalar_type(), kNumbers | kC32 | kB8 | kFloat8s | kWideUnsigned);
   const auto positions = [](const Tensor& mask) { return mask.nonzero().select(1, 0); };
-  const Selection found = select_by(self, per_dimension(self, given, positions));
+  Selection found = select_by(self, per_dimension(self, given, stand_in));
+  if (rests_on_a_mask(given, found)) found = select_by(self, per_dimension(self, given, positions));
   require(!found.indices.empty(), "needs at least one index that is a tensor");
   Tensors operands{view_of(self, found.sizes, found.source_strides, 0)};
   for (const Tensor& each : found.indices) operands.push_back(as_operand(each, found));
@@ -80,29 +91,34 @@ Tensor index(const Tensor& self, const Tensors& given) {
   return elementwise(iterated, self.scalar_type());
 }
 
-/// `values` may have more dimensions than `sizes`, if those have size 1.
-bool fits(SizesRef values, SizesRef sizes) {
-  while (values.size() > sizes.size() && values.front() == 1) values = values.slice(1);
-  return expands_to(values, sizes);
+/// One mask and one value go to `masked_fill_`, which takes a value of any dtype and rank.
+
+bool is_masked_fill(const Tensors& given, const Tensor& values, bool accumulate) {
+  return !accumulate && values.is_cpu() && values.sym_numel() == 1 && std::ranges::any_of(given, is_mask) &&
+         std::ranges::count_if(given, &Tensor::defined) == 1;
 }
 
 Tensor index_put(const Tensor& self, const Tensors& given, const Tensor& values, bool accumulate) {
-  // How many elements a mask selects is unknown. One stands for it, as that broadcasts with any other index.
-  const auto positions = [](const Tensor& mask) { return dense({is_empty(mask) ? 0 : 1}, at::kLong); };
-  Selection found = select_by(self, per_dimension(self, given, positions));
-  const bool masked = std::ranges::any_of(given, is_mask);
-  if (masked && !found.broadcast.empty() && found.broadcast.back() == 1) {
+  const Tensors indices = per_dimension(self, given, stand_in);
+  if (is_masked_fill(given, values, accumulate)) {
+    require_dtype(*std::ranges::find_if(given, is_mask), kB8, "a mask");
+    require_kernel(self.scalar_type(), kNumbers | kC32 | kB8);
+    return self;
+  }
+  Selection found = select_by(self, indices);
+  if (rests_on_a_mask(given, found)) {
     const size_t from_back = found.sizes.size() - found.position - found.broadcast.size() + 1;
     if (std::cmp_less_equal(from_back, values.dim()))
       found.sizes.end()[-from_back] = values.sym_sizes().end()[-from_back];
   }
-  require(fits(values.sym_sizes(), found.sizes), "{} doesn't broadcast to the selected sizes {}", values, found.sizes);
+  require(expands_to(values.sym_sizes(), found.sizes), "{} doesn't broadcast to the selected sizes {}", values,
+          found.sizes);
   require(values.device() == self.device() || values.dim() == 0, "can't put {} into {}", values, self);
   require_same_dtype(self, values);
   require_no_overlap(self, values, Overlap::kAny);
   for (const Tensor& each : given) require_no_overlap(self, each, Overlap::kAny);
   require_kernel(self.scalar_type(), kNumbers | kC32 | kB8 | kFloat8s | kWideUnsigned);
-  (void)accumulate;
+
   return self;
 }
 

@@ -1,4 +1,8 @@
 // Elementwise kernels of two or more operands.
+#include <ATen/ops/mul.h>
+#include <ATen/ops/pow.h>
+
+#include "fake/rules/destinations.h"
 #include "fake/rules/iterated.h"
 
 namespace fakecheck::fake {
@@ -8,8 +12,6 @@ using c10::IValue;
 using OptionalScalar = std::optional<Scalar>;
 
 constexpr Dtypes kAddable = kNumbers | kC32 | kB8;
-
-const Tensor& operand(const IValue& value) { return value.isTensor() ? value.toTensor() : wrapped(value.toScalar()); }
 
 bool is_integral(ScalarType dtype) { return c10::isIntegralType(dtype, /*includeBool=*/true); }
 
@@ -36,9 +38,27 @@ Tensor sub(const IValue& self, const IValue& other, const Scalar& alpha) {
 Tensor rsub(const IValue& self, const IValue& other, const Scalar& alpha) { return sub(other, self, alpha); }
 
 Tensor add_relu(const Tensor& self, const IValue& other, const Scalar& alpha) {
-  Tensor result = iterate({self, operand(other)}, (kInts - at::kByte) | kFullFloats);
+  constexpr Dtypes kKernels = (kInts - at::kByte) | kFullFloats;
+  require_kernel(self.scalar_type(), kKernels);
+  Tensor result = iterate({self, operand(other)}, kKernels);
   require_fits(alpha, result.scalar_type());
-  return result;
+  // Where it has to cast, the kernel returns its own temporary.
+  Tensor written = delivered(result, kIterated);
+  return written.dtype() == result.dtype() ? written : like(written, result.scalar_type(), MemoryFormat::Contiguous);
+}
+
+/// Whole exponents have a kernel of their own. Any others multiply by a power of 2.
+Tensor ldexp(const Tensor& self, const Tensor& other) {
+  const ScalarType dtype = destination_dtype(floating(self.scalar_type()));
+  require(!is_integral(dtype), "the result can't have dtype {}", dtype);
+  if (is_integral(other.scalar_type()) && self.is_floating_point() && dtype == self.scalar_type()) {
+    require_kernel(dtype, kFloats);
+    return delivered(like_unless_broadcast(self, elementwise({self, other}, dtype)), kIteratedExact);
+  }
+  const bool single = floating(self.scalar_type()) != self.scalar_type() || self.scalar_type() == at::kFloat;
+  const Tensor power = single ? at::pow(2.0, other) : dense({}, self.scalar_type()).pow(other);
+  Tensor out = destination();
+  return out.defined() ? at::mul_out(out, self, power) : self.mul(power);
 }
 
 /// An integer kernel rejects a zero divisor. That is known where the divisor is a number.
@@ -157,7 +177,8 @@ FAKECHECK_RULES(binary) {
   rule("add.Tensor add.Scalar", add).writes(kIterated);
   rule("sub.Tensor sub.Scalar", sub).writes(kIterated);
   rule("rsub.Tensor rsub.Scalar", rsub);
-  rule("_add_relu.Tensor _add_relu.Scalar", add_relu).writes(kIterated);
+  rule("_add_relu.Tensor _add_relu.Scalar _add_relu.out _add_relu_.Tensor _add_relu_.Scalar", add_relu);
+  rule("ldexp.Tensor ldexp.out ldexp_", ldexp);
   binary("mul.Tensor mul.Scalar", kAnyDtype);
   binary_float("div.Tensor div.Scalar", kFloats | kComplexes);
   rule("div.Tensor_mode div.Scalar_mode", div_mode).writes(kIterated);
@@ -167,8 +188,8 @@ FAKECHECK_RULES(binary) {
       divide_whole)
       .writes(kIterated);
   binary("pow.Tensor_Tensor", kNumbers);
-  rule("pow.Tensor_Scalar", pow_scalar_exponent).writes(kIteratedExact);
-  rule("pow.Scalar", pow_scalar_base).writes(kStructured);
+  rule("pow.Tensor_Scalar", pow_scalar_exponent).writes(kIterated);
+  rule("pow.Scalar", pow_scalar_base).writes({Cast::kSafe});
 
   binary("bitwise_and.Tensor bitwise_or.Tensor bitwise_xor.Tensor", kInts | kB8 | kWideUnsigned);
   binary("bitwise_left_shift.Tensor bitwise_right_shift.Tensor gcd lcm", kInts);

@@ -1,6 +1,7 @@
 // Copies and fills, and reading a value.
 #include "fake/rule.h"
 #include "fake/rules/fill.h"
+#include "fake/tensor.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -22,6 +23,14 @@ Tensor copy_(const Tensor& self, const Tensor& source) {
 
 Tensor clone(const Tensor& self, std::optional<MemoryFormat> format) {
   return like(self, format.value_or(MemoryFormat::Preserve));
+}
+
+/// The copy has the whole storage's size, and the same place in it.
+Tensor lazy_clone(const Tensor& self) {
+  const Tensor bytes = dense({self.storage().sym_nbytes()}, at::kByte);
+  Tensor copy = make_tensor(bytes.storage(), self.scalar_type(), geometry_of(self));
+  copy_lazy_bits(self, copy);
+  return copy;
 }
 
 Tensor to_copy(const Tensor& self, std::optional<ScalarType> dtype, std::optional<at::Layout> layout,
@@ -56,6 +65,7 @@ void read_value(const Tensor& self) {
 FAKECHECK_RULES(copy) {
   rule("copy_", copy_).mixed_devices();
   rule("clone", clone);
+  rule("_lazy_clone", lazy_clone);
   rule("_to_copy", to_copy);
   rule("fill_.Scalar", fill_);
   rule("fill_.Tensor", fill_with_tensor).mixed_devices();

@@ -21,6 +21,20 @@ inline Tensor checked_for_overlap(Tensor result, Overlap level = Overlap::kInter
   return result;
 }
 
+/// A check of the `out=` tensors' dtypes, for an overload whose kernel may refuse before it gets to them. The first has
+/// the dtype of the first argument, and the others hold indices.
+inline void require_value_and_index_outs(const Tensor& self) {
+  for (size_t i = 0; destination(i).defined(); ++i)
+    require_dtype(destination(i), i == 0 ? self.scalar_type() : at::kLong, "out");
+}
+
+/// Values and their indices, for a kernel that writes both through an iterator over `self`.
+inline std::tuple<Tensor, Tensor> values_and_indices(const Tensor& self, SizesRef sizes) {
+  if (is_empty(self)) return {dense(sizes, self.scalar_type()), dense(sizes, at::kLong)};
+  return {checked_for_overlap(dense(sizes, self.scalar_type()), Overlap::kPartial, {self}),
+          checked_for_overlap(dense(sizes, at::kLong), Overlap::kPartial, {self}, 1)};
+}
+
 /// Rejects any overlap of `written` with itself or with `inputs`. An undefined tensor passes.
 inline void require_separate(const Tensor& written, const Operands& inputs) {
   if (!written.defined()) return;

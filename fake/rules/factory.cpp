@@ -3,6 +3,7 @@
 
 #include "fake/constants.h"
 #include "fake/rule.h"
+#include "fake/rules/destinations.h"
 #include "fake/rules/fill.h"
 
 namespace fakecheck::fake {
@@ -39,9 +40,11 @@ Tensor constant_filled(const Sizes& sizes, OptionalDtype dtype, OptionalLayout l
 }
 
 Tensor zero_tensor(const Sizes& sizes, OptionalDtype dtype, OptionalLayout layout) {
-  Tensor result = constant_filled(sizes, dtype, layout);
-  result._set_zero(true);
-  return result;
+  const Tensor plain = constant_filled(sizes, dtype, layout);
+  Tensor zeros = at::detail::make_tensor<c10::TensorImpl>(
+      c10::Storage(plain.storage()), plain.key_set().add(c10::DispatchKey::ZeroTensor), plain.dtype());
+  zeros.unsafeGetTensorImpl()->set_sizes_and_strides(plain.sym_sizes(), plain.sym_strides());
+  return zeros;
 }
 
 Tensor empty_like(const Tensor& self, OptionalDtype dtype, OptionalLayout layout, const c10::IValue& /*device*/,
@@ -79,6 +82,7 @@ SymInt arange_length(const Scalar& start, const Scalar& end, const Scalar& step,
 Tensor holding_range(const SymInt& length) {
   const Tensor& out = destination();
   if (!same_sizes(out.sym_numel(), length)) resize(out, {length});
+  require_no_internal_overlap(out);
   return out;
 }
 
@@ -88,10 +92,14 @@ Tensor arange_out(const Scalar& start, const Scalar& end, const Scalar& step, co
 }
 
 Tensor range_out(const Scalar& start, const Scalar& end, const Scalar& step, const Tensor& out) {
-  require_kernel(out.scalar_type(), kReals - kBF16);
+  require_kernel(out.scalar_type(), kReals);
   const auto read = [&](const Scalar& number) { return out.is_floating_point() ? number : Scalar(number.toLong()); };
   steps_between(start, end, step);
-  return holding_range(static_cast<int64_t>(steps_between(read(start), read(end), read(step))) + 1);
+  return holding_range(static_cast<int64_t>(steps_between(read(start), read(end), read(step)) + 1));
+}
+
+Tensor unit_range_out(const Scalar& start, const Scalar& end, const Tensor& out) {
+  return range_out(start, end, 1, out);
 }
 
 Tensor spaced_out(const Scalar& start, const Scalar& end, int64_t steps, Dtypes kernels) {
@@ -142,6 +150,22 @@ Tensor triu_indices(int64_t rows, int64_t columns, int64_t offset, OptionalDtype
   return index_pairs(rows * columns - lower_count(rows, columns, offset - 1), dtype);
 }
 
+Tensor kaiser_window(int64_t length, OptionalDtype dtype, OptionalLayout layout) {
+  const ScalarType type = dtype_or_default(dtype, layout);
+  require((kFloats | kFloat8s | kComplexes | kC32).has(type), "a window can't have dtype {}", type);
+  if (length > 1) require_kernel(type, kFloats);
+  return dense({length}, type);
+}
+
+Tensor periodic_kaiser_window(int64_t length, bool /*periodic*/, OptionalDtype dtype, OptionalLayout layout) {
+  return kaiser_window(length, dtype, layout);
+}
+
+Tensor shaped_kaiser_window(int64_t length, bool /*periodic*/, double /*beta*/, OptionalDtype dtype,
+                            OptionalLayout layout) {
+  return kaiser_window(length, dtype, layout);
+}
+
 }  // namespace
 
 FAKECHECK_RULES(factory) {
@@ -159,6 +183,10 @@ FAKECHECK_RULES(factory) {
   rule("eye.out", square_eye_out);
   rule("tril_indices", tril_indices);
   rule("triu_indices", triu_indices);
+  rule("range.out_", unit_range_out);
+  rule("kaiser_window", kaiser_window);
+  rule("kaiser_window.periodic", periodic_kaiser_window);
+  rule("kaiser_window.beta", shaped_kaiser_window);
 }
 
 }  // namespace fakecheck::fake

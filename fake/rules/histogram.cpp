@@ -121,10 +121,20 @@ Tensor segment_reduce_backward(const Tensor& grad, const Tensor& output, const T
   return dense(data.sym_sizes(), grad.scalar_type());
 }
 
+void require_bincount_out(const Tensor& self, const Tensor& weights) {
+  const bool weighted = weights.defined() && !is_empty(self);
+  require_dtype(destination(),
+                !weighted                             ? at::kLong
+                : weights.scalar_type() == at::kFloat ? at::kFloat
+                                                      : at::kDouble,
+                "out");
+}
+
 }  // namespace
 
 FAKECHECK_RULES(histogram) {
   rule("bincount", bincount).dtypes(kInts);
+  checked("bincount.out").check(require_bincount_out);
   rule("histc", histc).dtypes(kFloats);
   rule("histogram.bin_ct", histogram_by_count);
   rule("histogram.bins_tensor", histogram_by_edges);

@@ -95,7 +95,6 @@ Tensor accumulate_slices(const Tensor& self, int64_t dim, const Tensor& index, c
   require_vector_index(index, kIndexes);
   Tensor result = write_slices(self, dim, index, source);
   require_sizes(source, with_size(self.sym_sizes(), dim, index.sym_numel()), "source");
-  if (!is_empty(index)) require_indexable(self, dim);
   return result;
 }
 

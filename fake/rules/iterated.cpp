@@ -20,8 +20,7 @@ Rule& iterated(std::string_view names, Iterated kernel) {
               [kernel = std::move(kernel)](Arguments args, Results& results) {
                 Operands operands;
                 for (const size_t position : kernel.operands) {
-                  const c10::IValue& value = args[position];
-                  if (!value.isNone()) operands.add(value.isTensor() ? value.toTensor() : wrapped(value.toScalar()));
+                  if (!args[position].isNone()) operands.add(operand(args[position]));
                 }
                 results.emplace_back(iterate(operands, kernel.kernels, kernel.promotion, kernel.yields_bool));
               })

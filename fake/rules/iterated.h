@@ -27,6 +27,17 @@ constexpr Writes kIteratedAny{Cast::kAny, Resize::kAsResult, Overlap::kPartial};
 Tensor iterate(const Operands& operands, Dtypes kernels, Promotion promotion = Promotion::kCommon,
                bool yields_bool = false);
 
+/// A tensor argument, or a number as a wrapped tensor.
+inline const Tensor& operand(const c10::IValue& value) {
+  return value.isTensor() ? value.toTensor() : wrapped(value.toScalar());
+}
+
+/// For a kernel that makes its result like `model`, and leaves its iterator to resize that to `result` if it must.
+inline Tensor like_unless_broadcast(const Tensor& model, const Tensor& result,
+                                    MemoryFormat format = MemoryFormat::Preserve) {
+  return same_sizes(model.sym_sizes(), result.sym_sizes()) && !destination().defined() ? like(model, format) : result;
+}
+
 Rule& iterated(std::string_view names, Iterated kernel);
 
 inline Rule& unary(std::string_view names, Dtypes kernels) { return iterated(names, {kernels, {0}, Promotion::kNone}); }

@@ -1,4 +1,6 @@
 // Ops that change a tensor's own sizes, strides or storage.
+#include <ATen/EmptyTensor.h>
+
 #include "fake/rule.h"
 #include "fake/rules/view.h"
 
@@ -6,6 +8,12 @@ namespace fakecheck::fake {
 namespace {
 
 Tensor resize_(const Tensor& self, const Sizes& sizes, std::optional<MemoryFormat> format) {
+  if (std::ranges::any_of(sizes, [](const SymInt& size) { return size.maybe_as_int().value_or(0) < 0; })) {
+    // The kernel only sees whether the size in bytes overflows, so a size of 0 can hide a negative one.
+    at::detail::computeStorageNbytesContiguous(C10_AS_INTARRAYREF_SLOW(sizes), self.element_size());
+    set_geometry(self, {sizes, dense_strides(sizes), self.sym_storage_offset()});
+    return self;
+  }
   resize(self, sizes);
   if (format) restride(self, sizes, dense_strides(sizes, *format));
   return self;
@@ -13,7 +21,7 @@ Tensor resize_(const Tensor& self, const Sizes& sizes, std::optional<MemoryForma
 
 Tensor as_strided_(const Tensor& self, const Sizes& sizes, const Sizes& strides, const std::optional<SymInt>& offset) {
   const Geometry geometry{sizes, strides, offset.value_or(self.sym_storage_offset())};
-  require_in_storage(self, geometry);
+  require_in_storage(self.storage(), self.scalar_type(), geometry);
   set_geometry(self, geometry);
   return self;
 }
@@ -22,6 +30,10 @@ Tensor set_storage(const Tensor& self, const c10::Storage& storage, const Geomet
   require(FakeStorage::from(storage) != nullptr, "can't give the fake tensor {} a real storage", self);
   require(storage.device() == self.device(), "can't give {} a storage on {}", self, storage.device());
   require_geometry(geometry.sizes, geometry.strides, geometry.offset);
+  // The kernel grows the storage only when the sizes or strides change.
+  if (same_sizes(self.sym_sizes(), geometry.sizes) && same_sizes(self.sym_strides(), geometry.strides)) {
+    require_in_storage(storage, self.scalar_type(), geometry);
+  }
   self.unsafeGetTensorImpl()->set_storage_keep_dtype(storage);
   set_geometry(self, geometry);
   storage_of(self).grow_to(bytes_needed(geometry, self.scalar_type()));
@@ -30,7 +42,7 @@ Tensor set_storage(const Tensor& self, const c10::Storage& storage, const Geomet
 
 Tensor set_to_tensor(const Tensor& self, const Tensor& source) {
   if (self.is_same(source)) return self;
-  require_same_dtype(self, source);
+
   return set_storage(self, source.storage(), geometry_of(source));
 }
 

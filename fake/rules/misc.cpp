@@ -27,7 +27,10 @@ Tensor functional_assert_async(const Tensor& self, std::string_view /*message*/,
   return like(token);
 }
 
-Tensor make_token(std::optional<ScalarType> dtype) { return dense({}, c10::dtype_or_default(dtype)); }
+Tensor make_token(std::optional<ScalarType> dtype, const c10::IValue& /*layout*/, const c10::IValue& /*device*/,
+                  const c10::IValue& /*pin_memory*/, std::optional<MemoryFormat> format) {
+  return dense({}, c10::dtype_or_default(dtype), format.value_or(MemoryFormat::Contiguous));
+}
 
 Tensor add_list(const Tensor& values, const c10::IValue& addends, ScalarType dtype) {
   if (addends.isNone()) return values;
@@ -48,7 +51,7 @@ FAKECHECK_RULES(misc) {
   rule("_assert_async _assert_async.msg", assert_async);
   rule("_functional_assert_async.msg", functional_assert_async);
   rule("_make_dep_token", make_token);
-  rule("_foobar", [](const Tensor& self) { return self; });
+  rule("_foobar _test_parallel_materialize", [](const Tensor& self) { return self; });
   rule("_test_functorch_fallback", [](const Tensor& self) { return like(self); });
   rule("_test_optional_intlist _test_optional_filled_intlist", add_ints);
   rule("_test_optional_floatlist", add_floats);

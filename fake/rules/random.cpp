@@ -101,21 +101,26 @@ Tensor bernoulli_out(const Tensor& self, const IValue& /*generator*/, const Tens
 /// The kernel fills its result with noise, and then scales and shifts that in place.
 Tensor normal(const IValue& mean, const IValue& deviation) {
   const Tensor& first = (mean.isTensor() ? mean : deviation).toTensor();
-  const Tensor& last = (deviation.isTensor() ? deviation : mean).toTensor();
-  if (deviation.isTensor()) require_dtype(last, is_empty(last) ? ~(kComplexes | kC32) : kReals | kB8, "std");
-  Tensor result = dense(broadcast_sizes(first.sym_sizes(), last.sym_sizes()), destination_dtype(first.scalar_type()));
+  const Tensor& out = destination();
+  Sizes sizes = sizes_of(first);
+  if (deviation.isTensor()) {
+    const Tensor& spread = deviation.toTensor();
+    require_dtype(spread, is_empty(spread) ? ~(kComplexes | kC32) : kReals | kB8, "std");
+    sizes = broadcast_sizes(sizes, spread.sym_sizes());
+  } else if (out.defined()) {
+    sizes = broadcast_sizes(sizes, out.sym_sizes());
+  }
+  const Tensor result = delivered(dense(sizes, first.scalar_type()), {Cast::kAny});
   normal_(result, 0, deviation.isTensor() ? 1 : deviation.toDouble());
-  if (deviation.isTensor()) result.mul_(last);
-  if (mean.isTensor()) return checked_for_overlap(result.add_(first), Overlap::kPartial, {first, last});
-  return checked_for_overlap(result.add_(mean.toDouble()), Overlap::kPartial, {last});
+  if (deviation.isTensor()) result.mul_(deviation.toTensor());
+  return result.add_(mean.isTensor() ? first : dense({}, result.scalar_type()));
 }
 
 Tensor same_sized(const Tensor& self) { return like(self, MemoryFormat::Contiguous); }
 
 /// A result of `self`'s sizes, which an iterator may then broadcast with `others`.
 Tensor sampled_with(const Tensor& self, const Operands& operands) {
-  const Tensor result = iterate(operands, kFullFloats, Promotion::kNone);
-  return same_sizes(result.sym_sizes(), self.sym_sizes()) ? same_sized(self) : result;
+  return like_unless_broadcast(self, iterate(operands, kFullFloats, Promotion::kNone), MemoryFormat::Contiguous);
 }
 
 Tensor of_two(const Tensor& self, const Tensor& other) { return sampled_with(self, {self, other}); }
@@ -143,9 +148,9 @@ Tensor randperm_out(const SymInt& n, const IValue& /*generator*/, const Tensor& 
 
 auto native_dropout(const Tensor& input, double p, std::optional<bool> train) {
   if (is_empty(input)) return std::tuple{input, like(input)};
-  if (!train.value_or(true)) return std::tuple{like(input), like(input, at::kBool, MemoryFormat::Contiguous)};
+  if (!train.value_or(true)) return std::tuple{like(input), like(input, at::kBool)};
   require_probability(p);
-  Tensor mask = like(input, at::kBool, input.is_cpu() ? MemoryFormat::Contiguous : MemoryFormat::Preserve);
+  Tensor mask = like(input, at::kBool);
   return std::tuple{input.mul(mask).mul_(1.0), mask};
 }
 
@@ -167,7 +172,7 @@ Tensor split_key(const Tensor& key, int64_t count) {
 Tensor fold_into_key(const Tensor& key, const IValue& data) {
   require_key(key);
   if (data.isTensor()) {
-    require_dtype(data.toTensor(), Dtypes(at::kLong) | at::kUInt64, "data");
+    require_dtype(data.toTensor(), at::kUInt64, "data");
     require(data.toTensor().sym_numel() == 1, "data must have one element, but is {}", data.toTensor());
   }
   return same_sized(key);
@@ -196,7 +201,10 @@ FAKECHECK_RULES(random) {
   rule("random_.to", random_to);
   rule("bernoulli_.float bernoulli_.Tensor", bernoulli_).mixed_devices();
   rule("bernoulli.out", bernoulli_out);
-  rule("normal.Tensor_float normal.float_Tensor normal.Tensor_Tensor", normal);
+  rule(
+      "normal.Tensor_float normal.float_Tensor normal.Tensor_Tensor normal.Tensor_float_out normal.float_Tensor_out "
+      "normal.Tensor_Tensor_out",
+      normal);
   rule("poisson", same_sized).dtypes(kFloats);
   rule("_standard_gamma _sample_dirichlet", same_sized).dtypes(kFullFloats);
   rule("binomial _standard_gamma_grad", of_two);

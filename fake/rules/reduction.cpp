@@ -48,7 +48,7 @@ Tensor nansum(const Tensor& self, const OptionalDims& dims, bool keepdim, Option
   require(!self.is_complex() || !self.is_cpu(), "not implemented for {} on the CPU", self.scalar_type());
   Tensor result = sum(self, dims, keepdim, dtype);
   const bool has_nans = !c10::isIntegralType(self.scalar_type(), /*includeBool=*/true);
-  if (has_nans && !is_empty(self)) require_kernel(result.scalar_type(), kFloats);
+  if (has_nans && !is_empty(self)) require_kernel(result.scalar_type(), kReals | kB8);
   return result;
 }
 
@@ -65,7 +65,10 @@ Tensor variance(const Tensor& self, const OptionalDims& dims, const std::optiona
   if (correction) require_fits(*correction, at::kDouble);
   Tensor result = reduced(self, dims, keepdim, destination_dtype(c10::toRealValueType(self.scalar_type())));
   require(c10::canCast(c10::toRealValueType(self.scalar_type()), result.scalar_type()), "can't write to {}", result);
-  if (!is_empty(self) && !self.is_complex()) require_kernel(result.scalar_type(), kFloats);
+  if (is_empty(self) || self.is_complex()) return result;
+  // A single result has a kernel of its own, which goes by the input's dtype.
+  const bool single = result.sym_numel() == 1 && !(kF16 | kBF16).has(result.scalar_type());
+  require_kernel((single ? self : result).scalar_type(), single ? kFullFloats : kFloats);
   return result;
 }
 
@@ -92,6 +95,12 @@ Tensor amax(const Tensor& self, const OptionalDims& dims, bool keepdim) {
 
 Tensor max_all(const Tensor& self) { return amax(self, std::nullopt, false); }
 
+/// Unlike the functional overload, it takes an empty tensor.
+Tensor max_all_out(const Tensor& self) {
+  require_kernel(self.scalar_type(), kOrdered);
+  return delivered(dense({}, self.scalar_type()), {Cast::kSafe});
+}
+
 auto aminmax(const Tensor& self, OptionalDim dim, bool keepdim) {
   require_kernel(self.scalar_type(), kOrdered);
   return std::tuple{amax(self, as_list(dim), keepdim), amax(self, as_list(dim), keepdim)};
@@ -103,8 +112,7 @@ auto max_along(const Tensor& self, int64_t dim, bool keepdim) {
   require(!self.is_complex(), "complex numbers have no order, but got {}", self);
   require_elements(self, Ints{dim});
   if (!is_empty(self) && self.dim() > 0) require_kernel(self.scalar_type(), kOrdered);
-  return std::tuple{reduced(self, Ints{dim}, keepdim, self.scalar_type()),
-                    reduced(self, Ints{dim}, keepdim, at::kLong)};
+  return values_and_indices(self, reduced_sizes(self.sym_sizes(), dim_mask(dim, self.dim()), keepdim));
 }
 
 Tensor argmax(const Tensor& self, OptionalDim dim, bool keepdim) {
@@ -137,12 +145,12 @@ Tensor cumsum(const Tensor& self, int64_t dim, OptionalDtype dtype) {
   Tensor result = dense(self.sym_sizes(), accumulated(self, dtype));
   if (self.dim() == 0 || is_empty(self)) return result;
   require_kernel(result.scalar_type(), kNumbers);
-  return result;
+  return checked_for_overlap(result, Overlap::kPartial, self.dtype() == result.dtype() ? Operands{self} : Operands());
 }
 
 Tensor logcumsumexp(const Tensor& self, int64_t dim) {
   wrap_dim(dim, self);
-  return like(self, MemoryFormat::Contiguous);
+  return checked_for_overlap(like(self, MemoryFormat::Contiguous), Overlap::kPartial, {self});
 }
 
 }  // namespace
@@ -160,6 +168,7 @@ FAKECHECK_RULES(reduction) {
   rule("all.dims any.dims", truth_over);
   rule("amax amin", amax);
   rule("max min", max_all);
+  rule("max.unary_out min.unary_out", max_all_out);
   rule("max.dim min.dim", max_along);
   rule("aminmax _aminmax.dim", aminmax);
   rule("_aminmax", aminmax_all);

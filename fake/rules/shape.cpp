@@ -88,6 +88,12 @@ Tensor unfold_backward(const Tensor& grad, const Sizes& sizes, int64_t dim, int6
   return dense(sizes, grad.scalar_type());
 }
 
+Tensor repeat(const Tensor& self, Sizes sizes) {
+  require(std::ssize(sizes) >= self.dim(), "repeats {} are too few for {}", sizes, self);
+  for (int64_t d = 1; d <= self.dim(); ++d) sizes.end()[-d] = product({sizes.end()[-d], self.sym_size(-d)});
+  return dense(sizes, self.scalar_type());
+}
+
 Tensor repeat_interleave(const Tensor& repeats, const std::optional<SymInt>& output_size) {
   require_rank(repeats, 1, 1, "repeats");
   require_dtype(repeats, Dtypes(at::kInt) | at::kLong, "repeats");
@@ -101,6 +107,16 @@ Tensor coo_to_csr(const Tensor& self, int64_t size, bool out_int32) {
   return dense({size + 1}, out_int32 ? at::kInt : at::kLong);
 }
 
+Tensor csr_to_coo(const Tensor& rows, const Tensor& columns, bool out_int32) {
+  require(rows.dim() == columns.dim() && rows.dim() > 0, "{} and {} must have the same rank, of at least 1", rows,
+          columns);
+  Tensor result = dense({columns.dim() + 1, columns.sym_numel()}, out_int32 ? at::kInt : at::kLong);
+  const Tensor& out = destination();
+  const bool kept = out.defined() && same_sizes(out.sym_sizes(), result.sym_sizes());
+  require(!kept || out.is_contiguous(), "out must be contiguous, but is {}", out);
+  return result;
+}
+
 }  // namespace
 
 FAKECHECK_RULES(shape) {
@@ -108,12 +124,14 @@ FAKECHECK_RULES(shape) {
   rule("_stack", stack).writes({Cast::kSafe, Resize::kAsResult});
   rule("flip", flip);
   rule("roll", roll);
-  rule("tril triu", triangle).dtypes_unless_empty(kNumbers | kC32 | kB8);
+  rule("tril triu", triangle).dtypes_unless_empty(kNumbers | kC32 | kB8).in_place({.overlap = Overlap::kInternal});
   rule("narrow_copy", narrow_copy);
   rule("unfold_backward", unfold_backward).dtypes(kNumbers | kB8);
   rule("repeat_interleave.Tensor", repeat_interleave);
+  checked("repeat_interleave.Tensor_out").check(require_value_and_index_outs);
+  rule("repeat", repeat);
   rule("_convert_indices_from_coo_to_csr", coo_to_csr).dtypes(kInts);
-  checked("_convert_indices_from_csr_to_coo").dtypes(kInts);
+  rule("_convert_indices_from_csr_to_coo", csr_to_coo).dtypes(kInts);
 }
 
 }  // namespace fakecheck::fake

@@ -1,14 +1,14 @@
 // Sorting, selecting by rank, searching and finding distinct elements.
+#include <cmath>
+
 #include "fake/rules/destinations.h"
+#include "fake/rules/iterated.h"
+#include "fake/tensor.h"
 
 namespace fakecheck::fake {
 namespace {
 
 constexpr Dtypes kSortable = kReals | kB8 | kWideUnsigned;
-
-auto values_and_indices(const Tensor& self, SizesRef sizes) {
-  return std::tuple{dense(sizes, self.scalar_type()), dense(sizes, at::kLong)};
-}
 
 auto one_along(const Tensor& self, int64_t dim, bool keepdim) {
   require(size_at(self, dim) != 0, "dimension {} of {} is empty", dim, self);
@@ -19,7 +19,8 @@ auto sort(const Tensor& self, const c10::IValue& /*stable*/, int64_t dim) {
   wrap_dim(dim, self);
   require(!self.is_complex(), "complex numbers have no order, but got {}", self);
   if (self.dim() > 0 && !is_empty(self)) require_kernel(self.scalar_type(), kSortable);
-  return std::tuple{checked_for_overlap(like(self)), like(self, at::kLong)};
+  return std::tuple{checked_for_overlap(like(self), Overlap::kPartial, {self}),
+                    checked_for_overlap(like(self, at::kLong), Overlap::kInternal, {}, 1)};
 }
 
 auto topk(const Tensor& self, const SymInt& k, int64_t dim) {
@@ -42,7 +43,8 @@ Tensor median_all(const Tensor& self) { return dense({}, self.scalar_type()); }
 
 auto mode(const Tensor& self, int64_t dim, bool keepdim) {
   if (self.dim() > 0 && !is_empty(self)) require_kernel(self.scalar_type(), kReals | kB8);
-  return one_along(self, dim, keepdim);
+  const auto [values, indices] = one_along(self, dim, keepdim);
+  return std::tuple{delivered(values, {}), delivered(indices, {}, 1)};
 }
 
 Tensor positions(const Tensor& sorted, const Tensor& values, bool out_int32) {
@@ -53,10 +55,6 @@ Tensor positions(const Tensor& sorted, const Tensor& values, bool out_int32) {
           "all sizes but the last must agree in {} and {}", sorted, values);
   if (!is_empty(values)) require_kernel(common_dtype({sorted, values}), kReals);
   return checked_for_overlap(dense(values.sym_sizes(), out_int32 ? at::kInt : at::kLong));
-}
-
-const Tensor& operand(const c10::IValue& value) {
-  return value.isTensor() ? value.toTensor() : wrapped(value.toScalar());
 }
 
 Tensor searchsorted(const Tensor& sorted, const c10::IValue& values, bool out_int32, bool right,
@@ -79,15 +77,22 @@ Tensor isin(const c10::IValue& elements, const c10::IValue& tests) {
   require_dtype(operand(elements), ~kUnsortable, "elements");
   require_dtype(operand(tests), ~kUnsortable, "test_elements");
   if (tests.isTensor() && !is_empty(operand(elements))) {
-    require_kernel(common_dtype({operand(elements), operand(tests)}), kReals);
+    const Tensor& set = tests.toTensor();
+    const ScalarType dtype = common_dtype({operand(elements), set});
+    // A small set is searched in place, through a flat view that its strides may not allow.
+    const auto count = static_cast<double>(operand(elements).sym_numel().guard_int(__FILE__, __LINE__));
+    const bool is_small = set.sym_numel() < static_cast<int64_t>(10 * std::pow(count, 0.145));
+    if (is_small && set.is_cpu()) (set.scalar_type() == dtype ? set : like(set, dtype)).view(-1);
+    require_kernel(dtype, is_small ? kReals : kSortable);
   }
   return dense(operand(elements).sym_sizes(), at::kBool);
 }
 
-/// The number of distinct ones among `count` things, where that needs no data.
-SymInt distinct(const SymInt& count) {
-  if (count > 1) refuse_dynamic_shape();
-  return count;
+/// The number of distinct ones among `count` parts of `self`, where that needs no data. With `aliased` they all lie at
+/// one address, so only NaN could tell them apart.
+SymInt distinct(const Tensor& self, const SymInt& count, bool aliased) {
+  if (count > 1 && (!aliased || self.is_floating_point())) refuse_dynamic_shape();
+  return count.min(1);
 }
 
 /// What a kernel returns for a result that nobody asked for.
@@ -95,7 +100,8 @@ Tensor unwanted() { return dense({0}, at::kLong); }
 
 auto unique_flat(const Tensor& self, bool inverse, bool counts) {
   require_kernel(self.scalar_type(), kSortable);
-  const SymInt count = distinct(self.sym_numel());
+  const SymInt count =
+      distinct(self, self.sym_numel(), bytes_needed({self.sym_sizes(), self.sym_strides()}, at::kByte) == 1);
   return std::tuple{dense({count}, self.scalar_type()), inverse ? dense(self.sym_sizes(), at::kLong) : unwanted(),
                     counts ? dense({count}, at::kLong) : unwanted()};
 }
@@ -116,8 +122,12 @@ auto unique_dim(const Tensor& self, int64_t dim) {
   const SymInt size = size_at(self, dim);
   require(std::ranges::count(self.sym_sizes(), 0) == (size == 0 ? 1 : 0), "only dimension {} of {} may be empty", dim,
           self);
-  distinct(size);
-  return std::tuple{dense(self.sym_sizes(), self.scalar_type()), dense({size}, at::kLong), dense({size}, at::kLong)};
+  const SymInt count = distinct(self, size, self.sym_stride(dim) == 0);
+  // It works with `dim` in front, and moves it back.
+  Sizes sizes = with_size(self.sym_sizes(), wrap_dim(dim, self), count);
+  std::rotate(sizes.begin(), sizes.begin() + wrap_dim(dim, self), sizes.begin() + wrap_dim(dim, self) + 1);
+  return std::tuple{dense(sizes, self.scalar_type()).movedim(0, dim), dense({size}, at::kLong),
+                    dense({count}, at::kLong)};
 }
 
 auto unique_consecutive(const Tensor& self, bool inverse, bool counts, std::optional<int64_t> dim) {
@@ -132,7 +142,7 @@ FAKECHECK_RULES(sorting) {
   rule("kthvalue", kthvalue);
   rule("median nanmedian", median_all).dtypes_unless_empty(kReals);
   rule("median.dim nanmedian.dim", one_along).dtypes(kReals);
-  rule("mode", mode);
+  rule("mode mode.values", mode);
   rule("searchsorted.Tensor searchsorted.Scalar", searchsorted);
   rule("bucketize.Tensor bucketize.Scalar", bucketize);
   rule("isin.Tensor_Tensor isin.Tensor_Scalar isin.Scalar_Tensor", isin);
@@ -140,6 +150,8 @@ FAKECHECK_RULES(sorting) {
   rule("_unique2", unique2);
   rule("unique_dim unique_dim_consecutive", unique_dim);
   rule("unique_consecutive", unique_consecutive);
+  checked("_unique.out _unique2.out unique_dim.out unique_consecutive.out unique_dim_consecutive.out")
+      .check(require_value_and_index_outs);
 }
 
 }  // namespace fakecheck::fake

@@ -11,16 +11,16 @@ namespace fakecheck::fake {
 void require_geometry(SizesRef sizes, SizesRef strides, const SymInt& offset) {
   require(sizes.size() == strides.size(), "sizes {} and strides {} differ in length", sizes, strides);
   require(offset.sym_ge(0), "the storage offset can't be negative, but is {}", offset);
-  for (size_t d = 0; d < sizes.size(); ++d) {
-    require(sizes[d].sym_ge(0) & strides[d].sym_ge(0), "sizes {} and strides {} can't be negative", sizes, strides);
-  }
+  for (const SymInt& stride : strides) require(stride.sym_ge(0), "strides {} can't be negative", strides);
 }
 
-void require_in_storage(const Tensor& base, const Geometry& geometry) {
+void require_in_storage(const c10::Storage& storage, ScalarType dtype, const Geometry& geometry) {
   require_geometry(geometry.sizes, geometry.strides, geometry.offset);
+  // As in the kernel, a size of 0 hides a negative one.
   if (product(geometry.sizes).sym_eq(0).guard_or_false(__FILE__, __LINE__)) return;
-  const SymInt needed = bytes_needed(geometry, base.scalar_type());
-  const SymInt held = base.storage().sym_nbytes();
+  for (const SymInt& size : geometry.sizes) require(size.sym_ge(0), "sizes {} can't be negative", geometry.sizes);
+  const SymInt needed = bytes_needed(geometry, dtype);
+  const SymInt held = storage.sym_nbytes();
   require(needed.sym_le(held), "sizes {}, strides {} and offset {} need {} bytes, but the storage has {}",
           geometry.sizes, geometry.strides, geometry.offset, needed, held);
 }
@@ -74,7 +74,7 @@ Tensor neg_view(const Tensor& self) {
 
 Tensor as_strided(const Tensor& self, const Sizes& sizes, const Sizes& strides, const OptionalSize& given_offset) {
   const SymInt offset = given_offset.value_or(self.sym_storage_offset());
-  require_in_storage(self, {sizes, strides, offset});
+  require_in_storage(self.storage(), self.scalar_type(), {sizes, strides, offset});
   return view_of(self, sizes, strides, offset);
 }
 

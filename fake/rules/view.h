@@ -6,9 +6,9 @@
 
 namespace fakecheck::fake {
 
-/// Rejects negative numbers, and sizes and strides of different lengths.
+/// Rejects a negative stride or offset, and sizes and strides of different lengths.
 void require_geometry(SizesRef sizes, SizesRef strides, const SymInt& offset);
-/// Also rejects a geometry that reaches past the end of `base`'s storage.
-void require_in_storage(const Tensor& base, const Geometry& geometry);
+/// Also rejects a geometry that reaches past the end of `storage`.
+void require_in_storage(const c10::Storage& storage, ScalarType dtype, const Geometry& geometry);
 
 }  // namespace fakecheck::fake

@@ -20,7 +20,7 @@ std::optional<Sample> with_gradients(Sample sample, size_t most) {
 }  // namespace
 
 bool Judge::is_data_error(const Sample& sample, const Observation& real) {
-  if (real.answer != Observation::Answer::kError || lacks_dtype(real)) return false;
+  if (real.answer != Observation::Answer::kError) return false;
   return any_with_other_data(sample, [&](const Sample& other) { return experiments_->observe(other).succeeded(); });
 }
 
@@ -59,7 +59,9 @@ Verdict Judge::judge_as_given(const Sample& sample, Observation real) {
   if (!verdict.mismatch || verdict.mismatch == Kind::kCrash) return verdict;
 
   // Experiments are costly, so each is made only if its outcome could change the verdict.
-  if (is_data_error(sample, verdict.real)) {
+  // A kernel that selects by a mask may look at the dtype only once it has selected something.
+  const bool refused = verdict.subject.answer == Observation::Answer::kRefused;
+  if ((refused || !lacks_dtype(verdict.real)) && is_data_error(sample, verdict.real)) {
     verdict.mismatch = mismatch_given({.error = true});
     return verdict;
   }

@@ -128,17 +128,6 @@ Args unflatten_args(Draw& draw) {
   return {self.with_size(dim, numel_of(sizes)), dim, with_wildcard(draw, sizes)};
 }
 
-/// Whether the sizes given to `unflatten` fail to make up the dimension.
-bool misfits(const Sample& sample) {
-  const Shape& held = sample.tensors.front().sizes;
-  const int64_t dim = *sample.args[1].as<int64_t>();
-  if (dim < -std::ssize(held) || dim >= std::ssize(held)) return false;
-  const int64_t size = held[dim < 0 ? dim + std::ssize(held) : dim];
-  int64_t product = 1;
-  for (const Value& each : *sample.args[2].as<Values>()) product *= *each.as<int64_t>();
-  return product < 0 ? size % product != 0 : product != size;
-}
-
 }  // namespace
 
 FAKECHECK_OPINFO(view) {
@@ -168,8 +157,7 @@ FAKECHECK_OPINFO(view) {
     const Tensor self = draw.tensor();
     return Args{self, draw.one_in(2) ? draw.dim_of(self) : 0, draw.dim_of(self)};
   });
-  op("unflatten.int", unflatten_args)
-      .undefined_when("it crashes while it words the error for sizes that don't fit", misfits);
+  op("unflatten.int", unflatten_args);
   op("unsqueeze", [](Draw& draw) {
     const Tensor self = draw.tensor();
     return Args{self, draw.dim(self.rank() + 1)};

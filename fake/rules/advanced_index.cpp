@@ -79,7 +79,7 @@ Tensor index(const Tensor& self, const Tensors& given) {
   if (destination().defined()) require_same_dtype(self, destination());
   require_separate(destination(), {self});
   for (const Tensor& each : given) require_separate(destination(), {each});
-  require_kernel(self.scalar_type(), kNumbers | kC32 | kB8 | kFloat8s | kWideUnsigned);
+
   const auto positions = [](const Tensor& mask) { return mask.nonzero().select(1, 0); };
   Selection found = select_by(self, per_dimension(self, given, stand_in));
   if (rests_on_a_mask(given, found)) found = select_by(self, per_dimension(self, given, positions));
@@ -117,7 +117,7 @@ Tensor index_put(const Tensor& self, const Tensors& given, const Tensor& values,
   require_same_dtype(self, values);
   require_no_overlap(self, values, Overlap::kAny);
   for (const Tensor& each : given) require_no_overlap(self, each, Overlap::kAny);
-  require_kernel(self.scalar_type(), kNumbers | kC32 | kB8 | kFloat8s | kWideUnsigned);
+  require_kernel(self.scalar_type(), ~kWideUnsigned);
 
   return self;
 }

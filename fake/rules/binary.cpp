@@ -13,8 +13,6 @@ using OptionalScalar = std::optional<Scalar>;
 
 constexpr Dtypes kAddable = kNumbers | kC32 | kB8;
 
-bool is_integral(ScalarType dtype) { return c10::isIntegralType(dtype, /*includeBool=*/true); }
-
 void require_alpha(const Scalar& alpha, ScalarType dtype) {
   const bool suits = alpha.isBoolean()   ? dtype == at::kBool
                      : alpha.isComplex() ? c10::isComplexType(dtype)
@@ -37,14 +35,20 @@ Tensor sub(const IValue& self, const IValue& other, const Scalar& alpha) {
 
 Tensor rsub(const IValue& self, const IValue& other, const Scalar& alpha) { return sub(other, self, alpha); }
 
+/// The kernel has a shortcut for a factor that is one number, and that lacks the 8-bit floats.
+Tensor mul(const Tensor& self, const IValue& other) {
+  Tensor result = iterate({self, operand(other)}, kAnyDtype);
+  if (kFloat8s.has(result.scalar_type()) && has_one_address(operand(other)))
+    require_kernel(result.scalar_type(), ~kFloat8s);
+  return result;
+}
+
 Tensor add_relu(const Tensor& self, const IValue& other, const Scalar& alpha) {
   constexpr Dtypes kKernels = (kInts - at::kByte) | kFullFloats;
   require_kernel(self.scalar_type(), kKernels);
   Tensor result = iterate({self, operand(other)}, kKernels);
   require_fits(alpha, result.scalar_type());
-  // Where it has to cast, the kernel returns its own temporary.
-  Tensor written = delivered(result, kIterated);
-  return written.dtype() == result.dtype() ? written : like(written, result.scalar_type(), MemoryFormat::Contiguous);
+  return result;
 }
 
 /// Whole exponents have a kernel of their own. Any others multiply by a power of 2.
@@ -53,6 +57,7 @@ Tensor ldexp(const Tensor& self, const Tensor& other) {
   require(!is_integral(dtype), "the result can't have dtype {}", dtype);
   if (is_integral(other.scalar_type()) && self.is_floating_point() && dtype == self.scalar_type()) {
     require_kernel(dtype, kFloats);
+    require_kernel(other.scalar_type(), kInts);
     return delivered(like_unless_broadcast(self, elementwise({self, other}, dtype)), kIteratedExact);
   }
   const bool single = floating(self.scalar_type()) != self.scalar_type() || self.scalar_type() == at::kFloat;
@@ -91,7 +96,7 @@ Tensor pow_scalar_exponent(const Tensor& self, const Scalar& exponent) {
 
 Tensor pow_scalar_base(const Scalar& base, const Tensor& exponent) {
   const ScalarType dtype = common_dtype({wrapped(base), exponent});
-  if (base.toComplexDouble() != 1.0) {
+  if (base.isBoolean() || base.toComplexDouble() != 1.0) {
     require_kernel(dtype, kNumbers);
     if (destination().defined() && same_sizes(destination().sym_sizes(), exponent.sym_sizes())) {
       require_no_internal_overlap(destination());
@@ -177,9 +182,9 @@ FAKECHECK_RULES(binary) {
   rule("add.Tensor add.Scalar", add).writes(kIterated);
   rule("sub.Tensor sub.Scalar", sub).writes(kIterated);
   rule("rsub.Tensor rsub.Scalar", rsub);
-  rule("_add_relu.Tensor _add_relu.Scalar _add_relu.out _add_relu_.Tensor _add_relu_.Scalar", add_relu);
+  rule("_add_relu.Tensor _add_relu.Scalar ", add_relu).writes(kIterated);
   rule("ldexp.Tensor ldexp.out ldexp_", ldexp);
-  binary("mul.Tensor mul.Scalar", kAnyDtype);
+  rule("mul.Tensor mul.Scalar", mul).writes(kIterated);
   binary_float("div.Tensor div.Scalar", kFloats | kComplexes);
   rule("div.Tensor_mode div.Scalar_mode", div_mode).writes(kIterated);
   rule(

@@ -1,14 +1,20 @@
 // Copies and fills, and reading a value.
 #include "fake/rule.h"
-#include "fake/rules/fill.h"
 #include "fake/tensor.h"
 
 namespace fakecheck::fake {
 namespace {
 
+/// A copy that drops or gains the neg bit runs the kernel of `neg`.
+void require_negatable(const Tensor& target, const Tensor& source) {
+  if (target.is_neg() != source.is_neg() && !is_empty(target)) require_kernel(target.scalar_type(), kNumbers | kC32);
+}
+
 Tensor copy_(const Tensor& self, const Tensor& source) {
   require(source.defined(), "the source is undefined");
   require(!source.is_meta() || self.is_meta(), "can't copy out of the meta tensor {}", source);
+  require(!self._is_zerotensor(), "can't write to the zero tensor {}", self);
+  if (source._is_zerotensor()) return self;
   const bool same_elements = self.storage().is_alias_of(source.storage()) && self.dtype() == source.dtype() &&
                              self.is_conj() == source.is_conj() && self.is_neg() == source.is_neg() &&
                              self.sym_storage_offset() == source.sym_storage_offset() &&
@@ -18,11 +24,14 @@ Tensor copy_(const Tensor& self, const Tensor& source) {
   require_no_internal_overlap(self);
   require_no_overlap(self, source, Overlap::kPartial);
   require(expands_to(source.sym_sizes(), self.sym_sizes()), "{} doesn't broadcast to {}", source, self);
+  require_negatable(self, source);
   return self;
 }
 
 Tensor clone(const Tensor& self, std::optional<MemoryFormat> format) {
-  return like(self, format.value_or(MemoryFormat::Preserve));
+  Tensor copy = like(self, format.value_or(MemoryFormat::Preserve));
+  require_negatable(copy, self);
+  return copy;
 }
 
 /// The copy has the whole storage's size, and the same place in it.
@@ -38,12 +47,14 @@ Tensor to_copy(const Tensor& self, std::optional<ScalarType> dtype, std::optiona
                std::optional<MemoryFormat> format) {
   require(layout.value_or(self.layout()) == self.layout(), "can't change the layout of {}", self);
   require(!self.is_meta() || call_device().is_meta(), "can't copy out of the meta tensor {}", self);
-  return like(self, dtype.value_or(self.scalar_type()), format.value_or(MemoryFormat::Preserve));
+  Tensor copy = like(self, dtype.value_or(self.scalar_type()), format.value_or(MemoryFormat::Preserve));
+  require_negatable(copy, self);
+  return copy;
 }
 
 /// Every element gets the same value, so elements may share an address.
 Tensor fill_(const Tensor& self, const Scalar& value) {
-  require_fill(value, self);
+  require_fits(value, self.scalar_type());
   return self;
 }
 

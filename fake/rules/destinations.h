@@ -5,6 +5,9 @@
 
 namespace fakecheck::fake {
 
+/// Booleans count as integers.
+inline bool is_integral(ScalarType dtype) { return c10::isIntegralType(dtype, /*includeBool=*/true); }
+
 /// The dtype of destination `index`, or `otherwise` in a functional call.
 inline ScalarType destination_dtype(ScalarType otherwise, size_t index = 0) {
   return destination(index).defined() ? destination(index).scalar_type() : otherwise;

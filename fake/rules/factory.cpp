@@ -3,8 +3,6 @@
 
 #include "fake/constants.h"
 #include "fake/rule.h"
-#include "fake/rules/destinations.h"
-#include "fake/rules/fill.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -93,9 +91,13 @@ Tensor arange_out(const Scalar& start, const Scalar& end, const Scalar& step, co
 
 Tensor range_out(const Scalar& start, const Scalar& end, const Scalar& step, const Tensor& out) {
   require_kernel(out.scalar_type(), kReals);
-  const auto read = [&](const Scalar& number) { return out.is_floating_point() ? number : Scalar(number.toLong()); };
-  steps_between(start, end, step);
-  return holding_range(static_cast<int64_t>(steps_between(read(start), read(end), read(step)) + 1));
+  const double steps = steps_between(start, end, step);
+  // The kernel counts in the type that it accumulates in.
+  if ((kF16 | kBF16).has(out.scalar_type())) {
+    return holding_range(static_cast<int64_t>((end.toFloat() - start.toFloat()) / step.toFloat() + 1));
+  }
+  const double counted = out.is_floating_point() ? steps : steps_between(start.toLong(), end.toLong(), step.toLong());
+  return holding_range(static_cast<int64_t>(counted + 1));
 }
 
 Tensor unit_range_out(const Scalar& start, const Scalar& end, const Tensor& out) {

@@ -5,6 +5,7 @@ namespace fakecheck::fake {
 namespace {
 
 constexpr Dtypes kIndexes = Dtypes(at::kInt) | at::kLong;
+constexpr Dtypes kFillable = kNumbers | kC32 | kB8;
 constexpr Dtypes kScatterable = kNumbers | kB8 | kWideUnsigned;
 
 /// These kernels see a 0-dim tensor as one of sizes [1].
@@ -60,9 +61,12 @@ Tensor scatter_legacy(const Tensor& self, int64_t dim, const Tensor& index, cons
 }
 
 Tensor scatter_reduce(const Tensor& self, int64_t dim, const Tensor& index, const c10::IValue& source,
-                      std::string_view reduce) {
+                      std::string_view reduce, bool include_self) {
   const bool orders = reduce == "amax" || reduce == "amin" || reduce == "max" || reduce == "min";
   require(orders || reduce == "sum" || reduce == "prod" || reduce == "mean", "there is no reduction {}", reduce);
+  if (!include_self) require_kernel(self.scalar_type(), kNumbers | kB8);
+  if (reduce == "mean") require_kernel(self.scalar_type(), kNumbers);
+  if (orders && !is_empty(index)) require_kernel(self.scalar_type(), kReals | kB8);
   return scatter(self, dim, index, source);
 }
 
@@ -99,16 +103,30 @@ Tensor accumulate_slices(const Tensor& self, int64_t dim, const Tensor& index, c
 }
 
 Tensor index_add(const Tensor& self, int64_t dim, const Tensor& index, const Tensor& source, const Scalar& alpha) {
-  if (!is_empty(self)) require_kernel(self.scalar_type(), kScatterable | kC32);
+  Tensor result = accumulate_slices(self, dim, index, source);
+  if (self.dim() > 1 && (is_empty(index) || is_empty(self))) return result;
+  // Some calls go to `scatter_add_`, which has more dtypes.
+  dim = wrap_dim(dim, self);
+  const bool scatters = self.dim() > 1 && (dim == 0 || dim == self.dim() - 1) && index.scalar_type() == at::kLong &&
+                        !alpha.isBoolean() && alpha.equal(1.0);
+  require_kernel(self.scalar_type(), (scatters ? kScatterable : kNumbers | kB8) | kC32);
   require_fits(alpha, self.scalar_type());
-  return accumulate_slices(self, dim, index, source);
+  if (!is_empty(index)) require_indexable(self, dim);
+  return result;
 }
 
-Tensor index_reduce(const Tensor& self, int64_t dim, const Tensor& index, const Tensor& source,
-                    std::string_view reduce) {
+Tensor index_reduce(const Tensor& self, int64_t dim, const Tensor& index, const Tensor& source, std::string_view reduce,
+                    bool include_self) {
   require(reduce == "prod" || reduce == "mean" || reduce == "amax" || reduce == "amin", "there is no reduction {}",
           reduce);
-  return accumulate_slices(self, dim, index, source);
+  Tensor result = accumulate_slices(self, dim, index, source);
+  if (!include_self) require_kernel(self.scalar_type(), kReals);
+  if (is_empty(index)) return result;
+  require_indexable(self, dim);
+  // Slices are combined by the elementwise kernels, and single elements by a loop of its own.
+  const Dtypes of_slices = reduce == "prod" ? kAnyDtype : reduce == "mean" ? kNumbers : kReals | kB8;
+  require_kernel(self.scalar_type(), self.dim() > 1 ? of_slices : kReals);
+  return result;
 }
 
 Tensor index_copy(const Tensor& self, int64_t dim, const Tensor& index, const Tensor& source) {
@@ -191,28 +209,30 @@ Tensor nonzero(const Tensor& self) {
   return strided({0, self.dim()}, {1, 0}, at::kLong);
 }
 
-Tensor nonzero_static(const Tensor& self, const SymInt& size) { return dense({size, self.dim()}, at::kLong); }
+Tensor nonzero_static(const Tensor& self, const SymInt& size) {
+  if (self.dim() > 0 && size != 0) require_kernel(self.scalar_type(), kFillable);
+  return dense({size, self.dim()}, at::kLong);
+}
 
 }  // namespace
 
 FAKECHECK_RULES(indexing) {
-  constexpr Dtypes kFillable = kNumbers | kC32 | kB8;
   rule("gather", gather);
   rule("scatter.src scatter.value scatter_add", scatter);
   rule("scatter.reduce scatter.value_reduce", scatter_legacy);
   rule("scatter_reduce.two", scatter_reduce);
   rule("index_select", index_select);
   rule("index_add", index_add);
-  rule("index_reduce", index_reduce).dtypes_unless_empty(kReals);
+  rule("index_reduce", index_reduce);
   rule("index_copy", index_copy).dtypes(kFillable);
   rule("index_fill_.int_Scalar index_fill_.int_Tensor", index_fill_).dtypes(kFillable);
   rule("take", take).writes(kStructured);
   rule("put_", put_);
   rule("masked_fill_.Scalar masked_fill_.Tensor", masked_fill_).dtypes(kFillable);
   rule("masked_scatter_", masked_scatter_).dtypes(kNumbers | kB8);
-  rule("masked_select", masked_select).dtypes_unless_empty(kFillable | kFloat8s);
+  rule("masked_select", masked_select);
   rule("nonzero", nonzero).dtypes(kFillable).writes(kStructured);
-  rule("nonzero_static", nonzero_static).dtypes(kFillable);
+  rule("nonzero_static", nonzero_static);
 }
 
 }  // namespace fakecheck::fake

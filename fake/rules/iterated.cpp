@@ -1,5 +1,7 @@
 #include "fake/rules/iterated.h"
 
+#include "fake/tensor.h"
+
 namespace fakecheck::fake {
 
 Tensor iterate(const Operands& operands, Dtypes kernels, Promotion promotion, bool yields_bool) {
@@ -10,6 +12,10 @@ Tensor iterate(const Operands& operands, Dtypes kernels, Promotion promotion, bo
   const ScalarType computed = promotion == Promotion::kFloat ? floating(common) : common;
   require_kernel(computed, kernels);
   return elementwise(operands, yields_bool ? at::kBool : computed, computed);
+}
+
+bool has_one_address(const Tensor& tensor) {
+  return bytes_needed({tensor.sym_sizes(), tensor.sym_strides()}, at::kByte) == 1;
 }
 
 Rule& iterated(std::string_view names, Iterated kernel) {

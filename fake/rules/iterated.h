@@ -32,6 +32,9 @@ inline const Tensor& operand(const c10::IValue& value) {
   return value.isTensor() ? value.toTensor() : wrapped(value.toScalar());
 }
 
+/// Whether `tensor` has elements, and all of them lie at one address.
+bool has_one_address(const Tensor& tensor);
+
 /// For a kernel that makes its result like `model`, and leaves its iterator to resize that to `result` if it must.
 inline Tensor like_unless_broadcast(const Tensor& model, const Tensor& result,
                                     MemoryFormat format = MemoryFormat::Preserve) {

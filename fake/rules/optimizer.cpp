@@ -1,4 +1,5 @@
 // Fused optimiser steps and gradient scaling. LibTorch builds the `_foreach_` ops from plain ones.
+
 #include "fake/rule.h"
 
 namespace fakecheck::fake {
@@ -61,6 +62,24 @@ Tensor update_scale(const Tensor& scale, const Tensor& growth_tracker, const Ten
   return scale;
 }
 
+/// LibTorch's kernels read the factors out of `scalars`. Any others give the same metadata.
+template <auto kStep>
+Tensors with_factors(const Tensors& self, const Tensors& first, const Tensors& second, const Tensor& scalars) {
+  require(!self.empty() && first.size() == self.size() && second.size() == self.size(),
+          "needs three lists of one length, but got {}, {} and {} tensors", self.size(), first.size(), second.size());
+  require(scalars.is_cpu() && scalars.is_contiguous(), "scalars must be a contiguous CPU tensor, but is {}", scalars);
+  require_sizes(scalars, {std::ssize(self)}, "scalars");
+  require_dtype(scalars, kNumbers | kC32 | kB8, "scalars");
+  Tensors results;
+  for (size_t i = 0; i < self.size(); ++i) results.push_back((self[i].*kStep)(first[i], second[i], 1));
+  return results;
+}
+
+template <auto kStep>
+void with_factors_in_place(const Tensors& self, const Tensors& first, const Tensors& second, const Tensor& scalars) {
+  with_factors<kStep>(self, first, second, scalars);
+}
+
 }  // namespace
 
 FAKECHECK_RULES(optimizer) {
@@ -69,6 +88,10 @@ FAKECHECK_RULES(optimizer) {
   rule("_fused_sgd_ _fused_sgd_.tensor_lr", sgd);
   rule("_amp_foreach_non_finite_check_and_unscale_", unscale);
   rule("_amp_update_scale_", update_scale);
+  rule("_foreach_addcmul.Tensor", with_factors<&Tensor::addcmul>).mixed_devices();
+  rule("_foreach_addcdiv.Tensor", with_factors<&Tensor::addcdiv>).mixed_devices();
+  rule("_foreach_addcmul_.Tensor", with_factors_in_place<&Tensor::addcmul_>).mixed_devices();
+  rule("_foreach_addcdiv_.Tensor", with_factors_in_place<&Tensor::addcdiv_>).mixed_devices();
 }
 
 }  // namespace fakecheck::fake

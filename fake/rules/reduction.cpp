@@ -12,17 +12,19 @@ constexpr Dtypes kOrdered = kReals | kB8;
 constexpr Dtypes kSummable = kNumbers | kB8;
 
 /// No dimensions stand for all of them.
+DimMask reduced_dims(const Tensor& self, const OptionalDims& dims) {
+  return dims && !dims->empty() ? dim_mask(*dims, self.dim()) : DimMask().set();
+}
+
 Tensor reduced(const Tensor& self, const OptionalDims& dims, bool keepdim, ScalarType dtype) {
-  const DimMask mask = dims && !dims->empty() ? dim_mask(*dims, self.dim()) : DimMask().set();
-  return dense(reduced_sizes(self.sym_sizes(), mask, keepdim), dtype);
+  return dense(reduced_sizes(self.sym_sizes(), reduced_dims(self, dims), keepdim), dtype);
 }
 
 OptionalDims as_list(OptionalDim dim) { return dim ? OptionalDims(Ints{*dim}) : std::nullopt; }
 
 /// Integers accumulate in i64, unless the call or its `out=` tensor names a dtype.
 ScalarType accumulated(const Tensor& self, OptionalDtype dtype) {
-  const bool integral = c10::isIntegralType(self.scalar_type(), /*includeBool=*/true);
-  return dtype.value_or(destination_dtype(integral ? at::kLong : self.scalar_type()));
+  return dtype.value_or(destination_dtype(is_integral(self.scalar_type()) ? at::kLong : self.scalar_type()));
 }
 
 /// For a reduction without an identity.
@@ -32,29 +34,48 @@ void require_elements(const Tensor& self, const OptionalDims& dims) {
   for (const int64_t dim : *dims) require(size_at(self, dim) != 0, "dimension {} of {} is empty", dim, self);
 }
 
-Tensor sum(const Tensor& self, const OptionalDims& dims, bool keepdim, OptionalDtype dtype) {
+/// The kernel then sums 8- and 16-bit floats in f32, and so takes any of them.
+bool reduces_in_two_loops(const Tensor& self, const OptionalDims& dims) {
+  const DimMask mask = reduced_dims(self, dims);
+  std::optional<SymInt> next_stride;
+  for (const int64_t d : iteration_order(self.sym_sizes(), strides_of(self))) {
+    if (!mask[d] || self.sym_size(d) == 1) continue;
+    if (next_stride && *next_stride != self.sym_stride(d)) return true;
+    next_stride = self.sym_size(d) * self.sym_stride(d);
+  }
+  return false;
+}
+
+Tensor accumulation(const Tensor& self, const OptionalDims& dims, bool keepdim, OptionalDtype dtype, Dtypes kernels) {
   Tensor result = reduced(self, dims, keepdim, accumulated(self, dtype));
-  if (!is_empty(self)) require_kernel(result.scalar_type(), kSummable);
+  if (!is_empty(self)) require_kernel(result.scalar_type(), kernels);
   return result;
+}
+
+Tensor sum(const Tensor& self, const OptionalDims& dims, bool keepdim, OptionalDtype dtype) {
+  const bool widens = kFloat8s.has(self.scalar_type()) && reduces_in_two_loops(self, dims);
+  return accumulation(self, dims, keepdim, dtype, widens ? kSummable | kFloat8s : kSummable);
 }
 
 Tensor sum_all(const Tensor& self, OptionalDtype dtype) { return sum(self, std::nullopt, false, dtype); }
 
 Tensor prod(const Tensor& self, int64_t dim, bool keepdim, OptionalDtype dtype) {
-  return sum(self, Ints{dim}, keepdim, dtype);
+  return accumulation(self, Ints{dim}, keepdim, dtype, kSummable);
+}
+
+Tensor prod_all(const Tensor& self, OptionalDtype dtype) {
+  return accumulation(self, std::nullopt, false, dtype, kSummable);
 }
 
 Tensor nansum(const Tensor& self, const OptionalDims& dims, bool keepdim, OptionalDtype dtype) {
-  require(!self.is_complex() || !self.is_cpu(), "not implemented for {} on the CPU", self.scalar_type());
-  Tensor result = sum(self, dims, keepdim, dtype);
-  const bool has_nans = !c10::isIntegralType(self.scalar_type(), /*includeBool=*/true);
-  if (has_nans && !is_empty(self)) require_kernel(result.scalar_type(), kReals | kB8);
-  return result;
+  require_kernel(self.scalar_type(), ~(kComplexes | kC32));
+  const bool is_plain_sum = is_integral(self.scalar_type()) || (dtype && is_integral(*dtype));
+  return accumulation(self, dims, keepdim, dtype, is_plain_sum ? kSummable : kFloats);
 }
 
 Tensor mean(const Tensor& self, const OptionalDims& dims, bool keepdim, OptionalDtype dtype) {
   const ScalarType input = dtype.value_or(self.scalar_type());
-  require(!c10::isIntegralType(input, /*includeBool=*/true), "can't take a mean in dtype {}", input);
+  require(!is_integral(input), "can't take a mean in dtype {}", input);
   Tensor result = reduced(self, dims, keepdim, accumulated(self, dtype));
   require_kernel(result.scalar_type(), kFloats | kComplexes);
   return checked_for_overlap(result);
@@ -102,8 +123,13 @@ Tensor max_all_out(const Tensor& self) {
 }
 
 auto aminmax(const Tensor& self, OptionalDim dim, bool keepdim) {
-  require_kernel(self.scalar_type(), kOrdered);
-  return std::tuple{amax(self, as_list(dim), keepdim), amax(self, as_list(dim), keepdim)};
+  require_elements(self, as_list(dim));
+  if (!dim || self.dim() > 0 || self.is_complex()) require_kernel(self.scalar_type(), kOrdered);
+  const auto extreme = [&](size_t index) {
+    Tensor result = reduced(self, as_list(dim), keepdim, self.scalar_type());
+    return dim && !is_empty(self) ? checked_for_overlap(result, Overlap::kPartial, {self}, index) : result;
+  };
+  return std::tuple{extreme(0), extreme(1)};
 }
 
 auto aminmax_all(const Tensor& self) { return aminmax(self, std::nullopt, false); }
@@ -119,7 +145,8 @@ Tensor argmax(const Tensor& self, OptionalDim dim, bool keepdim) {
   require_dtype(self, ~(kComplexes | kC32 | kB8), "self");
   require_elements(self, as_list(dim));
   // Along a size of 1 the answer is 0, without a kernel.
-  if (!is_empty(self) && !(dim && size_at(self, *dim) == 1)) require_kernel(self.scalar_type(), kReals);
+  if (!is_empty(self) && !(dim && self.dim() > 0 && size_at(self, *dim) == 1))
+    require_kernel(self.scalar_type(), kReals);
   return reduced(self, as_list(dim), keepdim, at::kLong);
 }
 
@@ -150,6 +177,7 @@ Tensor cumsum(const Tensor& self, int64_t dim, OptionalDtype dtype) {
 
 Tensor logcumsumexp(const Tensor& self, int64_t dim) {
   wrap_dim(dim, self);
+  if (self.dim() == 0 || is_empty(self)) return dense(self.sym_sizes(), destination_dtype(self.scalar_type()));
   return checked_for_overlap(like(self, MemoryFormat::Contiguous), Overlap::kPartial, {self});
 }
 
@@ -157,7 +185,8 @@ Tensor logcumsumexp(const Tensor& self, int64_t dim) {
 
 FAKECHECK_RULES(reduction) {
   rule("sum.dim_IntList", sum);
-  rule("sum prod", sum_all);
+  rule("sum", sum_all);
+  rule("prod", prod_all);
   rule("prod.dim_int", prod);
   rule("nansum", nansum);
   rule("mean.dim", mean);

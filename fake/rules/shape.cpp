@@ -47,12 +47,7 @@ Tensor stack(Tensors tensors, int64_t dim) {
 }
 
 Tensor flip(const Tensor& self, const Ints& dims) {
-  const DimMask flipped = dim_mask(dims, self.dim());
-  // The kernel is needed only if some element moves.
-  for (int64_t d = 0; d < self.dim() && !is_empty(self); ++d) {
-    if (flipped[d] && self.sym_size(d) > 1 && self.sym_stride(d) != 0)
-      require_kernel(self.scalar_type(), kNumbers | kB8);
-  }
+  dim_mask(dims, self.dim());
   return like(self);
 }
 
@@ -82,10 +77,16 @@ Tensor narrow_copy(const Tensor& self, int64_t dim, const SymInt& start, const S
   return like(self.narrow_symint(dim, start, length), MemoryFormat::Contiguous);
 }
 
-Tensor unfold_backward(const Tensor& grad, const Sizes& sizes, int64_t dim, int64_t /*size*/, int64_t step) {
-  require(step > 0, "the step must be positive, but is {}", step);
-  wrap_dim(dim, std::ssize(sizes));
-  return dense(sizes, grad.scalar_type());
+Tensor unfold_backward(const Tensor& grad, const Sizes& sizes, int64_t dim, int64_t size, int64_t step) {
+  Tensor result = dense(sizes, grad.scalar_type());
+  const Tensor windows = result.unfold(dim, size, step);
+  // Windows that don't overlap are only copied.
+  if (step >= size) {
+    windows.copy_(grad);
+  } else {
+    require_kernel(grad.scalar_type(), kNumbers | kB8);
+  }
+  return result;
 }
 
 Tensor repeat(const Tensor& self, Sizes sizes) {
@@ -126,7 +127,7 @@ FAKECHECK_RULES(shape) {
   rule("roll", roll);
   rule("tril triu", triangle).dtypes_unless_empty(kNumbers | kC32 | kB8).in_place({.overlap = Overlap::kInternal});
   rule("narrow_copy", narrow_copy);
-  rule("unfold_backward", unfold_backward).dtypes(kNumbers | kB8);
+  rule("unfold_backward", unfold_backward);
   rule("repeat_interleave.Tensor", repeat_interleave);
   checked("repeat_interleave.Tensor_out").check(require_value_and_index_outs);
   rule("repeat", repeat);

@@ -3,7 +3,6 @@
 
 #include "fake/rules/destinations.h"
 #include "fake/rules/iterated.h"
-#include "fake/tensor.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -18,7 +17,7 @@ auto one_along(const Tensor& self, int64_t dim, bool keepdim) {
 auto sort(const Tensor& self, const c10::IValue& /*stable*/, int64_t dim) {
   wrap_dim(dim, self);
   require(!self.is_complex(), "complex numbers have no order, but got {}", self);
-  if (self.dim() > 0 && !is_empty(self)) require_kernel(self.scalar_type(), kSortable);
+  if (self.dim() > 0 && self.sym_stride(dim) != 0) require_kernel(self.scalar_type(), kSortable);
   return std::tuple{checked_for_overlap(like(self), Overlap::kPartial, {self}),
                     checked_for_overlap(like(self, at::kLong), Overlap::kInternal, {}, 1)};
 }
@@ -72,20 +71,28 @@ Tensor bucketize(const c10::IValue& values, const Tensor& boundaries, bool out_i
   return positions(boundaries, operand(values), out_int32);
 }
 
+/// A small set is searched through a flat view, which its strides may not allow. A large one is sorted with `elements`.
+void require_searchable(const Tensor& elements, const Tensor& set) {
+  const auto count = static_cast<double>(elements.sym_numel().guard_int(__FILE__, __LINE__));
+  if (set.sym_numel() >= static_cast<int64_t>(10 * std::pow(count, 0.145))) {
+    require_kernel(c10::promoteTypes(elements.scalar_type(), set.scalar_type()), kSortable);
+    return;
+  }
+  const ScalarType dtype = common_dtype({elements, set});
+  require_kernel(dtype, kReals);
+  (set.scalar_type() == dtype ? set : like(set, dtype)).view(-1);
+}
+
 Tensor isin(const c10::IValue& elements, const c10::IValue& tests) {
   constexpr Dtypes kUnsortable = kComplexes | kB8;
   require_dtype(operand(elements), ~kUnsortable, "elements");
   require_dtype(operand(tests), ~kUnsortable, "test_elements");
-  if (tests.isTensor() && !is_empty(operand(elements))) {
-    const Tensor& set = tests.toTensor();
-    const ScalarType dtype = common_dtype({operand(elements), set});
-    // A small set is searched in place, through a flat view that its strides may not allow.
-    const auto count = static_cast<double>(operand(elements).sym_numel().guard_int(__FILE__, __LINE__));
-    const bool is_small = set.sym_numel() < static_cast<int64_t>(10 * std::pow(count, 0.145));
-    if (is_small && set.is_cpu()) (set.scalar_type() == dtype ? set : like(set, dtype)).view(-1);
-    require_kernel(dtype, is_small ? kReals : kSortable);
-  }
-  return dense(operand(elements).sym_sizes(), at::kBool);
+  if (tests.isTensor() && !is_empty(operand(elements)) && call_device().is_cpu())
+    require_searchable(operand(elements), tests.toTensor());
+  // Against one number it is `eq`.
+  if (!tests.isTensor()) common_dtype({operand(elements), operand(tests)});
+  Tensor result = dense(operand(elements).sym_sizes(), at::kBool);
+  return is_empty(result) ? result : checked_for_overlap(result);
 }
 
 /// The number of distinct ones among `count` parts of `self`, where that needs no data. With `aliased` they all lie at
@@ -100,8 +107,7 @@ Tensor unwanted() { return dense({0}, at::kLong); }
 
 auto unique_flat(const Tensor& self, bool inverse, bool counts) {
   require_kernel(self.scalar_type(), kSortable);
-  const SymInt count =
-      distinct(self, self.sym_numel(), bytes_needed({self.sym_sizes(), self.sym_strides()}, at::kByte) == 1);
+  const SymInt count = distinct(self, self.sym_numel(), has_one_address(self));
   return std::tuple{dense({count}, self.scalar_type()), inverse ? dense(self.sym_sizes(), at::kLong) : unwanted(),
                     counts ? dense({count}, at::kLong) : unwanted()};
 }

@@ -6,6 +6,10 @@ namespace {
 
 Tensor conj_physical(const Tensor& self) { return iterate({self}, kNumbers | kC32 | kB8); }
 
+Tensor conj_physical_(const Tensor& self) {
+  return self.is_complex() ? delivered(conj_physical(self), kIteratedExact) : self;
+}
+
 /// The complex kernels write a complex temporary, and copy its real part.
 Tensor real_part_of_result(const Tensor& self) {
   const ScalarType real = c10::toRealValueType(self.scalar_type());
@@ -98,6 +102,7 @@ FAKECHECK_RULES(unary) {
     resize(out, result.sym_sizes());
     return out.copy_(result);
   });
+  rule("conj_physical_", conj_physical_);
 }
 
 }  // namespace fakecheck::fake

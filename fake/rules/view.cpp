@@ -1,7 +1,6 @@
 // Views: other sizes, strides or lazy bits over the same memory.
 #include "fake/rules/view.h"
 
-#include <ATen/InferSize.h>
 #include <ATen/TensorUtils.h>
 
 #include "fake/rule.h"
@@ -83,8 +82,23 @@ Tensor reshape_alias(const Tensor& self, const Sizes& sizes, const Sizes& stride
   return view_of(self, sizes, strides, self.sym_storage_offset());
 }
 
+/// `shape`, with a size of -1 worked out from the number of elements of `self`.
+at::SymDimVector inferred_sizes(const Tensor& self, SizesRef shape) {
+  at::SymDimVector sizes(shape);
+  const auto open = std::ranges::find_if(sizes, [](const SymInt& size) { return size.maybe_as_int() == -1; });
+  if (open != sizes.end()) *open = 1;
+  for (const SymInt& size : sizes) require(size.sym_ge(0), "sizes {} are invalid", shape);
+  if (open != sizes.end()) {
+    const SymInt rest = product(sizes);
+    require(rest.sym_gt(0), "the size of -1 in {} could be anything", shape);
+    *open = self.sym_numel() / rest;
+  }
+  require(product(sizes).sym_eq(self.sym_numel()), "sizes {} don't hold the elements of {}", shape, self);
+  return sizes;
+}
+
 Tensor view(const Tensor& self, const Sizes& shape) {
-  const auto sizes = at::infer_size_dv(SizesRef(shape), self.sym_numel());
+  const auto sizes = inferred_sizes(self, shape);
   const auto strides = at::detail::computeStride(self.sym_sizes(), self.sym_strides(), sizes);
   if (!strides) fail("{} can't be viewed with sizes {}; reshape would copy it", self, shape);
   return view_of(self, sizes, *strides, self.sym_storage_offset());

@@ -55,7 +55,8 @@ FAKECHECK_OPINFO(attention) {
   op("scaled_dot_product_attention _scaled_dot_product_attention_math _fused_sdp_choice", attention);
   op("_scaled_dot_product_flash_attention_for_cpu _scaled_dot_product_flash_attention_for_cpu_backward",
      flash_attention);
-  op("_transform_bias_rescale_qkv _native_multi_head_attention _transformer_encoder_layer_fwd", fused_layer)
+  op("_transform_bias_rescale_qkv", fused_layer).trusting("num_heads").undefined_when("it reads an empty batch", has_empty_tensor);
+  op("_native_multi_head_attention _transformer_encoder_layer_fwd", fused_layer)
       .trusting("num_head num_heads mask_type");
   without_samples(
       "_scaled_dot_product_fused_attention_overrideable _scaled_dot_product_fused_attention_overrideable_backward",

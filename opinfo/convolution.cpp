@@ -161,8 +161,7 @@ FAKECHECK_OPINFO(convolution) {
     const Convolution call = convolution(draw, {.spatial = 2, .grouped = false, .dilated = false});
     const Args args{
         unchecked(call.output), unchecked(call.input), unchecked(call.weight), call.kernel, call.stride, call.padding};
-    return draw.has("output_mask") ? joined(args, {output_mask(draw)}) : args;
-  }).trusting("kernel_size padding");
+    return draw.has("output_mask") ? joined(args, {output_mask(draw)}) : args; }).trusting("kernel_size stride padding");
   op("slow_conv_dilated2d slow_conv_dilated3d", [](Draw& draw) {
     const Convolution call = convolution(draw, {.spatial = named_rank(draw), .grouped = false});
     return Args{maybe_unbatched(draw, call.input),

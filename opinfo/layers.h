@@ -88,4 +88,6 @@ inline bool has_empty_tensor(const Sample& sample) {
 /// The fault of a kernel that fills an `out=` tensor as if it were contiguous.
 constexpr const char* kIgnoresOutStrides = "it ignores the strides of an out= tensor, and overruns an expanded one";
 
+inline Entry& overrunning(Entry& entry) { return entry.undefined_when(kIgnoresOutStrides, writes_expanded); }
+
 }  // namespace fakecheck::gen

@@ -92,7 +92,9 @@ FAKECHECK_OPINFO(normalization) {
      "_native_batch_norm_legit.no_stats _native_batch_norm_legit_no_training _batch_norm_with_update "
      "_batch_norm_no_update",
      batch_norm);
-  op("native_batch_norm_backward batch_norm_backward _batch_norm_impl_index_backward", batch_norm_backward);
+  op("native_batch_norm_backward batch_norm_backward", batch_norm_backward)
+      .undefined_when("it divides by zero for an empty input", [](const Sample& sample) { return tensor_at(sample, 1).numel() == 0; });
+  op("_batch_norm_impl_index_backward", batch_norm_backward).trusting("impl_index");
   op("batch_norm_update_stats", [](Draw& draw) {
     const Tensor input = unchecked(batch(draw));
     const Arg running = draw.maybe(unchecked(parameter(draw, {input.size(1)})));

@@ -97,8 +97,8 @@ Args mkldnn_layer(Draw& draw) {
 
 Args cell_backward(Draw& draw) {
   const Tensor state = draw.sized({draw.size(), draw.size(1)});
-  const Tensor gates = state.with_size(1, gates_of(draw) * state.size(1));
-  const Arg bias = draw.maybe(draw.sized({gates.size(1)}));
+  const Tensor gates = unchecked(state.with_size(1, gates_of(draw) * state.size(1)));
+  const Arg bias = draw.maybe(unchecked(draw.sized({gates.size(1)})));
   if (draw.name_has("gru")) return {state, gates, gates, state, bias, bias};
   return {state, draw.maybe(state), gates, gates, bias, bias, state, state};
 }

@@ -79,15 +79,17 @@ FAKECHECK_OPINFO(resampling) {
         "_upsample_nearest_exact2d", "_upsample_nearest_exact3d", "upsample_linear1d", "upsample_bilinear2d",
         "upsample_bicubic2d", "upsample_trilinear3d", "_upsample_bilinear2d_aa", "_upsample_bicubic2d_aa",
         "_upsample_lanczos2d_aa"}) {
-    for (const char* suffix : {"", ".vec", "_backward"}) op(name + suffix, upsample);
+    for (const char* suffix : {"", ".vec", "_backward"}) op(name + suffix, upsample).undefined_when("the u8 kernel overruns an expanded out= tensor", [](const Sample& sample) { return tensor_at(sample, 0).dtype == Dtype::u8 && writes_expanded(sample); });
   }
   op("grid_sampler grid_sampler_2d grid_sampler_3d _grid_sampler_2d_cpu_fallback grid_sampler_2d_backward "
      "grid_sampler_3d_backward _grid_sampler_2d_cpu_fallback_backward",
      grid_sample);
   op("affine_grid_generator affine_grid_generator_backward", affine_grid);
   for (const std::string name : {"reflection_pad", "replication_pad"}) {
-    for (const char* suffix : {"1d", "2d", "3d", "1d_backward", "2d_backward", "3d_backward"})
-      op(name + suffix, pad_image);
+    op(name + "1d", pad_image);
+    for (const char* suffix : {"2d", "3d"}) overrunning(op(name + suffix, pad_image));
+    op(name + "1d_backward", pad_image).trusting("padding");
+    for (const char* suffix : {"2d_backward", "3d_backward"}) overrunning(op(name + suffix, pad_image)).trusting("padding");
   }
   op("pad _pad_enum _pad_circular", pad);
   op("constant_pad_nd", [](Draw& draw) {

@@ -33,11 +33,11 @@ FAKECHECK_OPINFO(softmax) {
   op("_softmax _log_softmax", [](Draw& draw) {
     const Tensor self = draw.tensor();
     return Args{self, draw.dim_of(self), draw.wrong()};
-  });
+  }).undefined_when(kIgnoresOutStrides, writes_expanded);
   op("_softmax_backward_data _log_softmax_backward_data", [](Draw& draw) {
     const Tensor output = unchecked(draw.tensor());
     return Args{output, output, draw.dim_of(output), draw.some_dtype()};
-  });
+  }).undefined_when(kIgnoresOutStrides, writes_expanded);
   op("_masked_softmax", masked_softmax);
   op("_masked_softmax_backward", [](Draw& draw) {
     const Tensor output = draw.tensor();

@@ -50,10 +50,10 @@ auto flash_attention_backward(const Tensor& grad, const Tensor& query, const Ten
 }
 
 /// The three results are parts of one tensor.
-auto transform_qkv(const Tensor& qkv, const Tensor& bias, int64_t heads) {
+auto transform_qkv(const Tensor& qkv, const Tensor& /*bias*/, int64_t heads) {
   require_rank(qkv, 3, 3, "qkv");
   require(heads > 0 && qkv.sym_size(2) % (3 * heads) == 0, "{} doesn't split into 3 times {} heads", qkv, heads);
-  require_same_dtype(qkv, bias);
+  
   const SymInt batch = qkv.sym_size(0);
   const Sizes sizes{batch, heads, qkv.sym_size(1), qkv.sym_size(2) / (3 * heads)};
   const Tensor all = dense(with_size(sizes, 0, 3 * batch), qkv.scalar_type());
@@ -85,7 +85,7 @@ auto multi_head_attention(const Tensor& query, const Tensor& key, const Tensor& 
   const ScalarType dtype = query.scalar_type();
   if (is_empty(query)) return std::tuple{row_major_like(query), Tensor()};
   require_kernel(dtype, kFloats);
-  require_same_dtype(query, qkv_bias);
+  
   const SymInt length = query.sym_size(1);
   const Sizes scores = reduced_sizes({query.sym_size(0), heads, length, length}, average ? 0b10 : 0, false);
   return std::tuple{dense(with_size(query.sym_sizes(), 2, linear_rows(query, width, weight, bias)), dtype),

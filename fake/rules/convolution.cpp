@@ -28,7 +28,9 @@ Dtypes dtypes_of(ConvBackend backend) {
 void require_bias_dtype(ConvBackend backend, const Tensor& input, const Tensor& bias) {
   const bool copies = backend == ConvBackend::Slow2d || backend == ConvBackend::Slow3d ||
                       backend == ConvBackend::SlowDilated2d || backend == ConvBackend::SlowDilated3d;
-  if (!copies) require_dtype_if_given(bias, input.scalar_type(), "the bias");
+  if (copies || !bias.defined()) return;
+  const bool adds = backend == ConvBackend::SlowTranspose2d && c10::canCast(bias.scalar_type(), input.scalar_type());
+  if (!adds) require_same_dtype(input, bias);
 }
 
 void require_small_output_padding(const Convolution& convolution) {
@@ -37,6 +39,10 @@ void require_small_output_padding(const Convolution& convolution) {
             "output_padding {} must be less than the stride {} or the dilation {}", convolution.output_padding,
             convolution.stride, convolution.dilation);
   }
+}
+
+void require_weight_gradient(const Tensor& gradient, MemoryFormat format) {
+  require(gradient.is_contiguous(format), "the weight's gradient {} is not in the input's format {}", gradient, format);
 }
 
 namespace {
@@ -202,11 +208,17 @@ Gradients gradients(Lowered& call, const Tensor& grad, const OutputMask& wanted)
   require_runnable(call);
   require_sizes(grad, call.output, "grad_output");
   require_same_dtype(grad, call.input);
-  require_kernel(grad.scalar_type(), kFloats);
+  if (call.backend == ConvBackend::SlowDilated2d || call.backend == ConvBackend::SlowDilated3d) {
+    require_kernel(grad.scalar_type(), dtypes_of(call.backend));
+  } else if (wanted[0] || wanted[1] || wanted[2]) {
+    const bool only_sums = !wanted[0] && !wanted[1] && !call.convolution.transposed;
+    require_kernel(grad.scalar_type(), only_sums ? kNumbers | kB8 : kFloats);
+  }
   const Sizes input_sizes = sizes_of(call.input);
   const Sizes weight_sizes = sizes_of(call.weight);
   const MemoryFormat format = prepare_operands(call);
   const MemoryFormat weight_format = call.backend == ConvBackend::Slow2d ? call.weight.suggest_memory_format() : format;
+  if (wanted[1] && weight_format != format) require_weight_gradient(like(call.weight, weight_format), format);
   // oneDNN gets the bias's gradient together with the weight's, and returns both.
   const bool has_weight = wanted[1] || (wanted[2] && is_mkldnn(call.backend));
   return {wanted[0] ? joined(call, input_sizes, 1, format) : Tensor(),

@@ -30,6 +30,9 @@ Dtypes dtypes_of(ConvBackend backend);
 /// Some back ends copy the bias into the output, and so take any dtype.
 void require_bias_dtype(ConvBackend backend, const Tensor& input, const Tensor& bias);
 
+/// The slow 2-d kernel lays out the gradient as the weight suggests, and then demands the format that it computes in.
+void require_weight_gradient(const Tensor& gradient, MemoryFormat format);
+
 /// The transposed kernels reject an output padding that reaches both the stride and the dilation.
 void require_small_output_padding(const Convolution& convolution);
 

@@ -64,7 +64,8 @@ auto slow_conv2d_backward(const Tensor& grad, const Tensor& input, const Tensor&
     require_same_dtype(grad, input);
   }
   if (wanted[0]) require_same_dtype(grad, weight);
-  if (wanted[2]) require_rank(grad, 4, INT64_MAX, "grad_output");
+  if (wanted[1]) require_weight_gradient(in_format_of(weight), format_of(ConvBackend::Slow2d, input, weight));
+  if (wanted[2]) require_kernel(grad.scalar_type(), kNumbers | kB8);
   const ScalarType dtype = grad.scalar_type();
   return std::tuple{wanted[0] ? like(input, dtype, format_of(ConvBackend::Slow2d, input, weight)) : Tensor(),
                     wanted[1] ? like(weight, dtype, weight.suggest_memory_format()) : Tensor(),
@@ -89,6 +90,7 @@ Tensor slow_conv3d(const Tensor& input, const Tensor& weight, const Sizes& kerne
   require_image(input, 3);
   require(input.sym_size(1) % weight.sym_size(1) == 0, "the weight {} doesn't fit the input {}", weight, input);
   if (bias.defined()) require_sizes(bias, sizes[1], "the bias");
+  require_contiguous_destination(sizes);
   return output_of(ConvBackend::Slow3d, input, weight, bias, sizes);
 }
 
@@ -103,11 +105,9 @@ Tensor slow_conv_dilated(const Tensor& input, const Tensor& weight, const Sizes&
   if (bias.defined()) require_sizes(bias, weight.sym_size(0), "the bias");
   const Sizes extent = convolution.output_extent(trailing(input, kSpatial), kernel);
   require_at_least(extent, 0, "the size of the output");
-  const bool batched = input.dim() == kSpatial + 2;
+  
   const Sizes sizes = concat(concat(leading(input, kSpatial + 1), weight.sym_size(0)), extent);
-  // An unbatched call returns row-major strides whatever the weight's.
-  const bool two = kSpatial == 2 && batched;
-  return output_of(two ? ConvBackend::SlowDilated2d : ConvBackend::SlowDilated3d, input, weight, bias, sizes);
+  return output_of(kSpatial == 2 ? ConvBackend::SlowDilated2d : ConvBackend::SlowDilated3d, input, weight, bias, sizes);
 }
 
 template <int64_t kSpatial>
@@ -123,9 +123,22 @@ Tensor slow_conv_transpose(const Tensor& input, const Tensor& weight, const Size
   require(!is_empty(input) && !is_empty(weight), "neither {} nor {} may be empty", input, weight);
   require(input.sym_size(-kSpatial - 1) == weight.sym_size(0), "the weight {} doesn't fit the input {}", weight, input);
   if (bias.defined()) require_sizes(bias, weight.sym_size(1), "the bias");
-  const Sizes sizes = output_sizes(input, weight.sym_size(1), kernel, convolution);
-  const bool two = kSpatial == 2 && input.dim() == 4;
-  return output_of(two ? ConvBackend::SlowTranspose2d : ConvBackend::SlowTranspose3d, input, weight, bias, sizes);
+  const ConvBackend backend = kSpatial == 2 ? ConvBackend::SlowTranspose2d : ConvBackend::SlowTranspose3d;
+  const auto output = [&] {
+    return output_of(backend, input, weight, bias, output_sizes(input, weight.sym_size(1), kernel, convolution));
+  };
+  Tensor result = output();
+  if (input.dim() == kSpatial + 2) return result;
+  if (kSpatial == 3 || !input.is_contiguous()) return restriding_if(true, result);
+  // The 2-d kernel means to give a copy of the input a batch, but a contiguous input is its own copy.
+  resize(input, concat({1}, input.sym_sizes()));
+  return output();
+}
+
+/// The kernels add a batch to the output and take it off again, and look at its dtype only to fill it.
+Tensor columns_result(const Tensor& self, SizesRef sizes, bool batched) {
+  const Tensor& out = destination();
+  return restriding_if(!batched, dense(sizes, (out.defined() && is_empty(self) ? out : self).scalar_type()));
 }
 
 /// How many places a window has in an image of sizes `extent`.
@@ -142,7 +155,7 @@ Tensor im2col(const Tensor& self, const Sizes& kernel, const Sizes& dilation, co
   require_window(convolution, kernel, 2);
   require_image(self, 2);
   const SymInt windows = count_windows(trailing(self, 2), kernel, convolution);
-  return dense(concat(leading(self, 3), {self.sym_size(-3) * product(kernel), windows}), self.scalar_type());
+  return columns_result(self, concat(leading(self, 3), {self.sym_size(-3) * product(kernel), windows}), self.dim() == 4);
 }
 
 Tensor col2im(const Tensor& self, const Sizes& extent, const Sizes& kernel, const Sizes& dilation, const Sizes& padding,
@@ -155,7 +168,7 @@ Tensor col2im(const Tensor& self, const Sizes& extent, const Sizes& kernel, cons
   require(self.sym_size(-2) % product(kernel) == 0, "the rows of {} don't split into kernels of {}", self, kernel);
   const SymInt windows = count_windows(extent, kernel, convolution);
   require(self.sym_size(-1) == windows, "expected {} columns, but the input is {}", windows, self);
-  return dense(concat(concat(leading(self, 2), self.sym_size(-2) / product(kernel)), extent), self.scalar_type());
+  return columns_result(self, concat(concat(leading(self, 2), self.sym_size(-2) / product(kernel)), extent), self.dim() == 3);
 }
 
 }  // namespace
@@ -167,7 +180,7 @@ FAKECHECK_RULES(convolution_kernels) {
   rule("slow_conv3d_forward", slow_conv3d);
   rule("slow_conv_dilated2d", slow_conv_dilated<2>);
   rule("slow_conv_dilated3d", slow_conv_dilated<3>);
-  rule("slow_conv_transpose2d", slow_conv_transpose<2>).writes(kRestrided);
+  rule("slow_conv_transpose2d", slow_conv_transpose<2>).writes(kStructured);
   rule("slow_conv_transpose3d", slow_conv_transpose<3>);
   rule("im2col", im2col).dtypes(kFloats | kComplexes | kB8);
   rule("col2im", col2im).dtypes(kFloats | kComplexes | kB8);

@@ -13,13 +13,14 @@ Tensor embedding_dense_backward(const Tensor& grad, const Tensor& indices, const
   require_rank(grad, 1, INT64_MAX, "grad_output");
   const SymInt width = grad.sym_size(-1);
   require(grad.sym_numel().sym_eq(indices.sym_numel() * width), "{} doesn't have a row for each of {}", grad, indices);
+  if (!is_empty(indices)) require_kernel(grad.scalar_type(), kNumbers | kB8 | kC32);
   return dense({rows, width}, grad.scalar_type());
 }
 
 Tensor embedding_renorm_(const Tensor& self, const Tensor& indices) {
   require_rank(self, 2, 2, "the weight");
   require_dtype(indices, kIndices, "indices");
-  if (!is_empty(indices)) require_dtype(self, kFloats | kComplexes, "the weight");
+  if (!is_empty(indices)) require_dtype(self, kFloats | kComplexes | kC32, "the weight");
   return self;
 }
 

@@ -41,4 +41,14 @@ void require_contiguous_destination(SizesRef sizes, size_t index) {
           "the tensor written to must be contiguous, but is {}", out);
 }
 
+void require_copyable_destination(SizesRef sizes, size_t index) {
+  const Tensor& out = destination(index);
+  if (out.defined() && same_sizes(out.sym_sizes(), sizes)) require_no_internal_overlap(out);
+}
+
+Tensor restriding_if(bool restrides, Tensor result, size_t index) {
+  if (restrides && destination(index).defined()) write_to(destination(index), result, Resize::kAlwaysResult);
+  return result;
+}
+
 }  // namespace fakecheck::fake

@@ -80,6 +80,24 @@ void require_iterable(const Tensor& out, const Operands& inputs);
 /// Rejects an `out=` tensor that is not contiguous once it has these sizes.
 void require_contiguous_destination(SizesRef sizes, size_t index = 0);
 
+/// For a kernel that computes elsewhere and copies: rejects an expanded `out=` tensor, unless it gets resized.
+void require_copyable_destination(SizesRef sizes, size_t index = 0);
+
+/// `function`, with that check on each of its results.
+template <typename Function>
+Kernel copying(Function function) {
+  return [kernel = detail::to_kernel(function)](Arguments args, Results& results) {
+    kernel(args, results);
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (results[i].toTensor().defined()) require_copyable_destination(results[i].toTensor().sym_sizes(), i);
+    }
+  };
+}
+
+/// Returns `result`, and gives its strides to the `out=` tensor if `restrides`. For a kernel that has the habit of
+/// kRestrided on some paths only.
+Tensor restriding_if(bool restrides, Tensor result, size_t index = 0);
+
 /// Rejects a tensor that is given and has another dtype.
 inline void require_dtype_if_given(const Tensor& tensor, Dtypes allowed, std::string_view name) {
   if (tensor.defined()) require_dtype(tensor, allowed, name);

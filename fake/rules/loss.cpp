@@ -8,6 +8,9 @@ namespace {
 
 bool reduces(int64_t reduction) { return reduction != at::Reduction::None; }
 
+/// Some kernels take an unknown reduction for none.
+bool sums_or_averages(int64_t reduction) { return reduction == at::Reduction::Mean || reduction == at::Reduction::Sum; }
+
 /// One loss for each element, in the operands' promoted dtype, or their sum or mean.
 Tensor pointwise_loss(const Tensor& self, const Tensor& target, int64_t reduction) {
   const ScalarType dtype = common_dtype({self, target});
@@ -38,35 +41,37 @@ Tensor huber_loss(const Tensor& self, const Tensor& target, int64_t reduction, d
   const ScalarType written = out.defined() ? out.scalar_type() : self.scalar_type();
   require(c10::canCast(dtype, written), "a loss of dtype {} can't be written to {}", dtype, written);
   const Tensor each = elementwise({self, target}, written, dtype);
-  if (reduction == at::Reduction::Mean || reduction == at::Reduction::Sum) return dense({}, written);
+  if (out.defined() ? reduces(reduction) : sums_or_averages(reduction)) return dense({}, written);
   return !out.defined() && same_sizes(each.sym_sizes(), self.sym_sizes()) ? like(self) : each;
 }
 
-/// The gradient as an iterator writes it to an `out=` tensor.
-Tensor iterated_gradient(const Tensor& grad, const Tensor& self, const Tensor& target) {
-  require_same_dtype(self, target);
-  require_same_dtype(self, grad);
-  return elementwise({self, target, grad}, self.scalar_type());
-}
-
-Tensor mse_loss_backward(const Tensor& grad, const Tensor& self, const Tensor& target) {
-  const Tensor result = iterated_gradient(grad, self, target);
-  return !destination().defined() && same_sizes(result.sym_sizes(), self.sym_sizes()) ? row_major_like(self) : result;
-}
-
-Tensor smooth_l1_loss_backward(const Tensor& grad, const Tensor& self, const Tensor& target, int64_t /*reduction*/,
-                               double /*beta*/, const Tensor& out) {
+/// The gradient as an iterator that promotes its operands writes it to a tensor of dtype `written`.
+Tensor promoted_gradient(const Tensor& grad, const Tensor& self, const Tensor& target, int64_t reduction, ScalarType written) {
   const ScalarType dtype = common_dtype({self, target, grad});
   require_kernel(dtype, kReals);
-  require(c10::canCast(dtype, out.scalar_type()), "a gradient of dtype {} can't be written to {}", dtype, out);
+  require(c10::canCast(dtype, written), "a gradient of dtype {} can't be written to {}", dtype, written);
+  if (reduction == at::Reduction::Mean && is_empty(self)) require_fits(HUGE_VAL, dtype);  // one over no elements
+  return elementwise({self, target, grad}, written, dtype);
+}
+
+Tensor mse_loss_backward(const Tensor& grad, const Tensor& self, const Tensor& target, int64_t reduction) {
+  const Tensor& out = destination();
+  const Tensor result = promoted_gradient(grad, self, target, reduction, (out.defined() ? out : self).scalar_type());
+  return !out.defined() && same_sizes(result.sym_sizes(), self.sym_sizes()) ? row_major_like(self) : result;
+}
+
+Tensor smooth_l1_loss_backward(const Tensor& grad, const Tensor& self, const Tensor& target, int64_t reduction,
+                               double /*beta*/, const Tensor& out) {
   require_iterable(out, {grad, self, target});
-  return write_to(out, elementwise({self, target, grad}, out.scalar_type(), dtype), Resize::kAsResult);
+  return write_to(out, promoted_gradient(grad, self, target, reduction, out.scalar_type()), Resize::kAsResult);
 }
 
 Tensor huber_loss_backward(const Tensor& grad, const Tensor& self, const Tensor& target, int64_t /*reduction*/,
                            double /*delta*/, const Tensor& out) {
   require_iterable(out, {grad, self, target});
-  return write_to(out, iterated_gradient(grad, self, target), Resize::kAsResult);
+  require_same_dtype(self, target);
+  require_same_dtype(self, grad);
+  return write_to(out, elementwise({self, target, grad}, self.scalar_type()), Resize::kAsResult);
 }
 
 /// The kernels iterate over their operands with the dimensions of size 1 removed.
@@ -76,25 +81,28 @@ Sizes squeezed_sizes(const Tensor& tensor) {
   return sizes;
 }
 
-void require_entropy_operands(const Tensor& self, const Operands& others, const Tensor& weight) {
+/// The iterator resizes only its own squeezed view of the result, so an `out=` tensor keeps whatever sizes it has.
+Tensor entropy(const Tensor& self, const Operands& others, const Tensor& weight) {
+  Tensor result = destination().defined() ? destination() : like(self);
+  require_iterable(result, {self});
+  require_iterable(result, others);
+  require_same_dtype(self, result);
+  Sizes sizes = squeezed_sizes(self);
   for (const Tensor* other : others) {
     require_same_dtype(self, *other);
-    require(expands_to(squeezed_sizes(*other), squeezed_sizes(self)), "{} doesn't broadcast to {}", *other, self);
+    sizes = broadcast_sizes(sizes, squeezed_sizes(*other));
   }
-  if (!weight.defined()) return;
-  require(expands_to(weight.sym_sizes(), self.sym_sizes()), "the weight {} doesn't broadcast to {}", weight, self);
-  require(!weight.is_complex(), "the weight can't be complex, but is {}", weight);
+  if (weight.defined()) result.mul_(weight);
+  return result;
 }
 
 Tensor binary_cross_entropy(const Tensor& self, const Tensor& target, const Tensor& weight, int64_t reduction) {
-  require_entropy_operands(self, {target}, weight);
-  return reduces(reduction) ? dense({}, self.scalar_type()) : like(self);
+  const Tensor each = entropy(self, {target}, weight);
+  return sums_or_averages(reduction) ? dense({}, self.scalar_type()) : each;
 }
 
-Tensor binary_cross_entropy_backward(const Tensor& grad, const Tensor& self, const Tensor& target,
-                                     const Tensor& weight) {
-  require_entropy_operands(self, {grad, target}, weight);
-  return like(self);
+Tensor binary_cross_entropy_backward(const Tensor& grad, const Tensor& self, const Tensor& target, const Tensor& weight) {
+  return entropy(self, {grad, target}, weight);
 }
 
 void require_class_weights(const Tensor& self, const Tensor& weight, const SymInt& classes) {
@@ -126,6 +134,7 @@ void require_single(const Tensor& tensor, std::string_view name) {
 Tensor nll_loss_backward(const Tensor& grad, const Tensor& self, const Tensor& target, const Tensor& weight,
                          int64_t reduction, const SymInt& /*ignore_index*/, const Tensor& total_weight) {
   require_nll(self, target, weight);
+  if (target.dim() == 1) require_sizes(target, self.sym_size(0), "the target");
   require_single(total_weight, "total_weight");
   require_same_dtype(grad, self);
   if (self.dim() == 2 && !reduces(reduction)) {
@@ -156,6 +165,8 @@ Tensor nll_loss2d_backward(const Tensor& grad, const Tensor& self, const Tensor&
     require_rank(grad, 0, 1, "grad_output");
     require_single(grad, "grad_output");
     require_same_dtype(total_weight, self);
+    require(destination().defined() || like(self).is_contiguous(), "the gradient of {} would not be contiguous", self);
+    require_contiguous_destination(self.sym_sizes());
   } else {
     require_sizes(grad, target.sym_sizes(), "grad_output");
   }
@@ -233,7 +244,7 @@ auto ctc_loss(const Tensor& log_probs, const Tensor& targets, const Sizes& input
           input_lengths, log_probs);
   const SymInt longest = std::ranges::max(target_lengths, std::less{});
   const SymInt total = std::accumulate(target_lengths.begin(), target_lengths.end(), SymInt(0));
-  require(targets.dim() == 1 ? targets.sym_size(0) == total : targets.sym_size(1) >= longest,
+  require(targets.dim() == 1 ? targets.sym_size(0) == total : targets.sym_size(0) == batch && targets.sym_size(1) >= longest,
           "target_lengths {} don't fit the targets {}", target_lengths, targets);
   const ScalarType dtype = log_probs.scalar_type();
   return std::tuple{dense({batch}, dtype), dense({batch, log_probs.sym_size(0), 2 * longest + 1}, dtype)};
@@ -310,15 +321,14 @@ Tensor pdist_backward(const Tensor& grad, const Tensor& self, double p, const Te
 }  // namespace
 
 FAKECHECK_RULES(loss) {
-  constexpr Writes kExactlyIterated{Cast::kExact, Resize::kAsResult, Overlap::kPartial};
   rule("mse_loss", mse_loss).writes(kIterated);
   rule("smooth_l1_loss", smooth_l1_loss).writes(kIterated);
   rule("huber_loss", huber_loss).writes(kIterated);
-  rule("mse_loss_backward", mse_loss_backward).dtypes(kReals, 1).writes(kExactlyIterated);
+  rule("mse_loss_backward", mse_loss_backward).writes(kIterated);
   rule("smooth_l1_loss_backward.grad_input", smooth_l1_loss_backward);
   rule("huber_loss_backward.out", huber_loss_backward).dtypes(kFloats, 1);
-  rule("binary_cross_entropy", binary_cross_entropy).dtypes(kFloats).writes(kExactlyIterated);
-  rule("binary_cross_entropy_backward", binary_cross_entropy_backward).dtypes(kFloats, 1).writes(kExactlyIterated);
+  rule("binary_cross_entropy", binary_cross_entropy).dtypes(kFloats);
+  rule("binary_cross_entropy_backward", binary_cross_entropy_backward).dtypes(kFloats, 1);
   rule("nll_loss_forward", nll_loss).dtypes(kFloats);
   rule("nll_loss_backward", nll_loss_backward).dtypes(kFloats, 1);
   rule("nll_loss2d_forward", nll_loss2d).dtypes(kFloats);

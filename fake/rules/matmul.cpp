@@ -27,17 +27,11 @@ void require_factors_fit(const Scalar& beta, const Scalar& alpha, ScalarType dty
 
 bool is_zero(const Scalar& number) { return !number.isSymbolic() && number.toComplexDouble() == 0.0; }
 
-/// BLAS can't write to an expanded matrix, so the kernels compute elsewhere and copy, which rejects one.
-void require_copyable_result(SizesRef sizes) {
-  const Tensor& out = destination();
-  if (out.defined() && same_sizes(out.sym_sizes(), sizes)) require_no_internal_overlap(out);
-}
-
-/// With nothing to sum, the kernels only scale the addend by `beta`, as a tensor of its dtype.
-void require_scalable(const Scalar& beta, SizesRef sizes, ScalarType dtype) {
+/// With nothing to sum, the kernels only scale the addend.
+void scale(const Tensor& result, const Scalar& beta) {
   if (is_zero(beta)) return;
-  require_fits(beta, dtype);
-  require_copyable_result(sizes);
+  require_copyable_destination(result.sym_sizes());
+  result.mul_(beta);
 }
 
 Tensor mm(const Tensor& self, const Tensor& other) {
@@ -45,7 +39,7 @@ Tensor mm(const Tensor& self, const Tensor& other) {
   require_same_dtype(self, other);
   if (!is_empty(self) && !is_empty(other)) {
     require_kernel(self.scalar_type(), kGemm);
-    require_copyable_result(sizes);
+    require_copyable_destination(sizes);
   }
   return dense(sizes, self.scalar_type());
 }
@@ -56,7 +50,7 @@ Tensor addmm(const Tensor& self, const Tensor& a, const Tensor& b, const Scalar&
   require_addend(self, result.sym_sizes());
   if (is_empty(result)) return result;
   if (is_empty(a)) {
-    require_scalable(beta, result.sym_sizes(), a.scalar_type());
+    scale(result, beta);
   } else {
     require_factors_fit(beta, alpha, a.scalar_type());
   }
@@ -67,7 +61,7 @@ Tensor addmm_activation(const Tensor& self, const Tensor& a, const Tensor& b, co
                         bool use_gelu) {
   Tensor result = addmm(self, a, b, beta, alpha);
   require_kernel(result.scalar_type(), use_gelu ? kFloats : kReals);
-  require_copyable_result(result.sym_sizes());
+  require_copyable_destination(result.sym_sizes());
   return result;
 }
 
@@ -84,8 +78,13 @@ Tensor baddbmm(const Tensor& self, const Tensor& a, const Tensor& b, const Scala
   require_same_dtype(self, a);
   Tensor result = bmm(a, b);
   require_addend(self, result.sym_sizes());
-  if (!is_zero(beta) && !destination().is_same(self)) require_copyable_result(result.sym_sizes());
-  if (!is_empty(a) && !is_empty(b)) require_factors_fit(beta, alpha, a.scalar_type());
+  if (!is_zero(beta) && !destination().is_same(self)) require_copyable_destination(result.sym_sizes());
+  if (is_empty(result)) return result;
+  if (is_empty(a)) {
+    scale(result, beta);
+  } else {
+    require_factors_fit(beta, alpha, a.scalar_type());
+  }
   return result;
 }
 
@@ -94,12 +93,17 @@ Tensor addbmm(const Tensor& self, const Tensor& a, const Tensor& b, const Scalar
   const SizesRef sizes = SizesRef(batched).slice(1);
   require_addend(self, sizes);
   Tensor result = dense(sizes, destination().defined() ? destination().scalar_type() : self.scalar_type());
-  if (batched[0] == 0) return result;
-  const Tensor first = dense(trailing(a, 2), a.scalar_type());
-  const Tensor second = dense(trailing(b, 2), b.scalar_type());
-  require_same_dtype(a, b);
-  if (is_empty(result) || is_empty(a)) return result;
-  return addmm(result, first, second, beta, alpha);
+  if (!is_zero(beta) && !destination().is_same(self)) require_copyable_destination(sizes);
+  if (batched[0] != 0) {
+    return addmm(result, dense(trailing(a, 2), a.scalar_type()), dense(trailing(b, 2), b.scalar_type()), beta, alpha);
+  }
+  scale(result, beta);
+  return result;
+}
+
+/// Unlike other in-place ops it resizes `self`, if that broadcasts to the product.
+Tensor addbmm_(const Tensor& self, const Tensor& a, const Tensor& b, const Scalar& beta, const Scalar& alpha) {
+  return write_to(self, addbmm(self, a, b, beta, alpha));
 }
 
 Tensor addmv(const Tensor& self, const Tensor& matrix, const Tensor& vector, const Scalar& beta, const Scalar& alpha) {
@@ -110,13 +114,17 @@ Tensor addmv(const Tensor& self, const Tensor& matrix, const Tensor& vector, con
   require_addend(self, sizes);
   require_same_dtype(self, matrix);
   require_same_dtype(matrix, vector);
-  if (is_empty(matrix)) {
-    require_scalable(beta, sizes, self.scalar_type());
-  } else {
+  if (is_empty(matrix) && !is_zero(beta)) {
+    // The kernel scales the addend without broadcasting it, so the result has the addend's sizes.
+    require_fits(beta, self.scalar_type());
+    require_copyable_destination(sizes);
+    const Tensor scaled = self.mul(dense({}, self.scalar_type()));
+    if (!destination().is_same(self)) return row_major_like(scaled);
+  } else if (!is_empty(matrix)) {
     require_kernel(matrix.scalar_type(), kNumbers);
     require_fits(beta, matrix.scalar_type());
     require_fits(alpha, matrix.scalar_type());
-    if (!is_zero(beta) && !destination().is_same(self)) require_copyable_result(sizes);
+    if (!is_zero(beta) && !destination().is_same(self)) require_copyable_destination(sizes);
   }
   return dense(sizes, vector.scalar_type());
 }
@@ -126,12 +134,16 @@ Tensor mv(const Tensor& matrix, const Tensor& vector) {
   return addmv(dense({}, vector.scalar_type()), matrix, vector, 0, 1);
 }
 
+/// The kernels turn a lazily conjugated operand into the other kind of product, and may conjugate its result lazily.
+template <bool kConjugatesFirst>
 Tensor dot(const Tensor& self, const Tensor& other) {
   require_rank(self, 1, 1, "the first vector");
   require_sizes(other, self.sym_sizes(), "the second vector");
   require_same_dtype(self, other);
   require_kernel(self.scalar_type(), kNumbers);
-  return dense({}, self.scalar_type());
+  Tensor result = dense({}, self.scalar_type());
+  result._set_conj(other.is_conj() && self.is_conj() != kConjugatesFirst);
+  return result;
 }
 
 void require_addr_factor(const Scalar& factor, ScalarType dtype) {
@@ -182,9 +194,11 @@ FAKECHECK_RULES(matmul) {
   rule("bmm", bmm);
   rule("baddbmm", baddbmm);
   rule("addbmm", addbmm);
+  rule("addbmm_", addbmm_);
   rule("addmv", addmv);
   rule("mv", mv);
-  rule("dot vdot", dot);
+  rule("dot", dot<false>);
+  rule("vdot", dot<true>);
   rule("addr", addr).writes(kIterated);
   rule("_int_mm", int_mm).writes({.resize = Resize::kNever});
   rule("_compute_linear_combination", linear_combination).writes({.resize = Resize::kNever});

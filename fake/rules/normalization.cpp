@@ -9,7 +9,6 @@ using Three = std::tuple<Tensor, Tensor, Tensor>;
 /// The dtype of the parameters and statistics: the input's, or f32 beside an f16 or bf16 input.
 ScalarType parameter_dtype(const Tensor& input, const Operands& parameters) {
   const ScalarType dtype = input.scalar_type();
-  require_kernel(dtype, kFloats);
   const ScalarType chosen = parameters.size() == 0 ? dtype : parameters[0].scalar_type();
   require(chosen == dtype || chosen == accumulated(dtype), "parameters of dtype {} don't suit the input {}", chosen,
           input);
@@ -19,6 +18,7 @@ ScalarType parameter_dtype(const Tensor& input, const Operands& parameters) {
 
 /// An accelerator keeps statistics in full precision whatever the parameters' dtype.
 ScalarType statistics_dtype(const Tensor& input, const Operands& parameters) {
+  require_kernel(input.scalar_type(), kFloats);
   return on_cpu() ? parameter_dtype(input, parameters) : accumulated(input.scalar_type());
 }
 
@@ -43,10 +43,17 @@ Three batch_norm(const Tensor& input, const Tensor& weight, const Tensor& bias, 
   require(training || mean.defined(), "evaluation needs running_mean and running_var");
   require(!training || !is_empty(input), "training needs elements, but the input is {}", input);
   const Operands parameters{weight, bias, mean, var};
-  const ScalarType dtype = statistics_dtype(input, parameters);
   const bool vectorized = std::ranges::all_of(parameters, [](const Tensor* each) { return each->is_contiguous(); });
+  // The slow path of evaluation sees the variance only through its square root.
+  const bool takes_root = !training && !(vectorized && contiguous_format(input)) && !var.is_floating_point();
+  const Tensor spread = takes_root ? like(var, floating(var.scalar_type())) : var;
+  const ScalarType dtype = statistics_dtype(input, {weight, bias, mean, spread});
+  for (const Tensor* each : parameters) require_rank(*each, 1, 1, "a parameter");
+  const Tensor output = batch_norm_result(input, vectorized);
+  require_copyable_destination(output.sym_sizes());
+  if (!training && destination().defined()) return {output, {}, {}};  // the `out=` tensors are left alone
   const Sizes saved{training || !on_cpu() ? input.sym_sizes()[1] : 0};
-  return {batch_norm_result(input, vectorized), dense(saved, dtype), dense(saved, dtype)};
+  return {output, dense(saved, dtype), dense(saved, dtype)};
 }
 
 Three batch_norm_without_stats(const Tensor& input, const Tensor& weight, const Tensor& bias, bool training) {
@@ -56,7 +63,8 @@ Three batch_norm_without_stats(const Tensor& input, const Tensor& weight, const 
 template <bool kTraining>
 auto batch_norm_with_reserve(const Tensor& input, const Tensor& weight, const Tensor& bias, const Tensor& mean,
                              const Tensor& var) {
-  return std::tuple_cat(batch_norm(input, weight, bias, mean, var, kTraining), std::tuple{dense({0}, at::kByte)});
+  const Tensor reserve = destination().defined() ? Tensor() : dense({0}, at::kByte);
+  return std::tuple_cat(batch_norm(input, weight, bias, mean, var, kTraining), std::tuple{reserve});
 }
 
 Three batch_norm_backward(const Tensor& grad, const Tensor& input, const Tensor& weight, const Tensor& mean,
@@ -64,6 +72,7 @@ Three batch_norm_backward(const Tensor& grad, const Tensor& input, const Tensor&
                           double /*eps*/, const OutputMask& wanted) {
   require_rank(input, 2, INT64_MAX, "the input");
   require_same_dtype(grad, input);
+  require_kernel(input.scalar_type(), kFloats);
   require(training ? saved_mean.defined() && saved_invstd.defined() : mean.defined() && var.defined(),
           "needs the saved statistics in training, and the running ones in evaluation");
   const ScalarType dtype = on_cpu() ? parameter_dtype(input, {weight, mean, var, saved_mean, saved_invstd})
@@ -102,8 +111,9 @@ Three layer_norm_backward(const Tensor& grad, const Tensor& input, const Sizes& 
   require((weight.defined() || !wanted[1]) && (bias.defined() || !wanted[2]),
           "a parameter that is left out has no gradient");
   if (on_cpu() && product(leading(input, normalized.size())) != 0) {
+    require_kernel(input.scalar_type(), kFloats);
     require_same_dtype(grad, input);
-    parameter_dtype(input, {weight, mean, rstd, wanted[2] ? bias : mean});
+    parameter_dtype(input, {weight.defined() ? weight : input, mean, rstd, wanted[2] ? bias : mean});
   }
   return {wanted[0] ? row_major_like(input) : Tensor(), wanted[1] ? row_major_like(weight) : Tensor(),
           wanted[2] ? row_major_like(bias) : Tensor()};
@@ -111,6 +121,7 @@ Three layer_norm_backward(const Tensor& grad, const Tensor& input, const Sizes& 
 
 void require_groups(const Tensor& input, const SymInt& batch, const SymInt& channels, const SymInt& area,
                     int64_t groups) {
+  require(channels > 0 && area > 0, "C and HxW must be positive, but are {} and {}", channels, area);
   require(groups > 0 && channels % groups == 0, "{} channels don't split into {} groups", channels, groups);
   require(input.sym_numel().sym_eq(batch * channels * area), "{} doesn't have {} x {} x {} elements", input, batch,
           channels, area);
@@ -128,6 +139,7 @@ Three group_norm(const Tensor& input, const Tensor& weight, const Tensor& bias, 
   require_groups(input, batch, channels, area, groups);
   require_per_channel(weight, channels);
   require_per_channel(bias, channels);
+  if (batch != 0) require_kernel(input.scalar_type(), kFloats);
   const ScalarType dtype = parameter_dtype(input, {weight, bias});
   return {group_norm_result(input), dense({batch, groups}, dtype), dense({batch, groups}, dtype)};
 }
@@ -136,13 +148,19 @@ Three group_norm_backward(const Tensor& grad, const Tensor& input, const Tensor&
                           const Tensor& weight, const SymInt& batch, const SymInt& channels, const SymInt& area,
                           int64_t groups, const OutputMask& wanted) {
   require_groups(input, batch, channels, area, groups);
-  require_groups(grad, batch, channels, area, groups);
   require_same_dtype(grad, input);
-  require(mean.sym_numel() == batch * groups && rstd.sym_numel() == batch * groups,
-          "expected {} statistics, but got {} and {}", batch * groups, mean, rstd);
-  require(!weight.defined() || weight.sym_numel() == channels, "expected {} weights, but got {}", channels, weight);
-  const ScalarType dtype = parameter_dtype(input, {mean, rstd, weight});
-  const auto of_parameter = [&] { return weight.defined() ? row_major_like(weight) : dense({channels}, dtype); };
+  if (batch != 0) {
+    require_groups(grad, batch, channels, area, groups);
+    require(mean.sym_numel() == batch * groups && rstd.sym_numel() == batch * groups,
+            "expected {} statistics, but got {} and {}", batch * groups, mean, rstd);
+    require(!weight.defined() || weight.sym_numel() == channels, "expected {} weights, but got {}", channels, weight);
+    require_kernel(input.scalar_type(), kFloats);
+    // Without a weight, the parameters' gradients take the input's dtype.
+    parameter_dtype(input, {mean, rstd, !weight.defined() && (wanted[1] || wanted[2]) ? input : weight});
+  }
+  const auto of_parameter = [&] {
+    return weight.defined() ? row_major_like(weight) : dense({channels}, input.scalar_type());
+  };
   return {wanted[0] ? group_norm_result(input) : Tensor(), wanted[1] ? of_parameter() : Tensor(),
           wanted[2] ? of_parameter() : Tensor()};
 }

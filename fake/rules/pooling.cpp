@@ -16,15 +16,14 @@ SymInt pooled_size(const SymInt& size, const Window& window, size_t d) {
   const SymInt& stride = window.stride[d];
   const SymInt& padding = window.padding[d];
   const SymInt reach = window.dilation[d] * (window.kernel[d] - 1) + 1;
-  require(padding <= window.kernel[d] / 2, "padding {} must be at most half of kernel_size {}", window.padding,
-          window.kernel);
+  
   const SymInt steps = floor_div(size + 2 * padding - reach + (window.ceil_mode ? stride - 1 : 0), stride);
   // The last window must start inside the input or its left padding.
   return window.ceil_mode && steps * stride >= size + padding ? steps : steps + 1;
 }
 
-Sizes pooled_sizes(const Tensor& self, const Window& given, int64_t spatial) {
-  const Window window{per_dimension(given.kernel, spatial, "kernel_size"),
+Window checked_window(const Window& given, int64_t spatial) {
+  Window window{per_dimension(given.kernel, spatial, "kernel_size"),
                       per_dimension(given.stride.empty() ? given.kernel : given.stride, spatial, "stride"),
                       per_dimension(given.padding, spatial, "padding"),
                       per_dimension(given.dilation, spatial, "dilation"), given.ceil_mode};
@@ -32,6 +31,14 @@ Sizes pooled_sizes(const Tensor& self, const Window& given, int64_t spatial) {
   require_at_least(window.stride, 1, "stride");
   require_at_least(window.padding, 0, "padding");
   require_at_least(window.dilation, 1, "dilation");
+  for (int64_t d = 0; d < spatial; ++d) {
+    require(window.padding[d] <= window.kernel[d] / 2, "padding {} must be at most half of kernel_size {}", window.padding, window.kernel);
+  }
+  return window;
+}
+
+Sizes pooled_sizes(const Tensor& self, const Window& given, int64_t spatial) {
+  const Window window = checked_window(given, spatial);
   require_image(self, spatial);
   Sizes extent;
   for (int64_t d = 0; d < spatial; ++d) extent.push_back(pooled_size(trailing(self, spatial)[d], window, d));
@@ -64,16 +71,34 @@ template <int64_t kSpatial>
 auto max_pool(const Tensor& self, const Sizes& kernel, const Sizes& stride, const Sizes& padding, const Sizes& dilation,
               bool ceil_mode) {
   const Sizes sizes = pooled_sizes(self, {kernel, stride, padding, dilation, ceil_mode}, kSpatial);
-  return with_indices(sizes, self.scalar_type(), pooling_format(self, kSpatial));
+  const MemoryFormat format = pooling_format(self, kSpatial);
+  if (format != MemoryFormat::Contiguous && !self.is_floating_point() && self.element_size() <= 2) {
+    // The channels-last kernel holds indices in integers as wide as the elements.
+    const int64_t most = self.element_size() == 1 ? INT8_MAX : INT16_MAX;
+    require(!on_cpu() || product(trailing(self, kSpatial)) <= most, "{} has more than {} pixels", self, most);
+  }
+  const auto [output, indices] = with_indices(sizes, self.scalar_type(), format);
+  return std::tuple{restriding_if(self.dim() == 5, output), restriding_if(self.dim() == 5, indices, 1)};
 }
 
-template <int64_t kSpatial>
-Tensor max_pool_backward(const Tensor& grad, const Tensor& self, const Sizes& kernel, const Sizes& stride,
-                         const Sizes& padding, const Sizes& dilation, bool ceil_mode, const Tensor& indices) {
-  const Sizes sizes = pooled_sizes(self, {kernel, stride, padding, dilation, ceil_mode}, kSpatial);
+Tensor max_pool2d_backward(const Tensor& grad, const Tensor& self, const Sizes& kernel, const Sizes& stride,
+                           const Sizes& padding, const Sizes& dilation, bool ceil_mode, const Tensor& indices) {
+  const Sizes sizes = pooled_sizes(self, {kernel, stride, padding, dilation, ceil_mode}, 2);
   require_gradient(grad, self, sizes);
   require_indices(indices, sizes);
-  return like(self, pooling_format(self, kSpatial));
+  return in_format_of(self);
+}
+
+/// It takes the size of the output from the gradient, and never compares it with the window's.
+Tensor max_pool3d_backward(const Tensor& grad, const Tensor& self, const Sizes& kernel, const Sizes& stride,
+                           const Sizes& padding, const Sizes& dilation, bool ceil_mode, const Tensor& indices) {
+  checked_window({kernel, stride, padding, dilation, ceil_mode}, 3);
+  require_image(self, 3);
+  require_image(grad, 3, "grad_output");
+  require_gradient(grad, self, concat(leading(self, 3), trailing(grad, 3)));
+  require_indices(indices, grad.sym_sizes());
+  pooling_format(grad, 3);
+  return self.dim() == 5 ? restriding_if(true, in_format_of(self)) : row_major_like(self);
 }
 
 Sizes averaged_sizes(const Tensor& self, const Window& window, std::optional<int64_t> divisor, int64_t spatial) {
@@ -206,7 +231,8 @@ auto fractional_max_pool(const Tensor& self, const Sizes& kernel, const Sizes& e
 template <int64_t kSpatial>
 Tensor fractional_max_pool_backward(const Tensor& grad, const Tensor& self, const Sizes& /*kernel*/,
                                     const Sizes& extent, const Tensor& indices) {
-  const Sizes sizes = adapted_sizes(self, extent, kSpatial);
+  require_rank(self, kSpatial + 1, kSpatial + 2, "the input");
+  const Sizes sizes = concat(leading(self, kSpatial), extent);
   require_gradient(grad, self, sizes);
   require_indices(indices, sizes);
   return row_major_like(self);
@@ -221,7 +247,7 @@ Tensor unpooled(const Tensor& self, const Tensor& indices, const Sizes& extent, 
 }
 
 Tensor max_unpool2d(const Tensor& self, const Tensor& indices, const Sizes& extent) {
-  return unpooled(self, indices, extent, 2);
+  return restriding_if(self.dim() == 4, unpooled(self, indices, extent, 2));
 }
 
 Tensor max_unpool3d(const Tensor& self, const Tensor& indices, const Sizes& extent, const Sizes& stride,
@@ -229,19 +255,21 @@ Tensor max_unpool3d(const Tensor& self, const Tensor& indices, const Sizes& exte
   require_count(stride, 3, "stride");
   require_count(padding, 3, "padding");
   require_at_least(stride, 1, "stride");
-  return row_major_like(unpooled(self, indices, extent, 3));
+  Tensor output = row_major_like(unpooled(self, indices, extent, 3));
+  require_contiguous_destination(output.sym_sizes());
+  return output;
 }
 
 }  // namespace
 
 FAKECHECK_RULES(pooling) {
-  rule("max_pool2d_with_indices", max_pool<2>).dtypes(kReals).writes(kStructured);
-  rule("max_pool3d_with_indices", max_pool<3>).dtypes(kReals).writes(kRestrided);
-  rule("max_pool2d_with_indices_backward", max_pool_backward<2>).dtypes(kFloats).writes(kStructured);
-  rule("max_pool3d_with_indices_backward", max_pool_backward<3>).dtypes(kFloats).writes(kRestrided);
-  rule("avg_pool2d", avg_pool2d).dtypes(kFloats | at::kLong).writes(kStructured);
+  rule("max_pool2d_with_indices", copying(max_pool<2>)).dtypes(kReals).writes(kStructured);
+  rule("max_pool3d_with_indices", copying(max_pool<3>)).dtypes(kReals);
+  rule("max_pool2d_with_indices_backward", copying(max_pool2d_backward)).dtypes(kFloats).writes(kStructured);
+  rule("max_pool3d_with_indices_backward", copying(max_pool3d_backward)).dtypes(kFloats);
+  rule("avg_pool2d", copying(avg_pool2d)).dtypes(kFloats | at::kLong).writes(kStructured);
   rule("avg_pool3d", avg_pool3d).dtypes(kFullFloats | at::kLong);
-  rule("avg_pool2d_backward", avg_pool2d_backward).dtypes(kFloats | at::kLong).writes(kStructured);
+  rule("avg_pool2d_backward", copying(avg_pool2d_backward)).dtypes(kFloats | at::kLong).writes(kStructured);
   rule("avg_pool3d_backward", avg_pool3d_backward).dtypes(kFullFloats | at::kLong);
   rule("_adaptive_avg_pool2d", adaptive_avg_pool2d);
   rule("_adaptive_avg_pool3d", adaptive_avg_pool3d).dtypes(kFloats);
@@ -250,15 +278,15 @@ FAKECHECK_RULES(pooling) {
   rule("adaptive_avg_pool2d.out", adaptive_avg_pool2d_out);
   rule("adaptive_avg_pool3d.out", adaptive_avg_pool3d_out).dtypes(kFloats);
   rule("adaptive_avg_pool3d_backward.grad_input", adaptive_avg_pool3d_backward_out).dtypes(kFloats);
-  rule("adaptive_max_pool2d", adaptive_max_pool<2>).dtypes(kFloats).writes(kStructured);
+  rule("adaptive_max_pool2d", copying(adaptive_max_pool<2>)).dtypes(kFloats).writes(kStructured);
   rule("adaptive_max_pool3d", adaptive_max_pool<3>).dtypes(kFloats);
-  rule("adaptive_max_pool2d_backward", adaptive_max_pool_backward<2>).dtypes(kFloats).writes(kStructured);
+  rule("adaptive_max_pool2d_backward", copying(adaptive_max_pool_backward<2>)).dtypes(kFloats).writes(kStructured);
   rule("adaptive_max_pool3d_backward", adaptive_max_pool_backward<3>).dtypes(kFloats);
   rule("fractional_max_pool2d", fractional_max_pool<2>);
   rule("fractional_max_pool3d", fractional_max_pool<3>);
   rule("fractional_max_pool2d_backward", fractional_max_pool_backward<2>).dtypes(kFloats);
   rule("fractional_max_pool3d_backward", fractional_max_pool_backward<3>).dtypes(kFloats);
-  rule("max_unpool2d", max_unpool2d).writes(kRestrided);
+  rule("max_unpool2d", max_unpool2d);
   rule("max_unpool3d", max_unpool3d);
 }
 

@@ -47,7 +47,7 @@ auto mkldnn_rnn_layer(const Tensor& input, const Tensor& input_weight, const Ten
                     at::GradMode::is_enabled() ? dense({lstm_workspace(input, hidden)}, at::kByte) : Tensor()};
 }
 
-/// The gradients are f32 whatever the input's dtype, and the two biases share one.
+/// The gradients are f32 whatever the input's dtype.
 void mkldnn_rnn_layer_backward(Arguments args, Results& results) {
   const auto gradient = [&](size_t index) { return dense(args[index].toTensor().sym_sizes(), at::kFloat); };
   constexpr size_t kFirstGradient = 10;
@@ -56,8 +56,8 @@ void mkldnn_rnn_layer_backward(Arguments args, Results& results) {
     return;
   }
   require_kernel(args[0].toTensor().scalar_type(), mkldnn_dtypes());
-  const Tensor of_bias = dense({args[1].toTensor().sym_size(0)}, at::kFloat);
-  results.assign({gradient(0), gradient(1), gradient(2), of_bias, of_bias, gradient(5), gradient(6)});
+  const auto of_bias = [&] { return dense({args[1].toTensor().sym_size(0)}, at::kFloat); };
+  results.assign({gradient(0), gradient(1), gradient(2), of_bias(), of_bias(), gradient(5), gradient(6)});
 }
 
 void pack_padded_sequence(const Tensor& input, const Tensor& lengths, bool batch_first) {

@@ -25,6 +25,22 @@ Tensor upsample_backward(const Tensor& grad, const Sizes& extent, const Sizes& i
   return kKeepsFormat ? in_format_of(grad, input_sizes) : dense(input_sizes, grad.scalar_type());
 }
 
+/// Some kernels copy an image that keeps its size, before they look at the dtype.
+void require_kernel_unless_copied(const Tensor& tensor, SizesRef sizes, Dtypes dtypes) {
+  if (!same_sizes(tensor.sym_sizes(), sizes)) require_kernel(tensor.scalar_type(), dtypes);
+}
+
+Tensor upsample_antialiased(const Tensor& self, const Sizes& extent) {
+  Tensor output = upsample<2>(self, extent);
+  require_kernel_unless_copied(self, output.sym_sizes(), kFullFloats | at::kByte);
+  return output;
+}
+
+Tensor upsample_bicubic_backward(const Tensor& grad, const Sizes& extent, const Sizes& input_sizes) {
+  require_kernel_unless_copied(grad, input_sizes, kFloats);
+  return upsample_backward<2, false>(grad, extent, input_sizes);
+}
+
 void require_grid(const Tensor& input, const Tensor& grid, int64_t spatial) {
   require_rank(input, spatial + 2, spatial + 2, "the input");
   require_rank(grid, spatial + 2, spatial + 2, "the grid");
@@ -84,20 +100,25 @@ template <int64_t kSpatial, Padding kMode>
 Tensor pad(const Tensor& self, const Sizes& padding) {
   const Sizes sizes = padded_sizes(self, padding, kSpatial, kMode);
   require_image(self, kSpatial);
-  // The kernels mean to reject an empty output, but ask only that one of its sizes be positive.
-  require(std::ranges::any_of(SizesRef(sizes).slice(sizes.size() - kSpatial), [](const SymInt& n) { return n >= 1; }),
-          "padding {} leaves nothing of {}", padding, self);
-  return self.dim() == kSpatial + 2 ? in_format_of(self, sizes) : dense(sizes, self.scalar_type());
+  const SizesRef extent = SizesRef(sizes).slice(sizes.size() - kSpatial);
+  // Reflection asks only that one size be positive.
+  const int64_t positive = std::ranges::count_if(extent, [](const SymInt& size) { return size >= 1; });
+  require(positive >= (kMode == Padding::kReflect ? 1 : kSpatial), "padding {} leaves nothing of {}", padding, self);
+  return restriding_if(kSpatial > 1 && self.dim() > 3, in_format_of(self, sizes));
 }
 
 template <int64_t kSpatial, Padding kMode>
 Tensor pad_backward(const Tensor& grad, const Tensor& self, const Sizes& padding) {
   require_sizes(grad, padded_sizes(self, padding, kSpatial, kMode), "grad_output");
-  if (!is_empty(grad)) {
+  // The structured kernels take the dtype from the input, and return at once from an empty gradient.
+  const bool structured = kSpatial == 1 || (kSpatial == 3 && kMode == Padding::kReflect);
+  const ScalarType dtype = (structured || !destination().defined() ? self : destination()).scalar_type();
+  if (structured && is_empty(grad)) return dense(self.sym_sizes(), dtype);
+  if (!is_empty(self)) {
     require_kernel(grad.scalar_type(), kFloats | kComplexes);
-    require_same_dtype(grad, self);
+    require_dtype(grad, dtype, "grad_output");
   }
-  return in_format_of(self);
+  return restriding_if(kSpatial > 1, like(self, dtype, self.suggest_memory_format()));
 }
 
 Tensor shuffled(const Tensor& self, const SymInt& channels, const SymInt& height, const SymInt& width) {
@@ -126,46 +147,34 @@ Tensor pixel_unshuffle(const Tensor& self, int64_t factor) {
   return shuffled(self, self.sym_size(-3) * factor * factor, self.sym_size(-2) / factor, self.sym_size(-1) / factor);
 }
 
-Tensor native_channel_shuffle(const Tensor& self, const SymInt& groups) {
+Tensor channel_shuffle(const Tensor& self, const SymInt& groups) {
   require_rank(self, 3, INT64_MAX, "the input");
   require(groups > 0 && self.sym_size(1) % groups == 0, "the channels of {} don't split into {} groups", self, groups);
-  if (!is_empty(self)) require_kernel(self.scalar_type(), kNumbers | kB8);
+  if (is_empty(self)) return view_of(self, self.sym_sizes(), self.sym_strides(), self.sym_storage_offset());
+  require_kernel(self.scalar_type(), kNumbers | kB8);
   return in_format_of(self);
-}
-
-Tensor channel_shuffle(const Tensor& self, const SymInt& groups) {
-  Tensor output = native_channel_shuffle(self, groups);
-  return is_empty(self) ? view_of(self, self.sym_sizes(), self.sym_strides(), self.sym_storage_offset()) : output;
 }
 
 }  // namespace
 
 FAKECHECK_RULES(resampling) {
   constexpr Dtypes kPixels = kFloats | at::kByte;
-  constexpr Writes kCopied{Cast::kExact, Resize::kAsResult, Overlap::kInternal};
-  rule("upsample_nearest1d _upsample_nearest_exact1d", upsample<1>).dtypes(kPixels).writes(kCopied);
-  rule("upsample_linear1d", upsample<1>).dtypes(kFloats).writes(kCopied);
-  rule("upsample_nearest2d _upsample_nearest_exact2d upsample_bilinear2d upsample_bicubic2d", upsample<2>)
-      .dtypes(kPixels)
-      .writes(kCopied);
-  rule("_upsample_bilinear2d_aa _upsample_bicubic2d_aa _upsample_lanczos2d_aa", upsample<2>)
-      .dtypes(kFullFloats | at::kByte)
-      .writes(kCopied);
-  rule("upsample_nearest3d _upsample_nearest_exact3d", upsample<3>).dtypes(kPixels).writes(kCopied);
-  rule("upsample_trilinear3d", upsample<3>).dtypes(kFloats).writes(kCopied);
-
-  const auto backward = [&](std::string_view names, auto function, Dtypes dtypes = kFloats) {
-    rule(names, function).dtypes(dtypes).writes(kCopied);
+  const auto resamples = [](std::string_view names, auto function, Dtypes dtypes = kFloats) {
+    rule(names, copying(function)).dtypes(dtypes).writes(kStructured);
   };
-  backward("upsample_nearest1d_backward _upsample_nearest_exact1d_backward upsample_linear1d_backward",
-           upsample_backward<1, false>);
-  backward("upsample_nearest2d_backward _upsample_nearest_exact2d_backward upsample_bilinear2d_backward",
-           upsample_backward<2, true>);
-  backward("upsample_bicubic2d_backward", upsample_backward<2, false>);
-  backward("_upsample_bilinear2d_aa_backward", upsample_backward<2, true>, kFullFloats);
-  backward("_upsample_bicubic2d_aa_backward _upsample_lanczos2d_aa_backward", upsample_backward<2, false>, kFullFloats);
-  backward("upsample_nearest3d_backward _upsample_nearest_exact3d_backward", upsample_backward<3, false>);
-  backward("upsample_trilinear3d_backward", upsample_backward<3, true>);
+  resamples("upsample_nearest1d _upsample_nearest_exact1d", upsample<1>, kPixels);
+  resamples("upsample_linear1d", upsample<1>);
+  resamples("upsample_nearest2d _upsample_nearest_exact2d upsample_bilinear2d upsample_bicubic2d", upsample<2>, kPixels);
+  resamples("_upsample_bilinear2d_aa _upsample_bicubic2d_aa _upsample_lanczos2d_aa", upsample_antialiased, kAnyDtype);
+  resamples("upsample_nearest3d _upsample_nearest_exact3d", upsample<3>, kPixels);
+  resamples("upsample_trilinear3d", upsample<3>);
+  resamples("upsample_nearest1d_backward _upsample_nearest_exact1d_backward upsample_linear1d_backward", upsample_backward<1, false>);
+  resamples("upsample_nearest2d_backward _upsample_nearest_exact2d_backward upsample_bilinear2d_backward", upsample_backward<2, true>);
+  resamples("upsample_bicubic2d_backward", upsample_bicubic_backward, kAnyDtype);
+  resamples("_upsample_bilinear2d_aa_backward", upsample_backward<2, true>, kFullFloats);
+  resamples("_upsample_bicubic2d_aa_backward _upsample_lanczos2d_aa_backward", upsample_backward<2, false>, kFullFloats);
+  resamples("upsample_nearest3d_backward _upsample_nearest_exact3d_backward", upsample_backward<3, false>);
+  resamples("upsample_trilinear3d_backward", upsample_backward<3, true>);
 
   rule("grid_sampler_2d", grid_sample<2>);
   rule("grid_sampler_3d", grid_sample<3>);
@@ -175,23 +184,22 @@ FAKECHECK_RULES(resampling) {
   rule("_grid_sampler_2d_cpu_fallback_backward", grid_sample_fallback_backward);
 
   using enum Padding;
-  rule("reflection_pad1d", pad<1, kReflect>).dtypes(kNumbers).writes(kCopied);
-  rule("reflection_pad2d", pad<2, kReflect>).dtypes(kNumbers).writes(kRestrided);
-  rule("reflection_pad3d", pad<3, kReflect>).dtypes(kNumbers).writes(kRestrided);
-  rule("replication_pad1d", pad<1, kReplicate>).dtypes(kNumbers).writes(kCopied);
-  rule("replication_pad2d", pad<2, kReplicate>).dtypes(kNumbers).writes(kRestrided);
-  rule("replication_pad3d", pad<3, kReplicate>).dtypes(kNumbers).writes(kRestrided);
-  rule("reflection_pad1d_backward", pad_backward<1, kReflect>).writes(kCopied);
-  rule("reflection_pad2d_backward", pad_backward<2, kReflect>).writes(kRestrided);
-  rule("reflection_pad3d_backward", pad_backward<3, kReflect>).writes(kRestrided);
-  rule("replication_pad1d_backward", pad_backward<1, kReplicate>).writes(kCopied);
-  rule("replication_pad2d_backward", pad_backward<2, kReplicate>).writes(kRestrided);
-  rule("replication_pad3d_backward", pad_backward<3, kReplicate>).writes(kRestrided);
-
+  resamples("reflection_pad1d", pad<1, kReflect>, kNumbers);
+  resamples("reflection_pad2d", pad<2, kReflect>, kNumbers);
+  resamples("reflection_pad3d", pad<3, kReflect>, kNumbers);
+  resamples("replication_pad1d", pad<1, kReplicate>, kNumbers);
+  resamples("replication_pad2d", pad<2, kReplicate>, kNumbers);
+  resamples("replication_pad3d", pad<3, kReplicate>, kNumbers);
+  resamples("reflection_pad1d_backward", pad_backward<1, kReflect>, kAnyDtype);
+  resamples("reflection_pad2d_backward", pad_backward<2, kReflect>, kAnyDtype);
+  resamples("reflection_pad3d_backward", pad_backward<3, kReflect>, kAnyDtype);
+  resamples("replication_pad1d_backward", pad_backward<1, kReplicate>, kAnyDtype);
+  resamples("replication_pad2d_backward", pad_backward<2, kReplicate>, kAnyDtype);
+  resamples("replication_pad3d_backward", pad_backward<3, kReplicate>, kAnyDtype);
+  
   rule("pixel_shuffle", pixel_shuffle);
   rule("pixel_unshuffle", pixel_unshuffle);
-  rule("native_channel_shuffle", native_channel_shuffle);
-  rule("channel_shuffle", channel_shuffle);
+  rule("channel_shuffle native_channel_shuffle", channel_shuffle);
 }
 
 }  // namespace fakecheck::fake

@@ -6,9 +6,6 @@
 namespace fakecheck::fake {
 namespace {
 
-/// The kernels fill a contiguous tensor, and copy it to an `out=` tensor that is not.
-constexpr Writes kCopied{.overlap = Overlap::kInternal};
-
 Tensor softmax(const Tensor& self, int64_t dim, bool half_to_float) {
   wrap_dim(dim, self);
   require(!half_to_float || !on_cpu(), "half_to_float is not supported on the CPU");
@@ -17,10 +14,11 @@ Tensor softmax(const Tensor& self, int64_t dim, bool half_to_float) {
 
 Tensor softmax_backward(const Tensor& grad, const Tensor& output, int64_t dim, ScalarType input_dtype) {
   wrap_dim(dim, grad);
-  const bool narrows = !on_cpu() && grad.scalar_type() == at::kFloat && input_dtype == at::kHalf;
-  if (!is_empty(output)) {
+  const bool narrows = grad.scalar_type() == at::kFloat && input_dtype == at::kHalf;
+  if (!is_empty(output) && on_cpu()) {
     require_kernel(grad.scalar_type(), kFloats);
     require_same_dtype(grad, output);
+    require(!narrows, "the CPU has no backward of a softmax from f16 to f32");
   }
   return dense(grad.sym_sizes(), narrows ? at::kHalf : grad.scalar_type());
 }
@@ -63,7 +61,7 @@ Tensor glu(const Tensor& self, int64_t dim) {
 
 Tensor glu_backward(const Tensor& grad, const Tensor& self, int64_t dim) {
   const Tensor half = half_of(self, dim);
-  require_sizes(grad, half.sym_sizes(), "grad_output");
+  require(expands_to(grad.sym_sizes(), half.sym_sizes()), "{} doesn't broadcast to half of {}", grad, self);
   require_same_dtype(grad, self);
   return row_major_like(self);
 }
@@ -76,9 +74,8 @@ Tensor glu_jvp(const Tensor& result, const Tensor& x, const Tensor& dx, int64_t 
   const Tensor of_gate = dx.narrow_symint(dim, size, size);
   require_same_dtype(result, x);
   require_same_dtype(result, dx);
-  const Tensor output = like(result);
-  require_sizes(elementwise({result, gate, of_value, of_gate}, x.scalar_type()), result.sym_sizes(), "the tangent");
-  return output;
+  const Tensor output = elementwise({result, gate, of_value, of_gate}, x.scalar_type());
+  return same_sizes(output.sym_sizes(), result.sym_sizes()) ? like(result) : output;
 }
 
 /// The real kernel is made of other ops, and ends by concatenating the tangents of the two halves.
@@ -98,14 +95,14 @@ Tensor glu_backward_jvp(const Tensor& grad_x, const Tensor& grad_glu, const Tens
 }  // namespace
 
 FAKECHECK_RULES(softmax) {
-  rule("_softmax _log_softmax", softmax).dtypes_unless_empty(kFloats).writes(kCopied);
-  rule("_softmax_backward_data _log_softmax_backward_data", softmax_backward).writes(kCopied);
+  rule("_softmax _log_softmax", softmax).dtypes_unless_empty(kFloats);
+  rule("_softmax_backward_data _log_softmax_backward_data", softmax_backward);
   rule("_masked_softmax", masked_softmax).dtypes(kFloats);
   rule("_masked_softmax_backward", masked_softmax_backward).dtypes(kFloats);
   rule("glu", glu).dtypes(kFloats).writes(kIterated);
-  rule("glu_backward", glu_backward).dtypes(kFloats, 1).writes({.overlap = Overlap::kInternal});
+  rule("glu_backward", copying(glu_backward)).dtypes(kFloats, 1);
   rule("glu_backward_jvp", glu_backward_jvp);
-  rule("glu_jvp", glu_jvp).dtypes(kFloats);
+  rule("glu_jvp", glu_jvp).dtypes(kFullFloats);
 }
 
 }  // namespace fakecheck::fake

@@ -1,0 +1,75 @@
+// The three kernels behind every Fourier transform.
+#include <ATen/Context.h>
+
+#include <numeric>
+
+#include "fake/rules/layers.h"
+
+namespace fakecheck::fake {
+namespace {
+
+/// MKL and cuFFT transform one batch dimension, so the kernels move the others to the front, largest stride first.
+/// The result is dense in that order. PocketFFT's is row-major.
+Tensor transformed(const Tensor& self, SizesRef sizes, const Ints& dims, ScalarType dtype) {
+  if (on_cpu() && !at::hasMKL()) return dense(sizes, dtype);
+  const DimMask mask = dim_mask(dims, self.dim());
+  Ints order(self.dim());
+  std::iota(order.begin(), order.end(), 0);
+  // Not a stable partition, and the order that it leaves decides between equal strides.
+  auto* const signal = std::partition(order.begin(), order.end(), [&](int64_t d) { return !mask[d]; });
+  std::stable_sort(order.begin(), signal, [&](int64_t a, int64_t b) { return self.sym_stride(a) > self.sym_stride(b); });
+  std::ranges::copy(dims, signal);
+  std::ranges::reverse(order);
+  return strided(sizes, strides_in_order(sizes, order), dtype);
+}
+
+/// `dims` by falling stride, but for the last `kept`.
+Ints by_stride(const Tensor& self, Ints dims, size_t kept) {
+  std::stable_sort(dims.begin(), dims.end() - kept,
+                   [&](int64_t a, int64_t b) { return self.sym_stride(a) > self.sym_stride(b); });
+  return dims;
+}
+
+void require_signal(const Tensor& self, const Ints& dims, Dtypes dtypes) {
+  require_kernel(self.scalar_type(), dtypes);
+  require(!dims.empty(), "needs a dimension to transform");
+  dim_mask(dims, self.dim());
+  require(!on_cpu() || !at::hasMKL() || !is_empty(self), "MKL can't transform the empty tensor {}", self);
+}
+
+Tensor complex_to_complex(const Tensor& self, const Ints& dims) {
+  require(self.is_complex(), "expected complex numbers, but got {}", self);
+  if (dims.empty()) return like(self);
+  require_signal(self, dims, kComplexes);
+  return transformed(self, self.sym_sizes(), by_stride(self, dims, 0), self.scalar_type());
+}
+
+Tensor real_to_complex(const Tensor& self, const Ints& dims, int64_t /*normalization*/, bool onesided) {
+  require(self.is_floating_point(), "expected real numbers, but got {}", self);
+  require_signal(self, dims, kFullFloats);
+  const SymInt length = self.sym_size(dims.back());
+  const Sizes sizes = with_size(self.sym_sizes(), dims.back(), onesided ? length / 2 + 1 : length);
+  return transformed(self, sizes, by_stride(self, dims, 1), c10::toComplexType(self.scalar_type()));
+}
+
+/// All dimensions but the last are transformed first, on their own.
+Tensor complex_to_real(const Tensor& self, const Ints& dims, int64_t /*normalization*/, const SymInt& length) {
+  require(self.is_complex(), "expected complex numbers, but got {}", self);
+  require_signal(self, dims, kComplexes);
+  require(length >= 1, "last_dim_size must be positive, but is {}", length);
+  const Tensor input = dims.size() == 1 ? self : complex_to_complex(self, Ints(dims.begin(), dims.end() - 1));
+  return transformed(input, with_size(self.sym_sizes(), dims.back(), length), {dims.back()},
+                     c10::toRealValueType(self.scalar_type()));
+}
+
+}  // namespace
+
+FAKECHECK_RULES(fft) {
+  // The `out=` overloads copy the functional result.
+  constexpr Writes kCopied{.cast = Cast::kAny};
+  rule("_fft_c2c", copying(complex_to_complex)).writes(kCopied);
+  rule("_fft_r2c", copying(real_to_complex)).writes(kCopied);
+  rule("_fft_c2r", copying(complex_to_real)).writes(kCopied);
+}
+
+}  // namespace fakecheck::fake

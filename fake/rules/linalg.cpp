@@ -1,0 +1,357 @@
+// The kernels of linear algebra, which leave their matrices in column-major order for LAPACK.
+#include "fake/rules/layers.h"
+
+namespace fakecheck::fake {
+namespace {
+
+using Two = std::tuple<Tensor, Tensor>;
+using Three = std::tuple<Tensor, Tensor, Tensor>;
+
+void require_matrices(const Tensor& a) { require_rank(a, 2, INT64_MAX, "a batch of matrices"); }
+
+void require_square(const Tensor& a) {
+  require_matrices(a);
+  require(a.sym_size(-1).sym_eq(a.sym_size(-2)), "expected square matrices, but got {}", a);
+}
+
+/// The kernels reject other dtypes before they run, and so even for an empty tensor.
+void require_lapack(const Tensor& a) { require_dtype(a, kLapack, "the input"); }
+void require_inexact(const Tensor& a) {
+  require(a.is_floating_point() || a.is_complex(), "expected floating-point or complex numbers, but got {}", a);
+}
+void require_kernel_unless_empty(const Tensor& a) {
+  if (!is_empty(a)) require_kernel(a.scalar_type(), kLapack);
+}
+
+SizesRef batch_of(const Tensor& a) { return leading(a, 2); }
+SymInt shorter_side(const Tensor& a) { return a.sym_size(-2).min(a.sym_size(-1)); }
+ScalarType real_dtype(const Tensor& a) { return c10::toRealValueType(a.scalar_type()); }
+
+Tensor column_major_like(const Tensor& a) { return column_major(a.sym_sizes(), a.scalar_type()); }
+Tensor matrices(const Tensor& a, const SymInt& rows, const SymInt& columns) {
+  return column_major(concat(batch_of(a), {rows, columns}), a.scalar_type());
+}
+/// One value for each place on the diagonal.
+Tensor diagonals(const Tensor& a, ScalarType dtype) { return dense(concat(batch_of(a), shorter_side(a)), dtype); }
+Tensor infos(const Tensor& a) { return dense(batch_of(a), at::kInt); }
+Tensor nothing(const Tensor& a) { return dense({0}, a.scalar_type()); }
+
+/// The sizes of `x` in `a @ x = b`, or in `x @ a = b` unless `left`.
+Sizes solution_sizes(const Tensor& a, const Tensor& b, bool left = true) {
+  require_square(a);
+  require_matrices(b);
+  require_same_dtype(a, b);
+  require(a.sym_size(-1) == b.sym_size(left ? -2 : -1), "the system {} doesn't fit the right-hand side {}", a, b);
+  return concat(broadcast_sizes(batch_of(a), batch_of(b)), trailing(b, 2));
+}
+
+Two cholesky(const Tensor& a) {
+  require_square(a);
+  require_inexact(a);
+  require_kernel_unless_empty(a);
+  return {column_major_like(a), infos(a)};
+}
+
+Tensor cholesky_inverse(const Tensor& a) {
+  require_square(a);
+  require_kernel_unless_empty(a);
+  return column_major_like(a);
+}
+
+Tensor cholesky_solve(const Tensor& b, const Tensor& a) {
+  require_matrices(a);
+  require_matrices(b);
+  require_same_dtype(a, b);
+  require_kernel(b.scalar_type(), kLapack);
+  return column_major_like(b);
+}
+
+Two inverse(const Tensor& a) {
+  require_square(a);
+  require_lapack(a);
+  return {column_major_like(a), infos(a)};
+}
+
+Three lu_factor(const Tensor& a, bool pivot) {
+  require_matrices(a);
+  require_kernel_unless_empty(a);
+  require(pivot || !on_cpu() || is_empty(a), "the CPU has no factorization without pivoting");
+  return {column_major_like(a), diagonals(a, at::kInt), infos(a)};
+}
+
+Three unpacked(const Tensor& a, bool data, bool pivots) {
+  require_matrices(a);
+  const auto part = [&](bool wanted, const SymInt& rows, const SymInt& columns) {
+    return wanted ? dense(concat(batch_of(a), {rows, columns}), a.scalar_type()) : nothing(a);
+  };
+  const SymInt rows = a.sym_size(-2);
+  return {part(pivots, rows, rows), part(data, rows, shorter_side(a)), part(data, shorter_side(a), a.sym_size(-1))};
+}
+
+Three lu(const Tensor& a, bool pivot) {
+  lu_factor(a, pivot);
+  return unpacked(a, true, pivot);
+}
+
+Three lu_unpack(const Tensor& a, const Tensor& pivots, bool unpack_data, bool unpack_pivots) {
+  require_matrices(a);
+  if (unpack_pivots) {
+    require_dtype(pivots, at::kInt, "the pivots");
+    require_sizes(pivots, concat(batch_of(a), shorter_side(a)), "the pivots");
+  }
+  if (unpack_data && !is_empty(a)) require_kernel(a.scalar_type(), kNumbers | kB8 | kC32);
+  return unpacked(a, unpack_data, unpack_pivots);
+}
+
+/// A solve from the right is one from the left of the transposes, so its result is row-major.
+Tensor solution(SizesRef sizes, ScalarType dtype, bool left) {
+  return left ? column_major(sizes, dtype) : dense(sizes, dtype);
+}
+
+/// The kernel solves from the right by conjugating the result lazily, twice unless it must copy.
+Tensor lu_solve(const Tensor& a, const Tensor& pivots, const Tensor& b, bool left) {
+  require_inexact(a);
+  require_dtype(pivots, at::kInt, "the pivots");
+  Tensor result = solution(solution_sizes(a, b, left), b.scalar_type(), left);
+  require_sizes(pivots, leading(a, 1), "the pivots");
+  require_kernel_unless_empty(result);
+  if (!left && result.is_complex() && !is_empty(result) && !destination().defined()) result._set_conj(true);
+  return result;
+}
+
+/// Whether `b` is a batch of vectors rather than of matrices.
+bool holds_vectors(const Tensor& a, const Tensor& b) {
+  return b.dim() == 1 || (b.dim() == a.dim() - 1 && same_sizes(b.sym_sizes(), leading(a, 1)));
+}
+
+auto solve(const Tensor& a, const Tensor& b, bool left) {
+  require_inexact(a);
+  require_matrices(a);
+  const bool vectors = holds_vectors(a, b);
+  require(left || !vectors, "can't solve from the right for the vectors {}", b);
+  Sizes sizes = solution_sizes(a, vectors ? dense(concat(b.sym_sizes(), {1}), b.scalar_type()) : b, left);
+  if (vectors) sizes.pop_back();
+  const Tensor result = solution(sizes, b.scalar_type(), left && !vectors);
+  if (!left && result.is_complex() && !is_empty(result) && !destination().defined()) result._set_conj(true);
+  return std::tuple_cat(std::tuple{result}, lu_factor(a, true));
+}
+
+Tensor solve_triangular(const Tensor& a, const Tensor& b, bool /*upper*/, bool left) {
+  const Tensor result = column_major(solution_sizes(a, b, left), b.scalar_type());
+  require_kernel(a.scalar_type(), kLapack);
+  return result;
+}
+
+Two triangular_solve(const Tensor& b, const Tensor& a) {
+  const Sizes sizes = solution_sizes(a, b);
+  require_kernel(a.scalar_type(), kLapack);
+  const Tensor result = column_major(sizes, b.scalar_type());
+  return {result, matrices(result, a.sym_size(-1), a.sym_size(-1))};
+}
+
+Three determinant(const Tensor& a) {
+  require_square(a);
+  require_inexact(a);
+  require_kernel_unless_empty(a);
+  return {dense(batch_of(a), a.scalar_type()), column_major_like(a), diagonals(a, at::kInt)};
+}
+
+auto log_determinant(const Tensor& a) {
+  require_lapack(a);
+  const auto [sign, factors, pivots] = determinant(a);
+  return std::tuple{sign, like(sign, real_dtype(a)), factors, pivots};
+}
+
+Three ldl_factor(const Tensor& a) {
+  require_square(a);
+  require_inexact(a);
+  return lu_factor(a, true);
+}
+
+Tensor ldl_solve(const Tensor& a, const Tensor& pivots, const Tensor& b) {
+  require_inexact(a);
+  Tensor result = column_major(solution_sizes(a, b), b.scalar_type());
+  require_sizes(pivots, leading(a, 1), "the pivots");
+  require_dtype(pivots, kInts, "the pivots");
+  if (!is_empty(a)) require_kernel(a.scalar_type(), kLapack);
+  return result;
+}
+
+Two qr(const Tensor& a, std::string_view mode) {
+  require_matrices(a);
+  require_inexact(a);
+  require(mode == "reduced" || mode == "complete" || mode == "r", "mode can't be '{}'", mode);
+  require_kernel(a.scalar_type(), kLapack);
+  const SymInt inner = mode == "complete" ? a.sym_size(-2) : shorter_side(a);
+  return {mode == "r" ? nothing(a) : matrices(a, a.sym_size(-2), inner), matrices(a, inner, a.sym_size(-1))};
+}
+
+Two geqrf(const Tensor& a) {
+  require_matrices(a);
+  require_kernel(a.scalar_type(), kLapack);
+  return {column_major_like(a), diagonals(a, a.scalar_type())};
+}
+
+void require_reflectors(const Tensor& a, const Tensor& tau) {
+  require_matrices(a);
+  require_rank(tau, a.dim() - 1, a.dim() - 1, "tau");
+  require_sizes(tau, concat(batch_of(a), tau.sym_size(-1)), "tau");
+  require_same_dtype(a, tau);
+}
+
+Tensor householder_product(const Tensor& a, const Tensor& tau) {
+  require_reflectors(a, tau);
+  require(a.sym_size(-2) >= a.sym_size(-1) && a.sym_size(-1) >= tau.sym_size(-1),
+          "{} needs at least as many rows as columns, and columns as {} has reflectors", a, tau);
+  require_kernel(a.scalar_type(), kLapack);
+  return column_major_like(a);
+}
+
+Tensor ormqr(const Tensor& a, const Tensor& tau, const Tensor& other, bool left) {
+  require_reflectors(a, tau);
+  require_rank(other, a.dim(), a.dim(), "other");
+  require(same_sizes(batch_of(a), batch_of(other)) && other.sym_size(left ? -2 : -1) == a.sym_size(-2),
+          "the reflectors {} don't fit {}", a, other);
+  require(tau.sym_size(-1) == shorter_side(a), "tau must have {} reflectors, but is {}", shorter_side(a), tau);
+  require_same_dtype(a, other);
+  require_kernel(a.scalar_type(), kLapack);
+  return column_major_like(other);
+}
+
+Two eigh(const Tensor& a, std::string_view triangle, bool compute_vectors) {
+  require_square(a);
+  require(triangle == "L" || triangle == "U" || triangle == "l" || triangle == "u", "UPLO can't be '{}'", triangle);
+  require_kernel_unless_empty(a);
+  return {diagonals(a, real_dtype(a)), compute_vectors ? column_major_like(a) : nothing(a)};
+}
+
+Two eig(const Tensor& a) {
+  require_square(a);
+  require_kernel(a.scalar_type(), kLapack);
+  const ScalarType dtype = c10::toComplexType(a.scalar_type());
+  return {diagonals(a, dtype), column_major(a.sym_sizes(), dtype)};
+}
+
+Tensor eigvals(const Tensor& a) { return std::get<0>(eig(a)); }
+
+Tensor eigvals_out(const Tensor& a, const Tensor& out) {
+  const Tensor values = eigvals(a);
+  require(out.is_complex(), "the eigenvalues are complex, but out is {}", out);
+  return write_to(out, like(values, out.scalar_type()));
+}
+
+Three svd(const Tensor& a, bool full_matrices, bool compute_uv, std::optional<std::string_view> driver) {
+  require_matrices(a);
+  require_inexact(a);
+  require(!driver || !on_cpu(), "only CUDA takes a driver");
+  require_kernel_unless_empty(a);
+  const Tensor values = diagonals(a, real_dtype(a));
+  if (!compute_uv) return {nothing(a), values, nothing(a)};
+  const SymInt rows = a.sym_size(-2);
+  const SymInt columns = a.sym_size(-1);
+  return {matrices(a, rows, full_matrices ? rows : shorter_side(a)), values,
+          matrices(a, full_matrices ? columns : shorter_side(a), columns)};
+}
+
+Two polar(const Tensor& a) {
+  require_matrices(a);
+  require_lapack(a);
+  require(a.sym_size(-2) >= a.sym_size(-1), "needs at least as many rows as columns, but got {}", a);
+  return {row_major_like(a), dense(concat(batch_of(a), {a.sym_size(-1), a.sym_size(-1)}), a.scalar_type())};
+}
+
+Tensor matrix_exp(const Tensor& a) {
+  require_square(a);
+  require_inexact(a);
+  if (a.sym_size(-1) == 0) return like(a);
+  if (a.sym_size(-1) == 1) return a.exp();
+  if (!is_empty(a)) require_kernel(a.scalar_type(), kFloats | kComplexes);
+  return row_major_like(a);
+}
+
+Tensor matrix_sqrth(const Tensor& a) {
+  require_square(a);
+  require_lapack(a);
+  return a.sym_size(-1) == 0 ? like(a) : row_major_like(a);
+}
+
+/// The default driver alone gives sizes that don't rest on the rank of `a`, unless the system is not overdetermined.
+auto lstsq(const Tensor& a, const Tensor& b, std::optional<double> /*rcond*/, std::optional<std::string_view> given) {
+  require_matrices(a);
+  require_rank(b, std::max<int64_t>(a.dim() - 1, 1), a.dim(), "b");
+  require_same_dtype(a, b);
+  const bool vectors = holds_vectors(a, b);
+  const Sizes right = vectors ? concat(b.sym_sizes(), {1}) : sizes_of(b);
+  require(right[right.size() - 2] == a.sym_size(-2), "the system {} doesn't fit the right-hand side {}", a, b);
+  const std::string_view driver = given.value_or(on_cpu() ? "gelsy" : "gels");
+  const bool by_svd = driver == "gelsd" || driver == "gelss";
+  require(by_svd || driver == "gels" || driver == "gelsy", "driver can't be '{}'", driver);
+  require_kernel(a.scalar_type(), kLapack);
+  const Sizes batch = broadcast_sizes(batch_of(a), SizesRef(right).slice(0, right.size() - 2));
+  const bool has_residuals = a.sym_size(-2) > a.sym_size(-1) && driver != "gelsy";
+  if (has_residuals && by_svd) refuse_dynamic_shape();
+  // The solution is the first rows of a buffer that also held `b`.
+  const SymInt rows = a.sym_size(-2).max(a.sym_size(-1));
+  const Tensor buffer = vectors ? dense(concat(batch, rows), a.scalar_type())
+                                : column_major(concat(batch, {rows, right.back()}), a.scalar_type());
+  const Sizes sizes = with_size(buffer.sym_sizes(), std::ssize(batch), a.sym_size(-1));
+  return std::tuple{view_of(buffer, sizes, buffer.sym_strides(), 0),
+                    dense(has_residuals ? concat(batch, right.back()) : Sizes{0}, real_dtype(a)),
+                    dense(driver == "gels" ? Sizes{0} : Sizes(batch_of(a)), at::kLong),
+                    by_svd ? diagonals(a, real_dtype(a)) : dense({0}, real_dtype(a))};
+}
+
+Tensor cross(const Tensor& self, const Tensor& other, int64_t dim) {
+  require_rank(other, self.dim(), self.dim(), "other");
+  require(size_at(self, dim) == 3 && size_at(other, dim) == 3, "dimension {} of {} and {} must have size 3", dim, self,
+          other);
+  require_same_dtype(self, other);
+  return dense(broadcast_sizes(self.sym_sizes(), other.sym_sizes()), self.scalar_type());
+}
+
+/// Whether a factorization failed rests on the data, so a fake one succeeds.
+void check_errors(const Tensor& info) {
+  require_dtype(info, at::kInt, "info");
+  require(info.is_contiguous(), "info must be contiguous, but is {}", info);
+}
+
+}  // namespace
+
+FAKECHECK_RULES(linalg) {
+  // LAPACK works on a column-major copy of an `out=` tensor that has other strides.
+  const auto lapack = [](std::string_view names, auto function, Cast cast = Cast::kExact) {
+    rule(names, copying(function)).writes({cast, Resize::kAsResult});
+  };
+  lapack("linalg_cholesky_ex", cholesky);
+  lapack("cholesky_inverse", cholesky_inverse, Cast::kSafe);
+  rule("_cholesky_solve_helper", cholesky_solve);
+  lapack("linalg_inv_ex", inverse);
+  lapack("linalg_lu_factor_ex", lu_factor);
+  rule("linalg_lu", lu).writes(kStructured);
+  rule("lu_unpack", lu_unpack).writes(kStructured);
+  lapack("linalg_lu_solve", lu_solve);
+  lapack("_linalg_solve_ex", solve);
+  lapack("linalg_solve_triangular", solve_triangular);
+  lapack("triangular_solve", triangular_solve);
+  lapack("_linalg_det", determinant);
+  lapack("_linalg_slogdet", log_determinant);
+  lapack("linalg_ldl_factor_ex", ldl_factor);
+  lapack("linalg_ldl_solve", ldl_solve);
+  lapack("linalg_qr", qr);
+  lapack("geqrf", geqrf, Cast::kSafe);
+  lapack("linalg_householder_product", householder_product, Cast::kSafe);
+  lapack("ormqr", ormqr);
+  lapack("_linalg_eigh", eigh);
+  lapack("linalg_eig", eig, Cast::kSafe);
+  rule("_linalg_eigvals", eigvals);
+  rule("linalg_eigvals.out", eigvals_out);
+  lapack("_linalg_svd", svd);
+  lapack("linalg_polar", polar);
+  rule("linalg_matrix_exp", matrix_exp);
+  rule("linalg_matrix_sqrth", matrix_sqrth);
+  lapack("linalg_lstsq", lstsq, Cast::kSafe);
+  rule("linalg_cross", cross).dtypes(kNumbers).writes({.overlap = Overlap::kAny});
+  rule("_linalg_check_errors", check_errors);
+}
+
+}  // namespace fakecheck::fake

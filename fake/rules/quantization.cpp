@@ -1,0 +1,195 @@
+// Fake quantization, and products with packed or scaled weights. All take and return dense tensors.
+#include "fake/rules/layers.h"
+
+namespace fakecheck::fake {
+namespace {
+
+void require_levels(int64_t lowest, int64_t highest) {
+  require(lowest <= highest, "quant_min {} exceeds quant_max {}", lowest, highest);
+}
+
+auto with_mask(const Tensor& self) {
+  require_kernel(self.scalar_type(), kFloats);
+  return std::tuple{like(self), like(self, at::kBool)};
+}
+
+auto per_tensor(const Tensor& self, double /*scale*/, int64_t zero_point, int64_t lowest, int64_t highest) {
+  require(lowest <= zero_point && zero_point <= highest, "zero_point {} is not from {} to {}", zero_point, lowest, highest);
+  return with_mask(self);
+}
+
+void require_one_value(const Operands& tensors) {
+  for (const Tensor* each : tensors) require(each->sym_numel() == 1, "expected one element, but got {}", *each);
+}
+
+auto per_tensor_of_tensors(const Tensor& self, const Tensor& scale, const Tensor& zero_point, const Tensor& enabled,
+                           int64_t lowest, int64_t highest) {
+  require_levels(lowest, highest);
+  require_one_value({scale, zero_point, enabled});
+  return with_mask(self);
+}
+
+Tensor learnable_per_tensor(const Tensor& self, const Tensor& scale, const Tensor& zero_point, int64_t lowest,
+                            int64_t highest) {
+  require_levels(lowest, highest);
+  require_one_value({scale.select(0, 0), zero_point.select(0, 0)});
+  return std::get<0>(with_mask(self));
+}
+
+/// The backward kernels compute in f32, and convert only bf16 to it.
+Tensor in_f32(const Tensor& tensor) {
+  require_dtype(tensor, kBF16 | at::kFloat, "each tensor");
+  return like(tensor, at::kFloat);
+}
+
+auto learnable_per_tensor_backward(const Tensor& grad, const Tensor& self, const Tensor& scale,
+                                   const Tensor& zero_point, int64_t lowest, int64_t highest) {
+  for (const Tensor& each : {grad, self, scale, zero_point}) in_f32(each);
+  learnable_per_tensor(self, scale, zero_point, lowest, highest);
+  require(lowest <= 0 && highest >= 0, "the levels from {} to {} must include 0", lowest, highest);
+  require(grad.sym_numel() == self.sym_numel(), "{} and {} differ in their number of elements", grad, self);
+  if (is_empty(self)) return std::tuple{self, scale, zero_point};
+  return std::tuple{in_f32(self), dense({1}, at::kFloat), dense({1}, at::kFloat)};
+}
+
+void require_channels(const Tensor& self, const Tensor& scale, const Tensor& zero_point, int64_t axis) {
+  require(axis >= 0 && axis < self.dim(), "axis {} is out of range for {}", axis, self);
+  require_sizes(scale, self.sym_size(axis), "scale");
+  require_sizes(zero_point, self.sym_size(axis), "zero_point");
+}
+
+auto per_channel(const Tensor& self, const Tensor& scale, const Tensor& zero_point, int64_t axis, int64_t lowest,
+                 int64_t highest) {
+  require_dtype(scale, kBF16 | at::kFloat, "scale");
+  require_dtype(zero_point, kF16 | at::kFloat | at::kInt, "zero_point");
+  require_channels(self, scale, zero_point, axis);
+  require_levels(lowest, highest);
+  require(zero_point.is_floating_point() || !is_empty(zero_point), "an integer zero_point can't be empty");
+  return with_mask(self);
+}
+
+Tensor learnable_per_channel(const Tensor& self, const Tensor& scale, const Tensor& zero_point, int64_t axis,
+                             int64_t lowest, int64_t highest) {
+  require_dtype(zero_point, kReals, "zero_point");
+  return std::get<0>(per_channel(self, scale, like(zero_point, at::kInt), axis, lowest, highest));
+}
+
+auto learnable_per_channel_backward(const Tensor& grad, const Tensor& self, const Tensor& scale,
+                                    const Tensor& zero_point, int64_t axis, int64_t lowest, int64_t highest) {
+  for (const Tensor& each : {grad, self, scale, zero_point}) in_f32(each);
+  require_sizes(grad, self.sym_sizes(), "grad");
+  require(lowest <= 0 && highest >= 0, "the levels from {} to {} must include 0", lowest, highest);
+  require_channels(self, scale, zero_point, axis);
+  require(!is_empty(zero_point), "zero_point can't be empty");
+  if (is_empty(self)) return std::tuple{self, scale, zero_point};
+  return std::tuple{in_f32(self), dense(scale.sym_sizes(), at::kFloat), dense(scale.sym_sizes(), at::kFloat)};
+}
+
+/// The flags' values decide only whether the mask is a clone's or all true, and both have the same strides.
+auto observe_and_quantize(const Tensor& self, const Tensor& observer_on, const Tensor& quantizer_on,
+                          const Tensor& running_min, const Tensor& running_max, const Tensor& scale,
+                          const Tensor& zero_point, double /*averaging*/, int64_t /*lowest*/, int64_t /*highest*/,
+                          int64_t axis, bool per_row) {
+  require(axis < self.dim(), "ch_axis {} is out of range for {}", axis, self);
+  require_one_value({observer_on, quantizer_on});
+  if (per_row && is_empty(running_min)) {
+    for (const Tensor& each : {running_min, running_max, scale, zero_point}) resize(each, self.sym_size(axis));
+  }
+  for (const Tensor& each : {self, running_min, running_max}) require_dtype(each, at::kFloat, "the observed values");
+  require(!is_empty(self), "can't observe the empty tensor {}", self);
+  return with_mask(self);
+}
+
+void require_activations(const Tensor& self) {
+  require_rank(self, 2, 2, "the input");
+  require_dtype(self, kFloats - at::kDouble, "the input");
+}
+
+void require_packed(const Tensor& weight, ScalarType dtype) {
+  require_rank(weight, 2, 2, "the weight");
+  require_dtype(weight, dtype, "the weight");
+  require(weight.is_contiguous(), "the weight must be contiguous, but is {}", weight);
+}
+
+Tensor int8_mm(const Tensor& self, const Tensor& weight, const Tensor& scales) {
+  require_activations(self);
+  require(self.sym_stride(1) == 1, "the rows of {} must be contiguous", self);
+  require_packed(weight, at::kChar);
+  require(weight.sym_size(1) == self.sym_size(1), "{} and {} differ in columns", self, weight);
+  require_sizes(scales, weight.sym_size(0), "scales");
+  require_same_dtype(self, scales);
+  return dense({self.sym_size(0), weight.sym_size(0)}, self.scalar_type());
+}
+
+Tensor pack_int4(const Tensor& weight) {
+  constexpr int64_t kRowsInBlock = 16;
+  require_rank(weight, 2, 2, "the weight");
+  require_dtype(weight, at::kInt, "the weight");
+  require(weight.sym_size(0) % kRowsInBlock == 0 && weight.sym_size(1) % 2 == 0,
+          "{} must have a multiple of {} rows, and an even number of columns", weight, kRowsInBlock);
+  return dense({weight.sym_size(0), weight.sym_size(1) / 2}, at::kByte);
+}
+
+Tensor int4_mm(const Tensor& self, const Tensor& weight, int64_t group, const Tensor& scales) {
+  require_activations(self);
+  require(self.is_contiguous(), "the input must be contiguous, but is {}", self);
+  require_packed(weight, at::kByte);
+  require(weight.sym_size(1) == self.sym_size(1) / 2, "the weight {} doesn't fit the input {}", weight, self);
+  require(group == 32 || group == 64 || group == 128 || group == 256, "the group size can't be {}", group);
+  require_rank(scales, 3, 3, "qScaleAndZeros");
+  require_sizes(scales, {scales.sym_size(0), weight.sym_size(0), 2}, "qScaleAndZeros");
+  require_same_dtype(self, scales);
+  return dense({self.sym_size(0), weight.sym_size(0)}, self.scalar_type());
+}
+
+void require_blocks(int64_t block, int64_t features) {
+  constexpr int64_t kSmallestBlock = 32;
+  require(block == features || (block > 0 && block % kSmallestBlock == 0 && features % block == 0),
+          "{} features don't split into blocks of {}", features, block);
+}
+
+/// Without KleidiAI, which is for Arm, the packed weight is all the arguments' elements as f32.
+Tensor pack_4bit(const Tensor& weight, const Tensor& scales, const Tensor& bias, int64_t block, int64_t features) {
+  require_dtype(weight, at::kByte, "the weight");
+  require_blocks(block, features);
+  return dense({weight.sym_numel() + scales.sym_numel() + (bias.defined() ? bias.sym_numel() : 0)}, at::kFloat);
+}
+
+Tensor matmul_4bit(const Tensor& self, const Tensor& /*weight*/, int64_t block, int64_t features, int64_t outputs) {
+  require_dtype(self, block == features ? kBF16 | at::kFloat : Dtypes(at::kFloat), "the input");
+  require_blocks(block, features);
+  return dense({self.sym_size(0), outputs}, self.scalar_type());
+}
+
+Tensor scaled_mm(const Tensor& a, const Tensor& b, const Tensor& scale_a, const Tensor& scale_b, const Tensor& bias,
+                 const Tensor& scale_result, std::optional<ScalarType> dtype) {
+  require_rank(a, 2, 2, "the first factor");
+  require_rank(b, 2, 2, "the second factor");
+  require(a.sym_size(1) == b.sym_size(0), "{} and {} can't be multiplied", a, b);
+  for (const Tensor& each : {a, b}) require_dtype(each, kFloat8s, "a factor");
+  if (on_cpu()) require_one_value({scale_a, scale_b, scale_result});
+  require(!bias.defined() || bias.sym_numel() == b.sym_size(1), "the bias {} doesn't fit {}", bias, b);
+  const Tensor& out = destination();
+  return dense({a.sym_size(0), b.sym_size(1)}, dtype.value_or((out.defined() ? out : a).scalar_type()));
+}
+
+}  // namespace
+
+FAKECHECK_RULES(quantization) {
+  rule("fake_quantize_per_tensor_affine_cachemask", per_tensor);
+  rule("_fake_quantize_per_tensor_affine_cachemask_tensor_qparams", per_tensor_of_tensors);
+  rule("_fake_quantize_learnable_per_tensor_affine", learnable_per_tensor);
+  rule("_fake_quantize_learnable_per_tensor_affine_backward", learnable_per_tensor_backward);
+  rule("fake_quantize_per_channel_affine_cachemask", per_channel);
+  rule("_fake_quantize_learnable_per_channel_affine", learnable_per_channel);
+  rule("_fake_quantize_learnable_per_channel_affine_backward", learnable_per_channel_backward);
+  rule("_fused_moving_avg_obs_fq_helper", observe_and_quantize);
+  rule("_weight_int8pack_mm", int8_mm);
+  rule("_convert_weight_to_int4pack_for_cpu", pack_int4);
+  rule("_weight_int4pack_mm_for_cpu", int4_mm);
+  rule("_dyn_quant_pack_4bit_weight", pack_4bit);
+  rule("_dyn_quant_matmul_4bit", matmul_4bit);
+  rule("_scaled_mm", scaled_mm).writes({.overlap = Overlap::kInternal});
+}
+
+}  // namespace fakecheck::fake

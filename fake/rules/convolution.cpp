@@ -247,8 +247,13 @@ Tensor mkldnn_convolution(const Tensor& input, const Tensor& weight, const Tenso
   const Convolution convolution = checked_convolution(weight, {stride, padding, dilation, {0}});
   const Sizes sizes = output_sizes(input, weight, convolution, groups);
   if (bias.defined()) require_sizes(bias, sizes[1], "the bias");
-  require_same_dtype(input, weight);
-  require_kernel(input.scalar_type(), mkldnn_dtypes());
+  // oneDNN converts the weight, and has kernels for quantized inputs too.
+  constexpr Dtypes kQuantized = Dtypes(at::kByte) | at::kChar | at::kFloat8_e4m3fn;
+  const ScalarType dtype = input.scalar_type();
+  require_kernel(dtype, mkldnn_dtypes() | kQuantized);
+  const Dtypes halves = dtype == at::kBFloat16 ? kBF16 : kBF16 | kF16;
+  require_dtype(weight, kQuantized | at::kFloat8_e5m2 | halves | at::kFloat, "the weight");
+  require_dtype_if_given(bias, (Dtypes(dtype) | at::kFloat) - kQuantized, "the bias");
   return dense(sizes, input.scalar_type(), format_of(ConvBackend::Mkldnn, input, weight));
 }
 

@@ -14,7 +14,8 @@ auto with_mask(const Tensor& self) {
 }
 
 auto per_tensor(const Tensor& self, double /*scale*/, int64_t zero_point, int64_t lowest, int64_t highest) {
-  require(lowest <= zero_point && zero_point <= highest, "zero_point {} is not from {} to {}", zero_point, lowest, highest);
+  require(lowest <= zero_point && zero_point <= highest, "zero_point {} is not from {} to {}", zero_point, lowest,
+          highest);
   return with_mask(self);
 }
 
@@ -32,7 +33,10 @@ auto per_tensor_of_tensors(const Tensor& self, const Tensor& scale, const Tensor
 Tensor learnable_per_tensor(const Tensor& self, const Tensor& scale, const Tensor& zero_point, int64_t lowest,
                             int64_t highest) {
   require_levels(lowest, highest);
-  require_one_value({scale.select(0, 0), zero_point.select(0, 0)});
+  for (const Tensor& each : {scale, zero_point}) {
+    const Tensor first = each.select(0, 0);
+    require_one_value({first});
+  }
   return std::get<0>(with_mask(self));
 }
 

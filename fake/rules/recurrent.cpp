@@ -29,7 +29,7 @@ SymInt lstm_workspace(const Tensor& input, int64_t hidden) {
   const auto pages = [](const SymInt& bytes) { return rounded_up(bytes, kPage); };
   const SymInt gates = pages(steps * padded_row(kLstmGates * hidden, element));
   const SymInt outputs = pages(steps * padded_row(hidden, element));
-  const SymInt forward = 2 * pages(states * padded_row(widest, element)) + pages(states * hidden * element);
+  const SymInt forward = pages(states * padded_row(widest, element)) + pages(states * hidden * element);
   const SymInt backward = 2 * pages(states * padded_row(widest, kFloat)) + pages(states * hidden * kFloat);
   return gates + outputs + forward + backward;
 }

@@ -80,6 +80,15 @@ auto grid_sample_fallback_backward(const Tensor& grad, const Tensor& input, cons
   return grid_sample_backward<2>(grad, input, grid, interpolation, 0, false, {true, true});
 }
 
+Tensor affine_grid(const Tensor& theta, const Sizes& sizes) {
+  require(sizes.size() == 4 || sizes.size() == 5, "size must have 4 or 5 elements, but is {}", sizes);
+  const SizesRef extent = SizesRef(sizes).slice(2);
+  const int64_t spatial = std::ssize(extent);
+  require_at_least(extent, 0, "size");
+  const Tensor points = dense({sizes[0], product(extent), spatial + 1}, theta.scalar_type());
+  return points.bmm(theta.transpose(1, 2)).view_symint(concat(concat(sizes[0], extent), {spatial}));
+}
+
 enum class Padding : uint8_t { kReflect, kReplicate };
 
 /// `padding` has a pair for each spatial dimension, the last one's first.
@@ -164,18 +173,23 @@ FAKECHECK_RULES(resampling) {
   };
   resamples("upsample_nearest1d _upsample_nearest_exact1d", upsample<1>, kPixels);
   resamples("upsample_linear1d", upsample<1>);
-  resamples("upsample_nearest2d _upsample_nearest_exact2d upsample_bilinear2d upsample_bicubic2d", upsample<2>, kPixels);
+  resamples("upsample_nearest2d _upsample_nearest_exact2d upsample_bilinear2d upsample_bicubic2d", upsample<2>,
+            kPixels);
   resamples("_upsample_bilinear2d_aa _upsample_bicubic2d_aa _upsample_lanczos2d_aa", upsample_antialiased, kAnyDtype);
   resamples("upsample_nearest3d _upsample_nearest_exact3d", upsample<3>, kPixels);
   resamples("upsample_trilinear3d", upsample<3>);
-  resamples("upsample_nearest1d_backward _upsample_nearest_exact1d_backward upsample_linear1d_backward", upsample_backward<1, false>);
-  resamples("upsample_nearest2d_backward _upsample_nearest_exact2d_backward upsample_bilinear2d_backward", upsample_backward<2, true>);
+  resamples("upsample_nearest1d_backward _upsample_nearest_exact1d_backward upsample_linear1d_backward",
+            upsample_backward<1, false>);
+  resamples("upsample_nearest2d_backward _upsample_nearest_exact2d_backward upsample_bilinear2d_backward",
+            upsample_backward<2, true>);
   resamples("upsample_bicubic2d_backward", upsample_bicubic_backward, kAnyDtype);
   resamples("_upsample_bilinear2d_aa_backward", upsample_backward<2, true>, kFullFloats);
-  resamples("_upsample_bicubic2d_aa_backward _upsample_lanczos2d_aa_backward", upsample_backward<2, false>, kFullFloats);
+  resamples("_upsample_bicubic2d_aa_backward _upsample_lanczos2d_aa_backward", upsample_backward<2, false>,
+            kFullFloats);
   resamples("upsample_nearest3d_backward _upsample_nearest_exact3d_backward", upsample_backward<3, false>);
   resamples("upsample_trilinear3d_backward", upsample_backward<3, true>);
 
+  rule("affine_grid_generator", affine_grid).dtypes(kNumbers);
   rule("grid_sampler_2d", grid_sample<2>);
   rule("grid_sampler_3d", grid_sample<3>);
   rule("grid_sampler_2d_backward", grid_sample_backward<2>);
@@ -196,7 +210,7 @@ FAKECHECK_RULES(resampling) {
   resamples("replication_pad1d_backward", pad_backward<1, kReplicate>, kAnyDtype);
   resamples("replication_pad2d_backward", pad_backward<2, kReplicate>, kAnyDtype);
   resamples("replication_pad3d_backward", pad_backward<3, kReplicate>, kAnyDtype);
-  
+
   rule("pixel_shuffle", pixel_shuffle);
   rule("pixel_unshuffle", pixel_unshuffle);
   rule("channel_shuffle native_channel_shuffle", channel_shuffle);

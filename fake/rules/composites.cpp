@@ -1,0 +1,135 @@
+// Composite ops whose kernels touch memory, although the metadata of their results doesn't rest on it. LibTorch takes
+// them apart at the autograd keys, before any rule could answer, so they are replaced there for fake tensors alone.
+#include <ATen/core/Reduction.h>
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <ATen/core/grad_mode.h>
+#include <ATen/ops/ctc_loss_compositeimplicitautograd_dispatch.h>
+#include <ATen/ops/from_blob.h>
+#include <ATen/ops/max_pool1d_with_indices.h>
+#include <torch/library.h>
+
+#include <span>
+
+#include "fake/mode.h"
+#include "fake/rules/layers.h"
+
+namespace fakecheck::fake {
+namespace {
+
+using Stack = torch::jit::Stack;
+using Op = c10::OperatorHandle;
+/// Changes the arguments, which are at the end of `stack`, and calls the op's own kernel; or answers without it.
+using Replacement = void (*)(const Op& op, Stack& stack, std::span<c10::IValue> args);
+
+void decompose(const Op& op, Stack& stack) {
+  op.callBoxedForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd, stack);
+}
+
+void answer_with(Tensor result, Stack& stack, size_t arguments) {
+  torch::jit::drop(stack, arguments);
+  stack.emplace_back(std::move(result));
+}
+
+/// Without a gradient to record, the CPU pools in the composite itself, into a row-major tensor.
+void max_pool1d(const Op& op, Stack& stack, std::span<c10::IValue> args) {
+  const Tensor& self = args[0].toTensor();
+  if (!self.is_cpu() || (self.requires_grad() && at::GradMode::is_enabled())) return decompose(op, stack);
+  require_dtype(self, kFloats, "the input of max_pool1d");
+  const auto ints = [&](size_t index) { return args[index].toIntVector(); };
+  const auto [pooled, indices] =
+      at::max_pool1d_with_indices(self, ints(1), ints(2), ints(3), ints(4), args[5].toBool());
+  answer_with(self.new_empty_symint(pooled.sym_sizes()), stack, args.size());
+}
+
+/// `count` numbers that add up to `total`, as even as can be, and the larger ones first.
+std::vector<int64_t> spread(int64_t total, int64_t count) {
+  std::vector<int64_t> numbers(count);
+  for (int64_t i = 0; i < count; ++i) numbers[i] = total / count + (i < total % count ? 1 : 0);
+  return numbers;
+}
+
+/// The composite makes a tensor of the lengths to divide the mean by, or reads them from one. No lengths change the
+/// sizes of the loss, so any valid ones stand in for those that are unknown.
+void ctc_loss(const Op& /*op*/, Stack& stack, std::span<c10::IValue> args) {
+  const Tensor& log_probs = args[0].toTensor();
+  const Tensor& targets = args[1].toTensor();
+  const auto lengths = [&](const c10::IValue& given, int64_t total) {
+    if (!given.isTensor()) return given.toIntVector();
+    require_dtype(given.toTensor(), kInts, "the lengths of ctc_loss");
+    return spread(total, given.toTensor().numel());
+  };
+  const bool averages = args[5].toInt() == at::Reduction::Mean;
+  const Tensor loss = at::compositeimplicitautograd::ctc_loss(
+      log_probs, targets, lengths(args[2], 0), lengths(args[3], targets.dim() == 1 ? targets.numel() : 0),
+      args[4].toInt(), averages ? at::Reduction::None : args[5].toInt(), args[6].toBool());
+  answer_with(averages ? loss.mean() : loss, stack, args.size());
+}
+
+/// Runs the composite with a real tensor of batch sizes in place of `argument`. It begins with `batch`, adds up
+/// to `total`, and has as many steps as the fake one. Any such sizes give results with the same metadata.
+void with_batch_sizes(const Op& op, Stack& stack, c10::IValue& argument, int64_t batch, int64_t total) {
+  const Tensor& given = argument.toTensor();
+  if (!is_fake(given)) return decompose(op, stack);
+  require(given.dim() == 1 && given.numel() > 0 && given.is_cpu() && given.scalar_type() == at::kLong,
+          "batch_sizes must be a vector of i64 on the CPU, but is {}", given);
+  const int64_t steps = given.numel();
+  require(batch <= total && total <= batch * steps, "{} steps of at most {} can't have {} rows", steps, batch, total);
+  std::vector<int64_t> sizes = spread(total - batch, steps - 1);
+  sizes.insert(sizes.begin(), batch);
+  argument = at::from_blob(sizes.data(), {steps}, at::kLong);
+  decompose(op, stack);
+}
+
+void packed_network(const Op& op, Stack& stack, std::span<c10::IValue> args) {
+  const Tensor hidden = args[2].isTensor() ? args[2].toTensor() : args[2].toTensorVector().at(0);
+  with_batch_sizes(op, stack, args[1], hidden.size(1), args[0].toTensor().size(0));
+}
+
+void packing_backward(const Op& op, Stack& stack, std::span<c10::IValue> args) {
+  const int64_t batch = args[1].toIntVector().at(args[3].toBool() ? 0 : 1);
+  with_batch_sizes(op, stack, args[2], batch, args[0].toTensor().size(0));
+}
+
+/// The composite builds a grid of the output's size, from a literal where that is 1, and multiplies it by the gradient.
+void affine_grid_backward(const Op& /*op*/, Stack& stack, std::span<c10::IValue> args) {
+  const Tensor& grad = args[0].toTensor();
+  const Sizes sizes = detail::unbox(args[1], detail::As<Sizes>{});
+  require(sizes.size() == 4 || sizes.size() == 5, "the size of an affine grid must have 4 or 5 elements: {}", sizes);
+  const SizesRef extent = SizesRef(sizes).slice(2);
+  const int64_t spatial = std::ssize(extent);
+  require_sizes(grad, concat(concat(sizes[0], extent), {spatial}), "the gradient of an affine grid");
+  const Tensor grid = grad.new_empty_symint({sizes[0], spatial + 1, product(extent)});
+  answer_with(grid.bmm(grad.reshape_symint({sizes[0], product(extent), spatial})).transpose(1, 2), stack, args.size());
+}
+
+template <Replacement kReplacement>
+void if_fake(const Op& op, Stack* stack) {
+  const std::span args = std::span(*stack).last(op.schema().arguments().size());
+  if (is_fake(args[0].toTensor())) {
+    kReplacement(op, *stack, args);
+  } else {
+    decompose(op, *stack);
+  }
+}
+
+void replace_composites(torch::Library& library) {
+  using torch::CppFunction;
+  library.impl("max_pool1d", CppFunction::makeFromBoxedFunction<&if_fake<max_pool1d>>());
+  for (const char* name : {"ctc_loss.IntList", "ctc_loss.Tensor"}) {
+    library.impl(name, CppFunction::makeFromBoxedFunction<&if_fake<ctc_loss>>());
+  }
+  for (const char* name : {"lstm.data", "gru.data", "rnn_relu.data", "rnn_tanh.data"}) {
+    library.impl(name, CppFunction::makeFromBoxedFunction<&if_fake<packed_network>>());
+  }
+  library.impl("_pack_padded_sequence_backward", CppFunction::makeFromBoxedFunction<&if_fake<packing_backward>>());
+  library.impl("affine_grid_generator_backward", CppFunction::makeFromBoxedFunction<&if_fake<affine_grid_backward>>());
+}
+
+}  // namespace
+
+TORCH_LIBRARY_IMPL(aten, AutogradCPU, library) { replace_composites(library); }
+TORCH_LIBRARY_IMPL(aten, AutogradCUDA, library) { replace_composites(library); }
+// Inference mode skips the autograd keys.
+TORCH_LIBRARY_IMPL(aten, Fake, library) { replace_composites(library); }
+
+}  // namespace fakecheck::fake

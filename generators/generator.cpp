@@ -152,7 +152,13 @@ std::vector<Tensor> Generator::functional_results(Sample sample) const {
   } else if (functional_->find("dtype") != nullptr && schema_.find("dtype") == nullptr) {
     sample.kwargs.emplace_back("dtype", sample.filed_dtype());  // a factory's `out=` tensor stands for its dtype
   }
-  return tensors_like(oracle_(sample), sample.filed_dtype());
+  std::vector<Tensor> results = tensors_like(oracle_(sample), sample.filed_dtype());
+  // The functional form of an op that writes several lists returns them all, and `out=` stands for the first alone.
+  const auto* first = sample.args.empty() ? nullptr : sample.args.front().as<Values>();
+  const bool has_one_list = schema_.parameters.size() == count_inputs(schema_) + 1 && schema_.parameters.back().list;
+  if (has_one_list && functional_->returns.size() > 1 && first != nullptr && first->size() < results.size())
+    results.resize(first->size());
+  return results;
 }
 
 }  // namespace fakecheck::gen

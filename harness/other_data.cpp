@@ -67,7 +67,11 @@ bool overwrite(Sample& sample, size_t tensor, Pattern pattern) {
   owner.data.resize(length, 1);
   bool changed = false;
   int64_t position = 0;
+  std::vector<bool> written(length);
   each_element(spec, [&](const Shape& index, int64_t place) {
+    // Where elements share an address, the last one's value would hide the 0 that most patterns start with.
+    if (written[place]) return;
+    written[place] = true;
     const Number value = element(pattern, position++, index, owner.data[place]);
     changed = std::exchange(owner.data[place], value) != value || changed;
   });

@@ -14,6 +14,17 @@ bool broadcasts_in_onednn(const Sample& sample) {
   return !is_tanh && self.numel() > 1 && (grad.sizes != self.sizes || grad.dtype != self.dtype);
 }
 
+bool misfits_out(const Sample& sample) {
+  const bool training = sample.args.size() > 4 && sample.args[4] == Value(true);
+  const bool has_out = !sample.kwargs.empty() && sample.kwargs.back().first == "out";
+  const Shape& sizes = sample.tensors.front().sizes;
+  const auto is_row_major = [&](const TensorSpec& t) {
+    return t.sizes == sizes && t.strides == row_major_strides(sizes);
+  };
+  return training && ((has_out && !is_row_major(sample.tensors.back())) ||
+                      sample.tensors[sample.args[1].as<TensorRef>()->index].extent() < numel_of(sizes));
+}
+
 }  // namespace
 
 FAKECHECK_OPINFO(activation) {
@@ -29,7 +40,7 @@ FAKECHECK_OPINFO(activation) {
   op("rrelu_with_noise", [](Draw& draw) {
     const Tensor self = draw.tensor();
     return Args{self, self, 0.125, 0.5, draw.flag()};
-  }).trusting("out");
+  }).undefined_when("in training it writes noise and out as row-major, whatever their layouts", misfits_out);
   op("gelu_backward", broadcasting)
       .undefined_when("on some processors it hands oneDNN operands of different sizes or dtypes", broadcasts_in_onednn);
 }

@@ -16,6 +16,15 @@ FAKECHECK_OPINFO(binary) {
     return Args{draw.tensor(), lower ? draw.scalar() : Arg(),
                 (both || !lower) && !draw.wrong() ? draw.scalar() : Arg()};
   });
+  op("float_power_.Scalar float_power_.Tensor", [](Draw& draw) {
+    Args args = broadcasting(draw);
+    // In place, the base must already have the widest dtype.
+    const bool widens = draw.schema().in_place() && !draw.wrong();
+    each_tensor(args.front(), [&](Tensor& base) {
+      base.dtype = !widens ? base.dtype : is_complex(base.dtype) ? Dtype::c128 : Dtype::f64;
+    });
+    return args;
+  });
 }
 
 }  // namespace fakecheck::gen

@@ -67,6 +67,22 @@ Tensor rrelu_with_noise(const Tensor& self, const Tensor& noise, const Scalar& l
   return checked_for_overlap(like(self, MemoryFormat::Contiguous));
 }
 
+/// The result is made before the operands promote, with the dtype of `self`.
+Tensor mish_backward(const Tensor& grad, const Tensor& self) {
+  const Tensor computed = iterate({grad, self}, kFloats);
+  require(c10::canCast(computed.scalar_type(), self.scalar_type()), "can't cast {} to the dtype of {}", computed, self);
+  return like(computed, self.scalar_type());
+}
+
+/// Only a result that needs a cast is written by an iterator that looks for overlap.
+Tensor thresholded(const Operands& operands) {
+  Tensor result = iterate(operands, kReals);
+  return destination_dtype(result.scalar_type()) == result.scalar_type() ? result : checked_for_overlap(result);
+}
+
+Tensor threshold(const Tensor& self) { return thresholded({self}); }
+Tensor threshold_backward(const Tensor& grad, const Tensor& self) { return thresholded({self, grad}); }
+
 }  // namespace
 
 FAKECHECK_RULES(activation) {
@@ -78,14 +94,14 @@ FAKECHECK_RULES(activation) {
   unary("hardshrink leaky_relu", kFloats).check(scalars_fit({1}));
   unary("softshrink", kFloats).check(require_softshrink);
   unary("gelu", kFloats).check([](const Tensor& /*self*/, std::string_view name) { require_approximation(name); });
-  iterated("threshold", {kReals}).check(scalars_fit({1, 2})).writes({Cast::kSafe, Resize::kAsResult});
+  rule("threshold", threshold).check(scalars_fit({1, 2})).writes({Cast::kSafe, Resize::kAsResult});
   rule("hardtanh", hardtanh).writes(kIteratedExact);
   rule("log_sigmoid_forward log_sigmoid_forward.output", log_sigmoid_forward).dtypes(kFloats);
   rule("_prelu_kernel", prelu);
   rule("rrelu_with_noise", rrelu_with_noise);
 
   binary("sigmoid_backward silu_backward tanh_backward", kFloats | kComplexes);
-  binary("hardsigmoid_backward hardswish_backward logit_backward mish_backward", kFloats);
+  binary("hardsigmoid_backward hardswish_backward logit_backward", kFloats);
   binary("hardshrink_backward softshrink_backward", kFloats).check(scalars_fit({2}));
   binary("hardtanh_backward softplus_backward", kFloats).check(scalars_fit({2, 3}));
   binary("gelu_backward", kFloats).check([](const Tensor& /*grad*/, const Tensor& /*self*/, std::string_view name) {
@@ -93,7 +109,8 @@ FAKECHECK_RULES(activation) {
   });
   iterated("elu_backward", {kFloats, {0, 5}}).check(require_invertible_elu).check(scalars_fit({1, 2, 3}));
   iterated("leaky_relu_backward", {kFloats, {1, 0}}).check(require_invertible_leak).check(scalars_fit({2}));
-  iterated("threshold_backward", {kReals, {1, 0}}).check(scalars_fit({2})).writes({Cast::kSafe, Resize::kAsResult});
+  rule("mish_backward", mish_backward);
+  rule("threshold_backward", threshold_backward).check(scalars_fit({2})).writes({Cast::kSafe, Resize::kAsResult});
   rule("log_sigmoid_backward", log_sigmoid_backward).writes(kIteratedExact);
   rule("_prelu_kernel_backward", prelu_backward);
 }

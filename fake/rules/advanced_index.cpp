@@ -16,8 +16,8 @@ struct Selection {
   Sizes source_strides;  ///< the indexed tensor's, with 0 in place of `broadcast`
 };
 
-/// An entry for each dimension of `self`. A mask becomes the indices that `positions` gives for it.
-Tensors per_dimension(const Tensor& self, const Tensors& given, Tensor (*positions)(const Tensor&)) {
+/// An entry for each dimension of `self`. A mask has one for each of its dimensions.
+Tensors per_dimension(const Tensor& self, const Tensors& given) {
   require(std::ssize(given) <= self.dim(), "got {} indices for {}", given.size(), self);
   Tensors indices;
   for (const Tensor& index : given) {
@@ -30,10 +30,19 @@ Tensors per_dimension(const Tensor& self, const Tensors& given, Tensor (*positio
     if (is_mask(index)) require_sizes(index, self.sym_sizes().slice(indices.size(), count), "a mask");
     indices.insert(indices.end(), count, index);
   }
-  for (Tensor& index : indices) {
-    if (is_mask(index)) index = positions(index);
-  }
   indices.resize(self.dim());
+  return indices;
+}
+
+/// `indices` with a stand-in for each mask. It selects one element, as that broadcasts with any other index, unless an
+/// indexed dimension is empty and only none is valid.
+Tensors with_stand_ins(const Tensor& self, Tensors indices) {
+  bool any_empty = false;
+  for (size_t d = 0; d < indices.size(); ++d)
+    any_empty = any_empty || (indices[d].defined() && self.sym_sizes()[d] == 0);
+  for (Tensor& index : indices) {
+    if (is_mask(index)) index = dense({any_empty ? 0 : 1}, at::kLong);
+  }
   return indices;
 }
 
@@ -53,13 +62,9 @@ Selection select_by(const Tensor& self, const Tensors& indices) {
   }
   found.sizes.insert(found.sizes.begin() + found.position, found.broadcast.begin(), found.broadcast.end());
   found.source_strides.insert(found.source_strides.begin() + found.position, found.broadcast.size(), 0);
-  const bool selects = product(found.broadcast) != 0;
-  require(product(found.indexed) != 0 || !selects, "can't index an empty dimension of {}", self);
+  require(product(found.indexed) != 0 || product(found.broadcast) == 0, "can't index an empty dimension of {}", self);
   return found;
 }
-
-/// How many elements a mask selects is unknown. One stands for it, as that broadcasts with any other index.
-Tensor stand_in(const Tensor& mask) { return dense({is_empty(mask) ? 0 : 1}, at::kLong); }
 
 /// Whether no other index tells how many elements the masks select.
 bool rests_on_a_mask(const Tensors& given, const Selection& found) {
@@ -80,9 +85,14 @@ Tensor index(const Tensor& self, const Tensors& given) {
   require_separate(destination(), {self});
   for (const Tensor& each : given) require_separate(destination(), {each});
 
-  const auto positions = [](const Tensor& mask) { return mask.nonzero().select(1, 0); };
-  Selection found = select_by(self, per_dimension(self, given, stand_in));
-  if (rests_on_a_mask(given, found)) found = select_by(self, per_dimension(self, given, positions));
+  Tensors indices = per_dimension(self, given);
+  Selection found = select_by(self, with_stand_ins(self, indices));
+  if (rests_on_a_mask(given, found)) {
+    for (Tensor& each : indices) {
+      if (is_mask(each)) each = each.nonzero().select(1, 0);
+    }
+    found = select_by(self, indices);
+  }
   require(!found.indices.empty(), "needs at least one index that is a tensor");
   Tensors operands{view_of(self, found.sizes, found.source_strides, 0)};
   for (const Tensor& each : found.indices) operands.push_back(as_operand(each, found));
@@ -99,13 +109,13 @@ bool is_masked_fill(const Tensors& given, const Tensor& values, bool accumulate)
 }
 
 Tensor index_put(const Tensor& self, const Tensors& given, const Tensor& values, bool accumulate) {
-  const Tensors indices = per_dimension(self, given, stand_in);
+  const Tensors indices = per_dimension(self, given);
   if (is_masked_fill(given, values, accumulate)) {
     require_dtype(*std::ranges::find_if(given, is_mask), kB8, "a mask");
     require_kernel(self.scalar_type(), kNumbers | kC32 | kB8);
     return self;
   }
-  Selection found = select_by(self, indices);
+  Selection found = select_by(self, with_stand_ins(self, indices));
   if (rests_on_a_mask(given, found)) {
     const size_t from_back = found.sizes.size() - found.position - found.broadcast.size() + 1;
     if (std::cmp_less_equal(from_back, values.dim()))

@@ -13,12 +13,12 @@ inline ScalarType destination_dtype(ScalarType otherwise, size_t index = 0) {
   return destination(index).defined() ? destination(index).scalar_type() : otherwise;
 }
 
-/// Returns `result`, for a kernel that looks for overlap after it has resized its destination. By then only one that
-/// had the right sizes can have any.
+/// Returns `result`, for a kernel that looks for overlap after it has resized its destination.
 inline Tensor checked_for_overlap(Tensor result, Overlap level = Overlap::kInternal, const Operands& inputs = {},
                                   size_t index = 0) {
   const Tensor& written = destination(index);
-  if (!written.defined() || !same_sizes(written.sym_sizes(), result.sym_sizes())) return result;
+  if (!written.defined()) return result;
+  if (!same_sizes(written.sym_sizes(), result.sym_sizes())) restride(written, result.sym_sizes(), result.sym_strides());
   require_no_internal_overlap(written);
   for (const Tensor* input : inputs) require_no_overlap(written, *input, level);
   return result;
@@ -27,8 +27,9 @@ inline Tensor checked_for_overlap(Tensor result, Overlap level = Overlap::kInter
 /// A check of the `out=` tensors' dtypes, for an overload whose kernel may refuse before it gets to them. The first has
 /// the dtype of the first argument, and the others hold indices.
 inline void require_value_and_index_outs(const Tensor& self) {
-  for (size_t i = 0; destination(i).defined(); ++i)
+  for (size_t i = 0; destination(i).defined(); ++i) {
     require_dtype(destination(i), i == 0 ? self.scalar_type() : at::kLong, "out");
+  }
 }
 
 /// Values and their indices, for a kernel that writes both through an iterator over `self`.

@@ -1,4 +1,7 @@
 // New tensors from sizes alone.
+#include <ATen/ops/linspace.h>
+#include <ATen/ops/logspace.h>
+
 #include <cmath>
 
 #include "fake/constants.h"
@@ -23,7 +26,7 @@ Tensor empty(const Sizes& sizes, OptionalDtype dtype, OptionalLayout layout, con
 }
 
 Tensor empty_strided(const Sizes& sizes, const Sizes& strides, OptionalDtype dtype, OptionalLayout layout) {
-  for (const SymInt& stride : strides) require(stride.sym_ge(0), "strides {} can't be negative", strides);
+  // The kernel only sees whether the size in bytes overflows, and a negative stride stands for the row-major one.
   return strided(sizes, strides, dtype_or_default(dtype, layout));
 }
 
@@ -104,21 +107,26 @@ Tensor unit_range_out(const Scalar& start, const Scalar& end, const Tensor& out)
   return range_out(start, end, 1, out);
 }
 
-Tensor spaced_out(const Scalar& start, const Scalar& end, int64_t steps, Dtypes kernels) {
+/// LibTorch's kernels read a bound out of its tensor, but only whether it is complex has a say in the result.
+Scalar bound(const c10::IValue& value) {
+  if (!value.isTensor()) return value.toScalar();
+  require_rank(value.toTensor(), 0, 0, "a bound");
+  return value.toTensor().is_complex() ? Scalar(c10::complex<double>()) : Scalar(0.0);
+}
+
+Tensor linspace_out(const c10::IValue& start, const c10::IValue& end, int64_t steps) {
   require(steps >= 0, "the number of steps can't be negative, but is {}", steps);
+  const std::array bounds{bound(start), bound(end)};
   Tensor out = holding_range(steps);
-  if (steps > 1) require_kernel(out.scalar_type(), kernels);
-  if (steps > 0) require_fits(start, out.scalar_type());
-  if (steps > 1) require_fits(end, out.scalar_type());
+  if (steps > 1) require_kernel(out.scalar_type(), kNumbers);
+  for (int64_t i = 0; i < std::min<int64_t>(steps, 2); ++i) require_fits(bounds[i], out.scalar_type());
   return out;
 }
 
-Tensor linspace_out(const Scalar& start, const Scalar& end, int64_t steps) {
-  return spaced_out(start, end, steps, kNumbers);
-}
-
-Tensor logspace_out(const Scalar& start, const Scalar& end, int64_t steps) {
-  return spaced_out(start, end, steps, kNumbers);
+Tensor logspace_out(const c10::IValue& start, const c10::IValue& end, int64_t steps, double base) {
+  const bool is_complex = destination().is_complex();
+  if (steps != 1 || is_complex) return linspace_out(start, end, steps);
+  return linspace_out(std::pow(base, bound(start).toDouble()), end, steps);
 }
 
 Tensor eye_out(const SymInt& rows, const SymInt& columns) {
@@ -168,6 +176,16 @@ Tensor shaped_kaiser_window(int64_t length, bool /*periodic*/, double /*beta*/, 
   return kaiser_window(length, dtype, layout);
 }
 
+Tensor linspace_between(const c10::IValue& start, const c10::IValue& end, int64_t steps, OptionalDtype dtype,
+                        OptionalLayout layout, std::optional<c10::Device> device) {
+  return at::linspace(bound(start), bound(end), steps, dtype, layout, device, std::nullopt);
+}
+
+Tensor logspace_between(const c10::IValue& start, const c10::IValue& end, int64_t steps, double base,
+                        OptionalDtype dtype, OptionalLayout layout, std::optional<c10::Device> device) {
+  return at::logspace(bound(start), bound(end), steps, base, dtype, layout, device, std::nullopt);
+}
+
 }  // namespace
 
 FAKECHECK_RULES(factory) {
@@ -179,8 +197,10 @@ FAKECHECK_RULES(factory) {
   rule("empty_like zeros_like ones_like", empty_like);
   rule("arange.start_out", arange_out);
   rule("range.out", range_out);
-  rule("linspace.out", linspace_out);
-  rule("logspace.out", logspace_out);
+  rule("linspace.Tensor_Tensor linspace.Tensor_Scalar linspace.Scalar_Tensor", linspace_between).mixed_devices();
+  rule("logspace.Tensor_Tensor logspace.Tensor_Scalar logspace.Scalar_Tensor", logspace_between).mixed_devices();
+  rule("linspace.out linspace.Tensor_Tensor_out linspace.Tensor_Scalar_out linspace.Scalar_Tensor_out", linspace_out);
+  rule("logspace.out logspace.Tensor_Tensor_out logspace.Tensor_Scalar_out logspace.Scalar_Tensor_out", logspace_out);
   rule("eye.m_out", eye_out);
   rule("eye.out", square_eye_out);
   rule("tril_indices", tril_indices);

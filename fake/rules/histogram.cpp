@@ -1,7 +1,7 @@
 // Counting elements into bins, and reducing segments.
 #include <cmath>
 
-#include "fake/rule.h"
+#include "fake/rules/destinations.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -81,12 +81,12 @@ Tensor flattened(const Tensor& weight) {
 
 auto histogram_by_count(const Tensor& self, int64_t bins, const Range& range, const Tensor& weight) {
   return std::tuple{from_counts(as_points(self), {bins}, range, flattened(weight)),
-                    dense({bins + 1}, self.scalar_type())};
+                    checked_for_overlap(dense({bins + 1}, self.scalar_type()), Overlap::kInternal, {}, 1)};
 }
 
 auto histogram_by_edges(const Tensor& self, const Tensor& edges, const Tensor& weight) {
   return std::tuple{from_edges(as_points(self), {edges}, flattened(weight)),
-                    dense(edges.sym_sizes(), self.scalar_type())};
+                    checked_for_overlap(dense(edges.sym_sizes(), self.scalar_type()), Overlap::kPartial, {edges}, 1)};
 }
 
 /// The number of segments that `lengths` or `offsets` mark out along the wrapped `axis`.

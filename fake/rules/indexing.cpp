@@ -64,7 +64,7 @@ Tensor scatter_reduce(const Tensor& self, int64_t dim, const Tensor& index, cons
                       std::string_view reduce, bool include_self) {
   const bool orders = reduce == "amax" || reduce == "amin" || reduce == "max" || reduce == "min";
   require(orders || reduce == "sum" || reduce == "prod" || reduce == "mean", "there is no reduction {}", reduce);
-  if (!include_self) require_kernel(self.scalar_type(), kNumbers | kB8);
+  if (!include_self) require_kernel(self.scalar_type(), kScatterable);
   if (reduce == "mean") require_kernel(self.scalar_type(), kNumbers);
   if (orders && !is_empty(index)) require_kernel(self.scalar_type(), kReals | kB8);
   return scatter(self, dim, index, source);
@@ -120,12 +120,12 @@ Tensor index_reduce(const Tensor& self, int64_t dim, const Tensor& index, const 
   require(reduce == "prod" || reduce == "mean" || reduce == "amax" || reduce == "amin", "there is no reduction {}",
           reduce);
   Tensor result = accumulate_slices(self, dim, index, source);
-  if (!include_self) require_kernel(self.scalar_type(), kReals);
+  if (!include_self || self.dim() <= 1) require_kernel(self.scalar_type(), kReals);
   if (is_empty(index)) return result;
   require_indexable(self, dim);
-  // Slices are combined by the elementwise kernels, and single elements by a loop of its own.
+  // Slices are combined by the elementwise kernels.
   const Dtypes of_slices = reduce == "prod" ? kAnyDtype : reduce == "mean" ? kNumbers : kReals | kB8;
-  require_kernel(self.scalar_type(), self.dim() > 1 ? of_slices : kReals);
+  require_kernel(self.scalar_type(), of_slices);
   return result;
 }
 
@@ -202,6 +202,13 @@ Tensor masked_select(const Tensor& self, const Tensor& mask) {
   return dense({0}, self.scalar_type());
 }
 
+/// What the mask selects is padded with zeros, so the sizes don't rest on it.
+Tensor masked_scatter_backward(const Tensor& grad, const Tensor& mask, const Sizes& sizes) {
+  require_dtype(mask, kB8, "mask");
+  broadcast_sizes(grad.sym_sizes(), mask.sym_sizes());
+  return dense(sizes, grad.scalar_type());
+}
+
 Tensor nonzero(const Tensor& self) {
   require_separate(destination(), {self});
   if (destination().defined()) require_dtype(destination(), at::kLong, "out");
@@ -211,7 +218,7 @@ Tensor nonzero(const Tensor& self) {
 
 Tensor nonzero_static(const Tensor& self, const SymInt& size) {
   if (self.dim() > 0 && size != 0) require_kernel(self.scalar_type(), kFillable);
-  return dense({size, self.dim()}, at::kLong);
+  return checked_for_overlap(dense({size, self.dim()}, at::kLong));
 }
 
 }  // namespace
@@ -233,6 +240,7 @@ FAKECHECK_RULES(indexing) {
   rule("masked_select", masked_select);
   rule("nonzero", nonzero).dtypes(kFillable).writes(kStructured);
   rule("nonzero_static", nonzero_static);
+  rule("masked_scatter_backward", masked_scatter_backward);
 }
 
 }  // namespace fakecheck::fake

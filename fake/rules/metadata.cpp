@@ -50,7 +50,9 @@ Tensor set_to_nothing(const Tensor& self) { return set_to_tensor(self, dense({0}
 
 Tensor set_to_part(const Tensor& self, const c10::IValue& source, const SymInt& offset, const Sizes& sizes,
                    const Sizes& strides) {
-  return set_storage(self, source.toStorage(), {sizes, strides.empty() ? dense_strides(sizes) : strides, offset});
+  // Without strides, a tensor whose sizes stay keeps its own.
+  const Sizes implied = same_sizes(self.sym_sizes(), sizes) ? strides_of(self) : dense_strides(sizes);
+  return set_storage(self, source.toStorage(), {sizes, strides.empty() ? implied : strides, offset});
 }
 
 Tensor set_to_whole(const Tensor& self, const c10::IValue& source) {

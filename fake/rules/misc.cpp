@@ -9,7 +9,7 @@ bool equal(const Tensor& self, const Tensor& other) {
   const bool same_elements = self.is_set_to(other) && self.dtype() == other.dtype() && self.is_neg() == other.is_neg();
   // Only NaN differs from itself.
   if (same_elements && c10::isIntegralType(self.scalar_type(), /*includeBool=*/true)) return true;
-  require_kernel(common_dtype({self, other}), ~kC32);
+  require_kernel(common_dtype({self, other}), same_elements ? kNumbers : ~kC32);
   if (!is_empty(self)) refuse_data_dependent();
   return true;
 }

@@ -7,6 +7,7 @@ namespace {
 
 /// Each of `lists` holds a tensor like each parameter.
 void require_state(const Tensors& parameters, std::initializer_list<const Tensors*> lists) {
+  require(!parameters.empty(), "needs at least one parameter");
   for (const Tensors* list : lists) {
     require(list->size() == parameters.size(), "got {} parameters, but a list of {}", parameters.size(), list->size());
     for (size_t i = 0; i < parameters.size(); ++i) {

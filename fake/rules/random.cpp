@@ -30,6 +30,7 @@ void require_deviation(double deviation) {
 void require_probability(double p) { require(p >= 0 && p <= 1, "p must be from 0 to 1, but is {}", p); }
 
 Tensor uniform_(const Tensor& self, double from, double to) {
+  if (self.is_complex() && is_empty(self)) return self;
   const ScalarType real = c10::toRealValueType(self.scalar_type());
   require_kernel(real, kFloats);
   require(from <= to && std::isfinite(to - from), "{} to {} is no finite range", from, to);
@@ -89,6 +90,7 @@ Tensor bernoulli_(const Tensor& self, const IValue& p) {
   if (p.isTensor() && !is_empty(self)) {
     require(expands_to(p.toTensor().sym_sizes(), self.sym_sizes()), "{} doesn't broadcast to {}", p.toTensor(), self);
     require_kernel(p.toTensor().scalar_type(), kFloats);
+    require_no_overlap(self, p.toTensor(), Overlap::kPartial);
   }
   return filled(self, kReals | kB8);
 }
@@ -180,7 +182,7 @@ Tensor fold_into_key(const Tensor& key, const IValue& data) {
 
 Tensor fill_by_key(const Tensor& self, const Tensor& key) {
   require_key(key);
-  require_dtype(self, kFloats | kFloat8s, "self");
+  require_dtype(self, kFloats, "self");
   const SizesRef batch = key.sym_sizes().slice(0, key.dim() - 1);
   require(batch.empty() || (std::ssize(batch) == self.dim() && expands_to(batch, self.sym_sizes())),
           "the keys {} don't broadcast to {}", key, self);

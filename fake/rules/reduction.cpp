@@ -69,6 +69,7 @@ Tensor prod_all(const Tensor& self, OptionalDtype dtype) {
 
 Tensor nansum(const Tensor& self, const OptionalDims& dims, bool keepdim, OptionalDtype dtype) {
   require_kernel(self.scalar_type(), ~(kComplexes | kC32));
+  if (dtype && is_integral(*dtype)) require_kernel(self.scalar_type(), ~kFloat8s);
   const bool is_plain_sum = is_integral(self.scalar_type()) || (dtype && is_integral(*dtype));
   return accumulation(self, dims, keepdim, dtype, is_plain_sum ? kSummable : kFloats);
 }
@@ -86,10 +87,11 @@ Tensor variance(const Tensor& self, const OptionalDims& dims, const std::optiona
   if (correction) require_fits(*correction, at::kDouble);
   Tensor result = reduced(self, dims, keepdim, destination_dtype(c10::toRealValueType(self.scalar_type())));
   require(c10::canCast(c10::toRealValueType(self.scalar_type()), result.scalar_type()), "can't write to {}", result);
-  if (is_empty(self) || self.is_complex()) return result;
+  if (is_empty(self)) return result;
   // A single result has a kernel of its own, which goes by the input's dtype.
   const bool single = result.sym_numel() == 1 && !(kF16 | kBF16).has(result.scalar_type());
-  require_kernel((single ? self : result).scalar_type(), single ? kFullFloats : kFloats);
+  require_kernel(single ? c10::toRealValueType(self.scalar_type()) : result.scalar_type(),
+                 single ? kFullFloats : kFloats);
   return result;
 }
 
@@ -177,8 +179,7 @@ Tensor cumsum(const Tensor& self, int64_t dim, OptionalDtype dtype) {
 
 Tensor logcumsumexp(const Tensor& self, int64_t dim) {
   wrap_dim(dim, self);
-  if (self.dim() == 0 || is_empty(self)) return dense(self.sym_sizes(), destination_dtype(self.scalar_type()));
-  return checked_for_overlap(like(self, MemoryFormat::Contiguous), Overlap::kPartial, {self});
+  return checked_for_overlap(dense(self.sym_sizes(), destination_dtype(self.scalar_type())), Overlap::kPartial, {self});
 }
 
 }  // namespace

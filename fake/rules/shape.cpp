@@ -46,9 +46,23 @@ Tensor stack(Tensors tensors, int64_t dim) {
   return cat(tensors, dim);
 }
 
+/// The CPU kernel moves runs of memory, whatever their dtype, if the innermost dimension is dense and stays as it is.
+bool flips_runs(const Tensor& self, const Tensor& result, DimMask flipped) {
+  for (const int64_t d : iteration_order(result.sym_sizes(), strides_of(result))) {
+    if (self.sym_size(d) > 1) return !flipped[d] && self.sym_stride(d) == 1;
+  }
+  return true;
+}
+
 Tensor flip(const Tensor& self, const Ints& dims) {
-  dim_mask(dims, self.dim());
-  return like(self);
+  const DimMask flipped = dim_mask(dims, self.dim());
+  Tensor result = like(self);
+  constexpr Dtypes kKernels = ~(kC32 | kFloat8s);
+  if (kKernels.has(self.scalar_type()) || is_empty(self) || flips_runs(self, result, flipped)) return result;
+  for (int64_t d = 0; d < self.dim(); ++d) {
+    if (flipped[d] && self.sym_size(d) > 1 && self.sym_stride(d) != 0) require_kernel(self.scalar_type(), kKernels);
+  }
+  return result;
 }
 
 /// The CPU kernel joins two slices, so its strides are those of `cat`.
@@ -68,8 +82,21 @@ Tensor roll(const Tensor& self, const Sizes& shifts, const Ints& dims) {
   return result;
 }
 
+/// Whether the kernel can work on `self` in place. Otherwise it copies its result back.
+bool has_dense_batch(const Tensor& self) {
+  if (self.dim() <= 3) return true;
+  SymInt expected = self.sym_size(-1) * self.sym_size(-2);
+  for (int64_t d = self.dim() - 3; d >= 0; --d) {
+    const bool is_trivial = d == 0 && (self.sym_stride(d) == 0 || self.sym_size(d) == 1);
+    if (!is_trivial && self.sym_stride(d) != expected) return false;
+    expected *= self.sym_size(d);
+  }
+  return true;
+}
+
 Tensor triangle(const Tensor& self) {
   require_rank(self, 2, INT64_MAX, "self");
+  if (destination().is_same(self) && !is_empty(self) && !has_dense_batch(self)) require_no_internal_overlap(self);
   return like(self, MemoryFormat::Contiguous);
 }
 
@@ -97,8 +124,8 @@ Tensor repeat(const Tensor& self, Sizes sizes) {
 
 Tensor repeat_interleave(const Tensor& repeats, const std::optional<SymInt>& output_size) {
   require_rank(repeats, 1, 1, "repeats");
-  require_dtype(repeats, Dtypes(at::kInt) | at::kLong, "repeats");
   if (is_empty(repeats)) return dense({0}, repeats.scalar_type());
+  require_kernel(repeats.scalar_type(), kInts);
   if (!output_size) refuse_dynamic_shape();
   return dense({*output_size}, repeats.scalar_type());
 }
@@ -125,7 +152,7 @@ FAKECHECK_RULES(shape) {
   rule("_stack", stack).writes({Cast::kSafe, Resize::kAsResult});
   rule("flip", flip);
   rule("roll", roll);
-  rule("tril triu", triangle).dtypes_unless_empty(kNumbers | kC32 | kB8).in_place({.overlap = Overlap::kInternal});
+  rule("tril triu", triangle).dtypes_unless_empty(kNumbers | kC32 | kB8);
   rule("narrow_copy", narrow_copy);
   rule("unfold_backward", unfold_backward);
   rule("repeat_interleave.Tensor", repeat_interleave);

@@ -38,6 +38,12 @@ auto kthvalue(const Tensor& self, const SymInt& k, int64_t dim, bool keepdim) {
   return one_along(self, dim, keepdim);
 }
 
+/// The kernel reads a contiguous copy if the dimension is not dense.
+auto median_along(const Tensor& self, int64_t dim, bool keepdim) {
+  wrap_dim(dim, self);
+  return one_along(self.dim() > 0 && self.sym_stride(dim) > 1 ? like(self) : self, dim, keepdim);
+}
+
 Tensor median_all(const Tensor& self) { return dense({}, self.scalar_type()); }
 
 auto mode(const Tensor& self, int64_t dim, bool keepdim) {
@@ -136,8 +142,28 @@ auto unique_dim(const Tensor& self, int64_t dim) {
                     dense({count}, at::kLong)};
 }
 
+bool is_flat(const Tensor& self, std::optional<int64_t> dim) { return !dim || (*dim == 0 && self.dim() == 1); }
+
 auto unique_consecutive(const Tensor& self, bool inverse, bool counts, std::optional<int64_t> dim) {
-  return !dim || (*dim == 0 && self.dim() == 1) ? unique_flat(self, inverse, counts) : unique_dim(self, *dim);
+  return is_flat(self, dim) ? unique_flat(self, inverse, counts) : unique_dim(self, dim.value_or(0));
+}
+
+/// The inverse is copied to its `out=` tensor. Its sizes are known, so overlap there is an error whatever the data.
+void require_inverse_out(SizesRef sizes) {
+  if (same_sizes(destination(1).sym_sizes(), sizes)) require_no_internal_overlap(destination(1));
+}
+
+void check_flat_inverse(const Tensor& self, bool /*sorted*/, bool inverse) {
+  if (inverse) require_inverse_out(self.sym_sizes());
+}
+
+void check_inverse_along(const Tensor& self, int64_t dim) { require_inverse_out({size_at(self, dim)}); }
+
+void check_consecutive_inverse(const Tensor& self, bool inverse, bool /*counts*/, std::optional<int64_t> dim) {
+  if (is_flat(self, dim))
+    check_flat_inverse(self, false, inverse);
+  else
+    check_inverse_along(self, dim.value_or(0));
 }
 
 }  // namespace
@@ -147,7 +173,7 @@ FAKECHECK_RULES(sorting) {
   rule("topk", topk);
   rule("kthvalue", kthvalue);
   rule("median nanmedian", median_all).dtypes_unless_empty(kReals);
-  rule("median.dim nanmedian.dim", one_along).dtypes(kReals);
+  rule("median.dim nanmedian.dim", median_along).dtypes(kReals);
   rule("mode mode.values", mode);
   rule("searchsorted.Tensor searchsorted.Scalar", searchsorted);
   rule("bucketize.Tensor bucketize.Scalar", bucketize);
@@ -156,8 +182,9 @@ FAKECHECK_RULES(sorting) {
   rule("_unique2", unique2);
   rule("unique_dim unique_dim_consecutive", unique_dim);
   rule("unique_consecutive", unique_consecutive);
-  checked("_unique.out _unique2.out unique_dim.out unique_consecutive.out unique_dim_consecutive.out")
-      .check(require_value_and_index_outs);
+  checked("_unique.out _unique2.out").check(require_value_and_index_outs).check(check_flat_inverse);
+  checked("unique_dim.out unique_dim_consecutive.out").check(require_value_and_index_outs).check(check_inverse_along);
+  checked("unique_consecutive.out").check(require_value_and_index_outs).check(check_consecutive_inverse);
 }
 
 }  // namespace fakecheck::fake

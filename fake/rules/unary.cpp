@@ -1,4 +1,5 @@
 // Elementwise kernels of one tensor.
+#include "fake/rules/destinations.h"
 #include "fake/rules/iterated.h"
 
 namespace fakecheck::fake {
@@ -41,28 +42,29 @@ Tensor sign_predicate(const Tensor& self) {
 
 Tensor isnan(const Tensor& self) { return elementwise({self, self}, at::kBool); }
 
-Tensor frexp_out(const Tensor& self, const Tensor& written, ScalarType dtype) {
-  require(written.scalar_type() == dtype, "expected an out= tensor of dtype {}, but got {}", dtype, written);
-  return elementwise({self}, dtype);
-}
-
 auto frexp(const Tensor& self) {
   if (!destination().defined()) return std::tuple{like(self), like(self, at::kInt)};
-  return std::tuple{frexp_out(self, destination(0), self.scalar_type()), frexp_out(self, destination(1), at::kInt)};
+  // An `out=` tensor that keeps its sizes has the first say in the other's strides.
+  Operands operands;
+  for (const size_t index : {0, 1}) {
+    if (same_sizes(destination(index).sym_sizes(), self.sym_sizes())) operands.add(destination(index));
+  }
+  operands.add(self);
+  return std::tuple{elementwise(operands, self.scalar_type()), elementwise(operands, at::kInt)};
 }
 
 /// Integers are only copied.
 Tensor nan_to_num(const Tensor& self) {
   require_kernel(self.scalar_type(), kNumbers | kB8 | kWideUnsigned);
-  if (!destination().defined()) return like(self);
-  return c10::isIntegralType(self.scalar_type(), true) ? dense(self.sym_sizes(), self.scalar_type())
-                                                       : elementwise({self}, self.scalar_type());
+  const Tensor& out = destination();
+  if (!out.defined()) return like(self);
+  if (!is_integral(self.scalar_type())) return delivered(elementwise({self}, self.scalar_type()), kIteratedExact);
+  return delivered(like(self, MemoryFormat::Contiguous), {}).copy_(self);
 }
 
-Tensor mvlgamma(const Tensor& self, int64_t p) {
-  require(p >= 1, "p must be at least 1, but is {}", p);
-  require_dtype(self, kReals | kWideUnsigned, "self");
-  return dense(self.sym_sizes(), floating(self.scalar_type()));
+Tensor mvlgamma_out(const Tensor& self, int64_t p) {
+  const Tensor result = self.mvlgamma(p);
+  return delivered(result, {Cast::kSafe}).copy_(result);
 }
 
 void require_order(int64_t n) { require(n >= 0, "the order can't be negative, but is {}", n); }
@@ -95,13 +97,8 @@ FAKECHECK_RULES(unary) {
   rule("isneginf isposinf signbit", sign_predicate).writes(kIteratedExact);
   rule("logical_not", predicate).dtypes(kNumbers | kB8).writes(kIteratedAny);
   rule("frexp.Tensor", frexp).dtypes(kFloats).writes(kIteratedExact);
-  rule("nan_to_num", nan_to_num).writes(kIteratedExact);
-  rule("mvlgamma.out", [](const Tensor& self, int64_t p, const Tensor& out) {
-    const Tensor result = mvlgamma(self, p);
-    require(c10::canCast(result.scalar_type(), out.scalar_type()), "can't write {} to {}", result, out);
-    resize(out, result.sym_sizes());
-    return out.copy_(result);
-  });
+  rule("nan_to_num nan_to_num.out", nan_to_num);
+  rule("mvlgamma.out", mvlgamma_out);
   rule("conj_physical_", conj_physical_);
 }
 

@@ -19,7 +19,7 @@ void quieten_libtorch() {
   static Silence silence;
   c10::WarningUtils::set_warning_handler(&silence);
   // Samples are invalid on purpose, and a stack trace costs more than the call.
-  c10::SetStackTraceFetcher(std::function<c10::Backtrace()>([] { return nullptr; }));
+  c10::SetStackTraceFetcher(std::function<std::string()>([] { return std::string(); }));
   at::set_num_threads(1);
   c10::AutogradState::get_tls_state().set_multithreading_enabled(false);
 }

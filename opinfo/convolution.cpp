@@ -9,6 +9,7 @@ struct Kind {
   bool transposed = false;
   bool grouped = true;
   bool dilated = true;
+  bool may_vanish = false;  ///< the padding may leave a transposed convolution no output
 };
 
 struct Convolution {
@@ -30,7 +31,8 @@ void add_dimension(Draw& draw, const Kind& kind, Convolution& call) {
   const int64_t stride = draw.one_in(3) ? 2 : 1;
   const int64_t dilation = kind.dilated && draw.one_in(4) ? 2 : 1;
   const int64_t reach = dilation * (kernel - 1) + 1;
-  const int64_t padding = draw.between(0, kind.transposed ? (reach - 1) / 2 : 1);
+  const int64_t padding =
+      kind.may_vanish && draw.wrong(8) ? (reach + 1) / 2 : draw.between(0, kind.transposed ? (reach - 1) / 2 : 1);
   const int64_t extra = kind.transposed ? draw.between(0, stride - 1) : 0;
   const int64_t size = draw.size(1, 4) + (kind.transposed ? 0 : std::max<int64_t>(reach - 2 * padding - 1, 0));
   call.kernel.push_back(kernel);
@@ -69,7 +71,8 @@ Tensor maybe_unbatched(Draw& draw, const Tensor& input) {
 }
 
 Args general(Draw& draw) {
-  const Kind kind = any_kind(draw);
+  Kind kind = any_kind(draw);
+  kind.may_vanish = true;
   const Convolution call = convolution(draw, kind);
   return completed(draw, joined({call.input, call.weight, call.bias}, geometry(call, kind.transposed)));
 }
@@ -161,7 +164,8 @@ FAKECHECK_OPINFO(convolution) {
     const Convolution call = convolution(draw, {.spatial = 2, .grouped = false, .dilated = false});
     const Args args{
         unchecked(call.output), unchecked(call.input), unchecked(call.weight), call.kernel, call.stride, call.padding};
-    return draw.has("output_mask") ? joined(args, {output_mask(draw)}) : args; }).trusting("kernel_size stride padding");
+    return draw.has("output_mask") ? joined(args, {output_mask(draw)}) : args;
+  }).trusting("kernel_size stride padding");
   op("slow_conv_dilated2d slow_conv_dilated3d", [](Draw& draw) {
     const Convolution call = convolution(draw, {.spatial = named_rank(draw), .grouped = false});
     return Args{maybe_unbatched(draw, call.input),

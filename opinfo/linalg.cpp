@@ -42,8 +42,27 @@ Tensor reflectors(Draw& draw, const Tensor& a, int64_t count) { return draw.size
 Args solve(Draw& draw) {
   const Tensor a = squares(draw);
   const bool left = !draw.one_in(3);
-  const Tensor b = draw.one_in(4) ? draw.sized(draw.flag() ? leading(a, 1) : trailing(a, 1)) : right_side(draw, a, left);
+  const Tensor b =
+      draw.one_in(3) ? draw.sized(draw.flag() ? leading(a, 1) : trailing(a, 1)) : right_side(draw, a, left);
   return completed(draw, {a, b, left});
+}
+
+Args solve_factored(Draw& draw) {
+  const Tensor a = squares(draw);
+  const bool left = !draw.has("left") || !draw.one_in(3);
+  const Tensor b = right_side(draw, a, left);
+  if (!draw.name_has("linalg")) return {b, a, pivots(draw, a)};
+  return completed(draw, {a, pivots(draw, a), b, left});
+}
+
+bool broadcasts_factors(const Sample& sample) {
+  const Shape& a = tensor_at(sample, 0).sizes;
+  const Shape& b = tensor_at(sample, 2).sizes;
+  if (b.size() > a.size()) return true;
+  for (size_t d = 3; d <= b.size(); ++d) {
+    if (a[a.size() - d] == 1 && b[b.size() - d] > 1) return true;
+  }
+  return false;
 }
 
 Args with_tolerance(Draw& draw) {
@@ -71,7 +90,8 @@ Shape two_dims(Draw& draw, const Tensor& self) {
 Args matrix_norm(Draw& draw) {
   const Tensor self = matrices(draw);
   const bool of_vectors = draw.schema().op() == "aten::linalg_norm" && draw.one_in(3);
-  const Arg order = draw.schema().find("ord")->optional ? draw.maybe(matrix_order(draw, "ord")) : matrix_order(draw, "ord");
+  const Arg order =
+      draw.schema().find("ord")->optional ? draw.maybe(matrix_order(draw, "ord")) : matrix_order(draw, "ord");
   return {self, order, of_vectors ? Shape{draw.dim_of(self)} : two_dims(draw, self), draw.flag(),
           draw.one_in(4) ? Arg(draw.some_dtype()) : Arg()};
 }
@@ -86,14 +106,16 @@ Args cross(Draw& draw) {
 
 /// A tensor that is the identity when its first `count` dimensions become rows.
 Tensor identity(Draw& draw, const Shape& sizes, int64_t count) {
-  return draw.sized(sizes).filled([count](const Shape& index, const Shape& actual) -> Number {
-    std::array<int64_t, 2> place{};
-    for (int64_t d = 0; d < std::ssize(index); ++d) {
-      int64_t& flat = place.at(d < count ? 0 : 1);
-      flat = flat * actual[d] + index[d];
-    }
-    return int64_t{place[0] == place[1] ? 1 : 0};
-  }).trusted();
+  return draw.sized(sizes)
+      .filled([count](const Shape& index, const Shape& actual) -> Number {
+        std::array<int64_t, 2> place{};
+        for (int64_t d = 0; d < std::ssize(index); ++d) {
+          int64_t& flat = place.at(d < count ? 0 : 1);
+          flat = flat * actual[d] + index[d];
+        }
+        return int64_t{place[0] == place[1] ? 1 : 0};
+      })
+      .trusted();
 }
 
 Args tensor_system(Draw& draw) {
@@ -132,13 +154,9 @@ FAKECHECK_OPINFO(linalg) {
     const bool left = !draw.one_in(3);
     return Args{a, right_side(draw, a, left), draw.flag(), left, draw.flag()};
   });
-  op("linalg_lu_solve linalg_ldl_solve lu_solve", [](Draw& draw) {
-    const Tensor a = squares(draw);
-    const bool left = !draw.has("left") || !draw.one_in(3);
-    const Tensor b = right_side(draw, a, left);
-    if (!draw.name_has("linalg")) return Args{b, a, pivots(draw, a)};
-    return completed(draw, {a, pivots(draw, a), b, left});
-  });
+  op("linalg_lu_solve lu_solve", solve_factored);
+  op("linalg_ldl_solve", solve_factored)
+      .undefined_when("it broadcasts the factors, but not their pivots", broadcasts_factors);
   op("lu_unpack", [](Draw& draw) {
     const Tensor a = matrices(draw);
     return Args{a, pivots(draw, a), !draw.one_in(4), !draw.one_in(4)};

@@ -74,7 +74,7 @@ FAKECHECK_OPINFO(quantization) {
        return Args{grad, draw.mask(grad.sizes)};
      });
   op("fused_moving_avg_obs_fake_quant _fused_moving_avg_obs_fq_helper", observe_and_quantize)
-      .trusting("quant_min quant_max ch_axis");
+      .trusting("quant_min quant_max ch_axis per_row_fake_quant");
   op("_weight_int8pack_mm", [](Draw& draw) {
     const Tensor self = draw.sized({draw.size(1), 16 * draw.between(1, 2)}).contiguous();
     const Tensor weight = self.with_size(0, draw.size(1)).as(Dtype::i8);
@@ -111,7 +111,8 @@ FAKECHECK_OPINFO(quantization) {
       "fbgemm_linear_fp16_weight fbgemm_linear_fp16_weight_fp32_activation fbgemm_linear_int8_weight "
       "fbgemm_linear_int8_weight_fp32_activation quantized_gru_cell quantized_lstm_cell quantized_rnn_relu_cell "
       "quantized_rnn_tanh_cell _wrapped_quantized_linear_prepacked quantized_gru.data_legacy "
-      "quantized_gru.input_legacy quantized_lstm.data_legacy quantized_lstm.input_legacy",
+      "fbgemm_linear_fp16_weight.out fbgemm_linear_fp16_weight_fp32_activation.out quantized_gru.input_legacy "
+      "quantized_lstm.data_legacy quantized_lstm.input_legacy",
       "it takes a tensor whose memory is a C++ object, which a sample can't hold");
 }
 

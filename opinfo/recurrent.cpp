@@ -39,9 +39,10 @@ Tensor counts(Draw& draw, const Shape& numbers) {
 
 int64_t total(const Shape& numbers) { return std::accumulate(numbers.begin(), numbers.end(), int64_t{0}); }
 
-/// oneDNN's LSTM checks no sizes.
+/// oneDNN's LSTM checks no sizes, and whether those of a packed sequence are right rests on its batch sizes.
 Args network(Draw& draw) {
   const auto tensor = [&](const Shape& sizes) {
+    if (draw.has("batch_sizes")) return unchecked(draw.sized(sizes));
     return draw.name_has("lstm") ? draw.sized(sizes).trusted() : draw.sized(sizes);
   };
   const Shape n = draw.shape({.min_rank = 4, .max_rank = 4, .min_size = 1, .max_size = 3});
@@ -113,7 +114,8 @@ Args packed(Draw& draw) {
     return {unchecked(draw.sized(padded)), counts(draw, descending(draw, batch, steps)), batch_first};
   const Shape sizes = descending(draw, steps, batch);
   const Tensor data = draw.sized(concat({total(sizes)}, features));
-  if (draw.name_has("backward")) return {data, padded, counts(draw, sizes), batch_first};
+  // Whether the data fits the batch sizes rests on their values.
+  if (draw.name_has("backward")) return {unchecked(data), padded, counts(draw, sizes), batch_first};
   return {data, counts(draw, sizes), batch_first, 0, draw.pick<int64_t>({-1, steps + 1})};
 }
 
@@ -132,7 +134,7 @@ FAKECHECK_OPINFO(recurrent) {
       .trusting("num_layers");
   op("mkldnn_rnn_layer mkldnn_rnn_layer_backward", mkldnn_layer).trusting("mode hidden_size num_layers");
   op("_thnn_differentiable_gru_cell_backward _thnn_differentiable_lstm_cell_backward", cell_backward);
-  op("_pack_padded_sequence _pack_padded_sequence_backward _pad_packed_sequence", packed);
+  op("_pack_padded_sequence _pack_padded_sequence_backward _pad_packed_sequence", packed).trusting("input_size");
   op("pad_sequence", pad_sequence);
 }
 

@@ -102,6 +102,21 @@ void affine_grid_backward(const Op& /*op*/, Stack& stack, std::span<c10::IValue>
   answer_with(grid.bmm(grad.reshape_symint({sizes[0], product(extent), spatial})).transpose(1, 2), stack, args.size());
 }
 
+/// The composite clamps the elements where they lie.
+void saturate_weight(const Op& /*op*/, Stack& /*stack*/, std::span<c10::IValue> args) {
+  require_dtype(args[0].toTensor(), at::kFloat, "the weight to saturate");
+  require_rank(args[0].toTensor(), 2, INT64_MAX, "the weight to saturate");
+}
+
+void choose_range(const Op& /*op*/, Stack& stack, std::span<c10::IValue> args) {
+  const Tensor input = args[0].toTensor();
+  require_dtype(input, at::kFloat, "the input of choose_qparams_optimized");
+  require(args[1].toInt() > 0 && args[1].toInt() <= input.sym_numel(), "{} doesn't have {} elements", input,
+          args[1].toInt());
+  answer_with(input.new_empty({1}), stack, args.size());
+  stack.emplace_back(input.new_empty({1}));
+}
+
 template <Replacement kReplacement>
 void if_fake(const Op& op, Stack* stack) {
   const std::span args = std::span(*stack).last(op.schema().arguments().size());
@@ -112,17 +127,20 @@ void if_fake(const Op& op, Stack* stack) {
   }
 }
 
+template <Replacement kReplacement>
+void replace(torch::Library& library, std::initializer_list<const char*> names) {
+  for (const char* name : names)
+    library.impl(name, torch::CppFunction::makeFromBoxedFunction<&if_fake<kReplacement>>());
+}
+
 void replace_composites(torch::Library& library) {
-  using torch::CppFunction;
-  library.impl("max_pool1d", CppFunction::makeFromBoxedFunction<&if_fake<max_pool1d>>());
-  for (const char* name : {"ctc_loss.IntList", "ctc_loss.Tensor"}) {
-    library.impl(name, CppFunction::makeFromBoxedFunction<&if_fake<ctc_loss>>());
-  }
-  for (const char* name : {"lstm.data", "gru.data", "rnn_relu.data", "rnn_tanh.data"}) {
-    library.impl(name, CppFunction::makeFromBoxedFunction<&if_fake<packed_network>>());
-  }
-  library.impl("_pack_padded_sequence_backward", CppFunction::makeFromBoxedFunction<&if_fake<packing_backward>>());
-  library.impl("affine_grid_generator_backward", CppFunction::makeFromBoxedFunction<&if_fake<affine_grid_backward>>());
+  replace<max_pool1d>(library, {"max_pool1d"});
+  replace<ctc_loss>(library, {"ctc_loss.IntList", "ctc_loss.Tensor"});
+  replace<packed_network>(library, {"lstm.data", "gru.data", "rnn_relu.data", "rnn_tanh.data"});
+  replace<packing_backward>(library, {"_pack_padded_sequence_backward"});
+  replace<affine_grid_backward>(library, {"affine_grid_generator_backward"});
+  replace<saturate_weight>(library, {"_saturate_weight_to_fp16"});
+  replace<choose_range>(library, {"choose_qparams_optimized"});
 }
 
 }  // namespace

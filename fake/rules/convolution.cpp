@@ -166,7 +166,7 @@ Tensor joined(const Lowered& call, SizesRef sizes, int64_t dim, MemoryFormat for
 void require_runnable(const Lowered& call) {
   require_same_dtype(call.input, call.weight);
   require(!is_empty(call.weight), "the weight can't be empty, but is {}", call.weight);
-  require_at_least(call.output, 1, "the size of the output");
+  require_at_least(call.output, call.backend == ConvBackend::MkldnnTranspose ? 0 : 1, "the size of the output");
   if (call.convolution.transposed && !is_mkldnn(call.backend)) require_small_output_padding(call.convolution);
 }
 
@@ -217,7 +217,8 @@ Gradients gradients(Lowered& call, const Tensor& grad, const OutputMask& wanted)
   const Sizes input_sizes = sizes_of(call.input);
   const Sizes weight_sizes = sizes_of(call.weight);
   const MemoryFormat format = prepare_operands(call);
-  const MemoryFormat weight_format = call.backend == ConvBackend::Slow2d ? call.weight.suggest_memory_format() : format;
+  const bool is_slow_2d = call.backend == ConvBackend::Slow2d || call.backend == ConvBackend::SlowTranspose2d;
+  const MemoryFormat weight_format = is_slow_2d ? call.weight.suggest_memory_format() : format;
   if (wanted[1] && weight_format != format) require_weight_gradient(like(call.weight, weight_format), format);
   // oneDNN gets the bias's gradient together with the weight's, and returns both.
   const bool has_weight = wanted[1] || (wanted[2] && is_mkldnn(call.backend));

@@ -36,6 +36,20 @@ Tensor diagonals(const Tensor& a, ScalarType dtype) { return dense(concat(batch_
 Tensor infos(const Tensor& a) { return dense(batch_of(a), at::kInt); }
 Tensor nothing(const Tensor& a) { return dense({0}, a.scalar_type()); }
 
+/// Whether LAPACK can write `result` straight to the `out=` tensor, if there is one.
+bool writes_directly(const Tensor& result, size_t index = 0) {
+  const Tensor& out = destination(index);
+  if (!out.defined()) return true;
+  if (out.scalar_type() != result.scalar_type()) return false;
+  return is_empty(out) ||
+         (same_sizes(out.sym_sizes(), result.sym_sizes()) && same_sizes(out.sym_strides(), result.sym_strides()));
+}
+
+/// The older kernels otherwise copy to it, and if they must resize it for that, it becomes row-major.
+Tensor as_delivered(const Tensor& result, size_t index = 0) {
+  return writes_directly(result, index) ? result : row_major_like(result);
+}
+
 /// The sizes of `x` in `a @ x = b`, or in `x @ a = b` unless `left`.
 Sizes solution_sizes(const Tensor& a, const Tensor& b, bool left = true) {
   require_square(a);
@@ -54,8 +68,8 @@ Two cholesky(const Tensor& a) {
 
 Tensor cholesky_inverse(const Tensor& a) {
   require_square(a);
-  require_kernel_unless_empty(a);
-  return column_major_like(a);
+  require_kernel(a.scalar_type(), kLapack);
+  return as_delivered(column_major_like(a));
 }
 
 Tensor cholesky_solve(const Tensor& b, const Tensor& a) {
@@ -85,6 +99,7 @@ Three unpacked(const Tensor& a, bool data, bool pivots) {
     return wanted ? dense(concat(batch_of(a), {rows, columns}), a.scalar_type()) : nothing(a);
   };
   const SymInt rows = a.sym_size(-2);
+  if (pivots && rows != 0 && product(batch_of(a)) != 0) require_kernel(a.scalar_type(), kNumbers | kB8);
   return {part(pivots, rows, rows), part(data, rows, shorter_side(a)), part(data, shorter_side(a), a.sym_size(-1))};
 }
 
@@ -103,20 +118,22 @@ Three lu_unpack(const Tensor& a, const Tensor& pivots, bool unpack_data, bool un
   return unpacked(a, unpack_data, unpack_pivots);
 }
 
-/// A solve from the right is one from the left of the transposes, so its result is row-major.
+/// A solve from the right is one from the left of the adjoints, so its result is row-major and lazily conjugated.
 Tensor solution(SizesRef sizes, ScalarType dtype, bool left) {
-  return left ? column_major(sizes, dtype) : dense(sizes, dtype);
+  if (left) return column_major(sizes, dtype);
+  Tensor result = dense(sizes, dtype);
+  const Tensor& written = destination().defined() ? destination() : result;
+  if (result.is_complex() && written.is_complex() && !is_empty(result)) written._set_conj(true);
+  return result;
 }
 
-/// The kernel solves from the right by conjugating the result lazily, twice unless it must copy.
 Tensor lu_solve(const Tensor& a, const Tensor& pivots, const Tensor& b, bool left) {
   require_inexact(a);
   require_dtype(pivots, at::kInt, "the pivots");
-  Tensor result = solution(solution_sizes(a, b, left), b.scalar_type(), left);
+  const Sizes sizes = solution_sizes(a, b, left);
   require_sizes(pivots, leading(a, 1), "the pivots");
-  require_kernel_unless_empty(result);
-  if (!left && result.is_complex() && !is_empty(result) && !destination().defined()) result._set_conj(true);
-  return result;
+  if (product(sizes) != 0) require_kernel(a.scalar_type(), kLapack);
+  return solution(sizes, b.scalar_type(), left);
 }
 
 /// Whether `b` is a batch of vectors rather than of matrices.
@@ -131,15 +148,19 @@ auto solve(const Tensor& a, const Tensor& b, bool left) {
   require(left || !vectors, "can't solve from the right for the vectors {}", b);
   Sizes sizes = solution_sizes(a, vectors ? dense(concat(b.sym_sizes(), {1}), b.scalar_type()) : b, left);
   if (vectors) sizes.pop_back();
-  const Tensor result = solution(sizes, b.scalar_type(), left && !vectors);
-  if (!left && result.is_complex() && !is_empty(result) && !destination().defined()) result._set_conj(true);
-  return std::tuple_cat(std::tuple{result}, lu_factor(a, true));
+  const Three factors = lu_factor(a, true);
+  return std::tuple_cat(std::tuple{solution(sizes, b.scalar_type(), left)}, factors);
 }
 
+/// `b` is copied into the result, so it may have any dtype. LAPACK can conjugate `a` only while transposing it, so for
+/// a conjugated column-major `a` the kernel solves the transposed system, whose result is row-major.
 Tensor solve_triangular(const Tensor& a, const Tensor& b, bool /*upper*/, bool left) {
-  const Tensor result = column_major(solution_sizes(a, b, left), b.scalar_type());
+  const Sizes sizes = solution_sizes(a, like(b, a.scalar_type()), left);
   require_kernel(a.scalar_type(), kLapack);
-  return result;
+  if (destination().defined()) require_no_overlap(destination(), b, Overlap::kPartial);
+  const Sizes all = concat(SizesRef(sizes).slice(0, sizes.size() - 2), trailing(a, 2));
+  const bool transposes = a.is_conj() && a.expand_symint(all).transpose(-2, -1).is_contiguous();
+  return transposes ? dense(sizes, a.scalar_type()) : column_major(sizes, a.scalar_type());
 }
 
 Two triangular_solve(const Tensor& b, const Tensor& a) {
@@ -173,7 +194,10 @@ Tensor ldl_solve(const Tensor& a, const Tensor& pivots, const Tensor& b) {
   Tensor result = column_major(solution_sizes(a, b), b.scalar_type());
   require_sizes(pivots, leading(a, 1), "the pivots");
   require_dtype(pivots, kInts, "the pivots");
-  if (!is_empty(a)) require_kernel(a.scalar_type(), kLapack);
+  if (is_empty(a)) return result;
+  require_kernel(a.scalar_type(), kLapack);
+  // A matrix of one element counts as column-major whatever its strides, and LAPACK gets them as they are.
+  require(a.sym_size(-1) != 1 || a.sym_stride(-1) != 0 || !a.is_contiguous(), "LAPACK rejects the strides of {}", a);
   return result;
 }
 
@@ -189,7 +213,8 @@ Two qr(const Tensor& a, std::string_view mode) {
 Two geqrf(const Tensor& a) {
   require_matrices(a);
   require_kernel(a.scalar_type(), kLapack);
-  return {column_major_like(a), diagonals(a, a.scalar_type())};
+  const Tensor tau = diagonals(a, a.scalar_type());
+  return {writes_directly(tau, 1) ? as_delivered(column_major_like(a)) : row_major_like(a), tau};
 }
 
 void require_reflectors(const Tensor& a, const Tensor& tau) {
@@ -204,7 +229,7 @@ Tensor householder_product(const Tensor& a, const Tensor& tau) {
   require(a.sym_size(-2) >= a.sym_size(-1) && a.sym_size(-1) >= tau.sym_size(-1),
           "{} needs at least as many rows as columns, and columns as {} has reflectors", a, tau);
   require_kernel(a.scalar_type(), kLapack);
-  return column_major_like(a);
+  return as_delivered(column_major_like(a));
 }
 
 Tensor ormqr(const Tensor& a, const Tensor& tau, const Tensor& other, bool left) {
@@ -215,7 +240,7 @@ Tensor ormqr(const Tensor& a, const Tensor& tau, const Tensor& other, bool left)
   require(tau.sym_size(-1) == shorter_side(a), "tau must have {} reflectors, but is {}", shorter_side(a), tau);
   require_same_dtype(a, other);
   require_kernel(a.scalar_type(), kLapack);
-  return column_major_like(other);
+  return as_delivered(column_major_like(other));
 }
 
 Two eigh(const Tensor& a, std::string_view triangle, bool compute_vectors) {
@@ -229,7 +254,7 @@ Two eig(const Tensor& a) {
   require_square(a);
   require_kernel(a.scalar_type(), kLapack);
   const ScalarType dtype = c10::toComplexType(a.scalar_type());
-  return {diagonals(a, dtype), column_major(a.sym_sizes(), dtype)};
+  return {diagonals(a, dtype), as_delivered(column_major(a.sym_sizes(), dtype), 1)};
 }
 
 Tensor eigvals(const Tensor& a) { return std::get<0>(eig(a)); }
@@ -265,6 +290,7 @@ Tensor matrix_exp(const Tensor& a) {
   require_inexact(a);
   if (a.sym_size(-1) == 0) return like(a);
   if (a.sym_size(-1) == 1) return a.exp();
+  a.view_symint({-1, a.sym_size(-1), a.sym_size(-1)});  // the kernel rejects a batch that it can't view as one
   if (!is_empty(a)) require_kernel(a.scalar_type(), kFloats | kComplexes);
   return row_major_like(a);
 }
@@ -275,12 +301,30 @@ Tensor matrix_sqrth(const Tensor& a) {
   return a.sym_size(-1) == 0 ? like(a) : row_major_like(a);
 }
 
-/// The default driver alone gives sizes that don't rest on the rank of `a`, unless the system is not overdetermined.
+/// `others` are the residuals, the rank and the singular values, undefined where the driver has none. The kernel writes
+/// straight to the `out=` tensors only if it can to all of them, and then leaves the unused ones alone.
+auto least_squares_results(const Tensor& solution, const Tensor& buffer, std::array<Tensor, 3> others) {
+  const std::array dtypes{real_dtype(solution), at::kLong, real_dtype(solution)};
+  bool direct = writes_directly(buffer);
+  for (size_t i = 0; i < others.size(); ++i) {
+    const Tensor& out = destination(i + 1);
+    const bool may_differ = !others.at(i).defined() || i == 0;
+    direct = direct && (!out.defined() || (may_differ ? out.scalar_type() == dtypes.at(i) && out.is_contiguous()
+                                                      : writes_directly(others.at(i), i + 1)));
+  }
+  for (size_t i = 0; i < others.size(); ++i) {
+    if (!others.at(i).defined() && !(direct && destination().defined())) others.at(i) = dense({0}, dtypes.at(i));
+  }
+  return std::tuple{direct ? solution : row_major_like(solution), others[0], others[1], others[2]};
+}
+
+/// The drivers that decompose by SVD give residuals only if `a` has full rank, which rests on the data.
 auto lstsq(const Tensor& a, const Tensor& b, std::optional<double> /*rcond*/, std::optional<std::string_view> given) {
   require_matrices(a);
   require_rank(b, std::max<int64_t>(a.dim() - 1, 1), a.dim(), "b");
   require_same_dtype(a, b);
   const bool vectors = holds_vectors(a, b);
+  require(vectors || b.dim() == a.dim(), "{} is neither vectors nor matrices for {}", b, a);
   const Sizes right = vectors ? concat(b.sym_sizes(), {1}) : sizes_of(b);
   require(right[right.size() - 2] == a.sym_size(-2), "the system {} doesn't fit the right-hand side {}", a, b);
   const std::string_view driver = given.value_or(on_cpu() ? "gelsy" : "gels");
@@ -295,10 +339,10 @@ auto lstsq(const Tensor& a, const Tensor& b, std::optional<double> /*rcond*/, st
   const Tensor buffer = vectors ? dense(concat(batch, rows), a.scalar_type())
                                 : column_major(concat(batch, {rows, right.back()}), a.scalar_type());
   const Sizes sizes = with_size(buffer.sym_sizes(), std::ssize(batch), a.sym_size(-1));
-  return std::tuple{view_of(buffer, sizes, buffer.sym_strides(), 0),
-                    dense(has_residuals ? concat(batch, right.back()) : Sizes{0}, real_dtype(a)),
-                    dense(driver == "gels" ? Sizes{0} : Sizes(batch_of(a)), at::kLong),
-                    by_svd ? diagonals(a, real_dtype(a)) : dense({0}, real_dtype(a))};
+  return least_squares_results(
+      view_of(buffer, sizes, buffer.sym_strides(), 0), buffer,
+      {has_residuals ? dense(concat(batch, right.back()), real_dtype(a)) : Tensor(),
+       driver == "gels" ? Tensor() : dense(batch_of(a), at::kLong), by_svd ? diagonals(a, real_dtype(a)) : Tensor()});
 }
 
 Tensor cross(const Tensor& self, const Tensor& other, int64_t dim) {
@@ -327,8 +371,8 @@ FAKECHECK_RULES(linalg) {
   rule("_cholesky_solve_helper", cholesky_solve);
   lapack("linalg_inv_ex", inverse);
   lapack("linalg_lu_factor_ex", lu_factor);
-  rule("linalg_lu", lu).writes(kStructured);
-  rule("lu_unpack", lu_unpack).writes(kStructured);
+  lapack("linalg_lu", lu);
+  lapack("lu_unpack", lu_unpack);
   lapack("linalg_lu_solve", lu_solve);
   lapack("_linalg_solve_ex", solve);
   lapack("linalg_solve_triangular", solve_triangular);

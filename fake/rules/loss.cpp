@@ -46,7 +46,8 @@ Tensor huber_loss(const Tensor& self, const Tensor& target, int64_t reduction, d
 }
 
 /// The gradient as an iterator that promotes its operands writes it to a tensor of dtype `written`.
-Tensor promoted_gradient(const Tensor& grad, const Tensor& self, const Tensor& target, int64_t reduction, ScalarType written) {
+Tensor promoted_gradient(const Tensor& grad, const Tensor& self, const Tensor& target, int64_t reduction,
+                         ScalarType written) {
   const ScalarType dtype = common_dtype({self, target, grad});
   require_kernel(dtype, kReals);
   require(c10::canCast(dtype, written), "a gradient of dtype {} can't be written to {}", dtype, written);
@@ -101,7 +102,8 @@ Tensor binary_cross_entropy(const Tensor& self, const Tensor& target, const Tens
   return sums_or_averages(reduction) ? dense({}, self.scalar_type()) : each;
 }
 
-Tensor binary_cross_entropy_backward(const Tensor& grad, const Tensor& self, const Tensor& target, const Tensor& weight) {
+Tensor binary_cross_entropy_backward(const Tensor& grad, const Tensor& self, const Tensor& target,
+                                     const Tensor& weight) {
   return entropy(self, {grad, target}, weight);
 }
 
@@ -165,11 +167,13 @@ Tensor nll_loss2d_backward(const Tensor& grad, const Tensor& self, const Tensor&
     require_rank(grad, 0, 1, "grad_output");
     require_single(grad, "grad_output");
     require_same_dtype(total_weight, self);
-    require(destination().defined() || like(self).is_contiguous(), "the gradient of {} would not be contiguous", self);
-    require_contiguous_destination(self.sym_sizes());
+
   } else {
     require_sizes(grad, target.sym_sizes(), "grad_output");
   }
+  // The kernel gives the gradient the input's strides, and then demands a contiguous one.
+  require(destination().defined() || like(self).is_contiguous(), "the gradient of {} would not be contiguous", self);
+  require_contiguous_destination(self.sym_sizes());
   return like(self);
 }
 
@@ -244,7 +248,8 @@ auto ctc_loss(const Tensor& log_probs, const Tensor& targets, const Sizes& input
           input_lengths, log_probs);
   const SymInt longest = std::ranges::max(target_lengths, std::less{});
   const SymInt total = std::accumulate(target_lengths.begin(), target_lengths.end(), SymInt(0));
-  require(targets.dim() == 1 ? targets.sym_size(0) == total : targets.sym_size(0) == batch && targets.sym_size(1) >= longest,
+  require(targets.dim() == 1 ? targets.sym_size(0) == total
+                             : targets.sym_size(0) == batch && targets.sym_size(1) >= longest,
           "target_lengths {} don't fit the targets {}", target_lengths, targets);
   const ScalarType dtype = log_probs.scalar_type();
   return std::tuple{dense({batch}, dtype), dense({batch, log_probs.sym_size(0), 2 * longest + 1}, dtype)};

@@ -16,7 +16,7 @@ SymInt pooled_size(const SymInt& size, const Window& window, size_t d) {
   const SymInt& stride = window.stride[d];
   const SymInt& padding = window.padding[d];
   const SymInt reach = window.dilation[d] * (window.kernel[d] - 1) + 1;
-  
+
   const SymInt steps = floor_div(size + 2 * padding - reach + (window.ceil_mode ? stride - 1 : 0), stride);
   // The last window must start inside the input or its left padding.
   return window.ceil_mode && steps * stride >= size + padding ? steps : steps + 1;
@@ -24,15 +24,16 @@ SymInt pooled_size(const SymInt& size, const Window& window, size_t d) {
 
 Window checked_window(const Window& given, int64_t spatial) {
   Window window{per_dimension(given.kernel, spatial, "kernel_size"),
-                      per_dimension(given.stride.empty() ? given.kernel : given.stride, spatial, "stride"),
-                      per_dimension(given.padding, spatial, "padding"),
-                      per_dimension(given.dilation, spatial, "dilation"), given.ceil_mode};
+                per_dimension(given.stride.empty() ? given.kernel : given.stride, spatial, "stride"),
+                per_dimension(given.padding, spatial, "padding"), per_dimension(given.dilation, spatial, "dilation"),
+                given.ceil_mode};
   require_at_least(window.kernel, 1, "kernel_size");
   require_at_least(window.stride, 1, "stride");
   require_at_least(window.padding, 0, "padding");
   require_at_least(window.dilation, 1, "dilation");
   for (int64_t d = 0; d < spatial; ++d) {
-    require(window.padding[d] <= window.kernel[d] / 2, "padding {} must be at most half of kernel_size {}", window.padding, window.kernel);
+    require(window.padding[d] <= window.kernel[d] / 2, "padding {} must be at most half of kernel_size {}",
+            window.padding, window.kernel);
   }
   return window;
 }
@@ -97,7 +98,7 @@ Tensor max_pool3d_backward(const Tensor& grad, const Tensor& self, const Sizes& 
   require_image(grad, 3, "grad_output");
   require_gradient(grad, self, concat(leading(self, 3), trailing(grad, 3)));
   require_indices(indices, grad.sym_sizes());
-  pooling_format(grad, 3);
+  for (const Tensor& each : {grad, self}) pooling_format(each, 3);
   return self.dim() == 5 ? restriding_if(true, in_format_of(self)) : row_major_like(self);
 }
 

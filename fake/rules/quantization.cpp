@@ -40,20 +40,21 @@ Tensor learnable_per_tensor(const Tensor& self, const Tensor& scale, const Tenso
   return std::get<0>(with_mask(self));
 }
 
-/// The backward kernels compute in f32, and convert only bf16 to it.
-Tensor in_f32(const Tensor& tensor) {
-  require_dtype(tensor, kBF16 | at::kFloat, "each tensor");
-  return like(tensor, at::kFloat);
+/// The backward kernels compute in f32. They convert their tensors to it only for a bf16 input.
+void require_f32(const Tensor& self, const Operands& others) {
+  if (self.scalar_type() == at::kBFloat16) return;
+  require_dtype(self, at::kFloat, "the input");
+  for (const Tensor* each : others) require_same_dtype(self, *each);
 }
 
 auto learnable_per_tensor_backward(const Tensor& grad, const Tensor& self, const Tensor& scale,
                                    const Tensor& zero_point, int64_t lowest, int64_t highest) {
-  for (const Tensor& each : {grad, self, scale, zero_point}) in_f32(each);
+  require_f32(self, {grad, scale, zero_point});
   learnable_per_tensor(self, scale, zero_point, lowest, highest);
   require(lowest <= 0 && highest >= 0, "the levels from {} to {} must include 0", lowest, highest);
   require(grad.sym_numel() == self.sym_numel(), "{} and {} differ in their number of elements", grad, self);
   if (is_empty(self)) return std::tuple{self, scale, zero_point};
-  return std::tuple{in_f32(self), dense({1}, at::kFloat), dense({1}, at::kFloat)};
+  return std::tuple{like(self, at::kFloat), dense({1}, at::kFloat), dense({1}, at::kFloat)};
 }
 
 void require_channels(const Tensor& self, const Tensor& scale, const Tensor& zero_point, int64_t axis) {
@@ -64,7 +65,7 @@ void require_channels(const Tensor& self, const Tensor& scale, const Tensor& zer
 
 auto per_channel(const Tensor& self, const Tensor& scale, const Tensor& zero_point, int64_t axis, int64_t lowest,
                  int64_t highest) {
-  require_dtype(scale, kBF16 | at::kFloat, "scale");
+  require_dtype(scale, self.scalar_type() == at::kBFloat16 ? kBF16 | at::kFloat : Dtypes(at::kFloat), "scale");
   require_dtype(zero_point, kF16 | at::kFloat | at::kInt, "zero_point");
   require_channels(self, scale, zero_point, axis);
   require_levels(lowest, highest);
@@ -80,13 +81,15 @@ Tensor learnable_per_channel(const Tensor& self, const Tensor& scale, const Tens
 
 auto learnable_per_channel_backward(const Tensor& grad, const Tensor& self, const Tensor& scale,
                                     const Tensor& zero_point, int64_t axis, int64_t lowest, int64_t highest) {
-  for (const Tensor& each : {grad, self, scale, zero_point}) in_f32(each);
+  require_f32(self, {grad, scale, zero_point});
   require_sizes(grad, self.sym_sizes(), "grad");
   require(lowest <= 0 && highest >= 0, "the levels from {} to {} must include 0", lowest, highest);
   require_channels(self, scale, zero_point, axis);
   require(!is_empty(zero_point), "zero_point can't be empty");
   if (is_empty(self)) return std::tuple{self, scale, zero_point};
-  return std::tuple{in_f32(self), dense(scale.sym_sizes(), at::kFloat), dense(scale.sym_sizes(), at::kFloat)};
+  // Summing over no other dimensions sums over all.
+  const SizesRef summed = self.dim() == 1 ? SizesRef() : scale.sym_sizes();
+  return std::tuple{like(self, at::kFloat), dense(summed, at::kFloat), dense(summed, at::kFloat)};
 }
 
 /// The flags' values decide only whether the mask is a clone's or all true, and both have the same strides.

@@ -1,5 +1,7 @@
 #include "harness/judge.h"
 
+#include <algorithm>
+
 #include "harness/libtorch.h"
 #include "harness/other_data.h"
 
@@ -60,8 +62,9 @@ Verdict Judge::judge_as_given(const Sample& sample, Observation real) {
 
   // Experiments are costly, so each is made only if its outcome could change the verdict.
   // A kernel that selects by a mask may look at the dtype only once it has selected something.
-  const bool refused = verdict.subject.answer == Observation::Answer::kRefused;
-  if ((refused || !lacks_dtype(verdict.real)) && is_data_error(sample, verdict.real)) {
+  const bool masks =
+      sample.filed_dtype() != Dtype::b8 && std::ranges::count(sample.tensors, Dtype::b8, &TensorSpec::dtype) > 0;
+  if ((masks || !lacks_dtype(verdict.real)) && is_data_error(sample, verdict.real)) {
     verdict.mismatch = mismatch_given({.error = true});
     return verdict;
   }

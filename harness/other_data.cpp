@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <limits>
+#include <set>
 #include <utility>
 
 namespace fakecheck {
@@ -18,7 +19,9 @@ enum class Pattern : uint8_t {
   kScattered,
   kLowered,
   kLarge,
-  kNan
+  kNan,
+  kLeadingOnes,
+  kLeadingTotal
 };
 constexpr std::array kPatterns{Pattern::kZeros, Pattern::kOnes,    Pattern::kDistinct,  Pattern::kDiagonal,
                                Pattern::kTwos,  Pattern::kRepeats, Pattern::kScattered, Pattern::kLowered,
@@ -29,8 +32,8 @@ constexpr int64_t kMostElements = 1 << 20;
 /// Of a longer list of tensors, only the first are varied one at a time.
 constexpr size_t kMostTensors = 8;
 
-/// `old` is the element's value in the sample.
-Number element(Pattern pattern, int64_t position, const Shape& index, const Number& old) {
+/// `old` is the element's value in the sample, and `total` what the last two patterns add up to.
+Number element(Pattern pattern, int64_t position, const Shape& index, const Number& old, int64_t total) {
   switch (pattern) {
     case Pattern::kZeros:
       return 0;
@@ -42,6 +45,10 @@ Number element(Pattern pattern, int64_t position, const Shape& index, const Numb
       return 100;
     case Pattern::kNan:
       return std::numeric_limits<double>::quiet_NaN();
+    case Pattern::kLeadingOnes:
+      return int64_t{position < total};
+    case Pattern::kLeadingTotal:
+      return position == 0 ? total : 0;
     case Pattern::kDistinct:
       return position;
     case Pattern::kRepeats:
@@ -58,7 +65,7 @@ Number element(Pattern pattern, int64_t position, const Shape& index, const Numb
 }
 
 /// Returns whether anything changed.
-bool overwrite(Sample& sample, size_t tensor, Pattern pattern) {
+bool overwrite(Sample& sample, size_t tensor, Pattern pattern, int64_t total = 0) {
   const TensorSpec& spec = sample.tensors[tensor];
   TensorSpec& owner = sample.tensors[storage_owner(sample.tensors, tensor)];
   const int64_t length = std::max(spec.extent(), owner.storage_bytes() / size_in_bytes(owner.dtype));
@@ -72,10 +79,36 @@ bool overwrite(Sample& sample, size_t tensor, Pattern pattern) {
     // Where elements share an address, the last one's value would hide the 0 that most patterns start with.
     if (written[place]) return;
     written[place] = true;
-    const Number value = element(pattern, position++, index, owner.data[place]);
+    const Number value = element(pattern, position++, index, owner.data[place], total);
     changed = std::exchange(owner.data[place], value) != value || changed;
   });
   return changed;
+}
+
+/// The numbers that a call may demand of a mask's or of counts' total: its sizes and its integer arguments.
+std::set<int64_t> totals_in(const Sample& sample) {
+  std::set<int64_t> totals;
+  for (const TensorSpec& tensor : sample.tensors) totals.insert(tensor.sizes.begin(), tensor.sizes.end());
+  const auto add = [&](const Value& value) {
+    if (const auto* number = value.as<int64_t>(); number != nullptr && *number > 0 && *number <= kMostElements)
+      totals.insert(*number);
+  };
+  std::ranges::for_each(sample.args, add);
+  std::ranges::for_each(sample.kwargs, add, &std::pair<std::string, Value>::second);
+  return totals;
+}
+
+bool any_with_other_totals(const Sample& sample, const std::function<bool(const Sample&)>& visit) {
+  for (size_t i = 0; i < std::min(sample.tensors.size(), kMostTensors); ++i) {
+    const bool is_mask = sample.tensors[i].dtype == Dtype::b8;
+    if (sample.tensors[i].data.empty() || !(is_mask || is_integer(sample.tensors[i].dtype))) continue;
+    for (const int64_t total : totals_in(sample)) {
+      Sample variant = sample;
+      if (overwrite(variant, i, is_mask ? Pattern::kLeadingOnes : Pattern::kLeadingTotal, total) && visit(variant))
+        return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace
@@ -94,7 +127,7 @@ bool any_with_other_data(const Sample& sample, const std::function<bool(const Sa
       if (try_range(i, i + 1, pattern)) return true;
     }
   }
-  return false;
+  return any_with_other_totals(sample, visit);
 }
 
 }  // namespace fakecheck

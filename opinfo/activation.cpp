@@ -2,13 +2,14 @@
 #include <algorithm>
 
 #include "opinfo/broadcasting.h"
+#include "opinfo/faults.h"
 
 namespace fakecheck::gen {
 namespace {
 
 bool broadcasts_in_onednn(const Sample& sample) {
-  const TensorSpec& grad = sample.tensors[sample.args[0].as<TensorRef>()->index];
-  const TensorSpec& self = sample.tensors[sample.args[1].as<TensorRef>()->index];
+  const TensorSpec& grad = tensor_at(sample, 0);
+  const TensorSpec& self = tensor_at(sample, 1);
   const bool is_tanh =
       std::ranges::any_of(sample.kwargs, [](const auto& each) { return each.second == Value(std::string("tanh")); });
   return !is_tanh && self.numel() > 1 && (grad.sizes != self.sizes || grad.dtype != self.dtype);
@@ -21,8 +22,8 @@ bool misfits_out(const Sample& sample) {
   const auto is_row_major = [&](const TensorSpec& t) {
     return t.sizes == sizes && t.strides == row_major_strides(sizes);
   };
-  return training && ((has_out && !is_row_major(sample.tensors.back())) ||
-                      sample.tensors[sample.args[1].as<TensorRef>()->index].extent() < numel_of(sizes));
+  return training &&
+         ((has_out && !is_row_major(sample.tensors.back())) || tensor_at(sample, 1).extent() < numel_of(sizes));
 }
 
 }  // namespace
@@ -43,6 +44,12 @@ FAKECHECK_OPINFO(activation) {
   }).undefined_when("in training it writes noise and out as row-major, whatever their layouts", misfits_out);
   op("gelu_backward", broadcasting)
       .undefined_when("on some processors it hands oneDNN operands of different sizes or dtypes", broadcasts_in_onednn);
+  op("log_sigmoid_forward", from_schema)
+      .undefined_when("it regrows a buffer that shares its input's memory, and reads what it freed",
+                      [](const Sample& sample) {
+                        const TensorSpec& last = sample.tensors.back();
+                        return last.storage && last.strides != row_major_strides(last.sizes);
+                      });
 }
 
 }  // namespace fakecheck::gen

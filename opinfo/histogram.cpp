@@ -1,7 +1,7 @@
 // Counting elements into bins, and reducing segments.
-#include <algorithm>
 #include <numeric>
 
+#include "opinfo/faults.h"
 #include "opinfo/view.h"
 
 namespace fakecheck::gen {
@@ -59,17 +59,6 @@ Segments segments(Draw& draw) {
           axis};
 }
 
-/// The kernels take the stride along the axis for the size of a slice, even where that dimension has size 1.
-bool has_odd_unit_stride(const Sample& sample) {
-  return std::ranges::any_of(sample.tensors, [](const TensorSpec& tensor) {
-    const Shape usual = row_major_strides(tensor.sizes);
-    for (size_t d = 0; d < usual.size(); ++d) {
-      if (tensor.sizes[d] > 1 && tensor.strides[d] != usual[d]) return false;
-    }
-    return tensor.strides != usual;
-  });
-}
-
 }  // namespace
 
 FAKECHECK_OPINFO(histogram) {
@@ -91,7 +80,6 @@ FAKECHECK_OPINFO(histogram) {
   op("histogramdd histogramdd.int_bins histogramdd.TensorList_bins _histogramdd_bin_edges _histogramdd_from_bin_cts "
      "_histogramdd_from_bin_tensors",
      histogramdd_args);
-  constexpr const char* kStrays = "it steps out of bounds by the stride of a dimension of size 1";
   op("segment_reduce", [](Draw& draw) {
     const Segments s = segments(draw);
     return Args{s.data, s.reduce, s.lengths, Arg(), s.offsets, s.axis, draw.flag(), draw.maybe(draw.scalar())};

@@ -27,7 +27,9 @@ Args add_list_args(Draw& draw) {
 FAKECHECK_OPINFO(misc) {
   op("equal is_same_size is_set_to _has_same_storage_numel result_type.Tensor", [](Draw& draw) {
     const Tensor self = draw.tensor();
-    return Args{self, (draw.one_in(3) ? draw.tensor() : self).as(draw.some_dtype())};
+    Tensor other = (draw.one_in(3) ? draw.tensor() : self).as(draw.some_dtype());
+    other.fixed_dtype = true;  // no caller can pass a number for it
+    return Args{self, other};
   });
   op("can_cast promote_types", [](Draw& draw) { return Args{draw.dtype(), draw.some_dtype()}; });
   op("_assert_async _assert_async.msg _functional_assert_async.msg",

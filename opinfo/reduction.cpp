@@ -90,6 +90,9 @@ FAKECHECK_OPINFO(reduction) {
      gradient_args);
   op("cov", cov_args);
   op("corrcoef", [](Draw& draw) { return Args{draw.tensor({.max_rank = 2})}; });
+  op("_logcumsumexp", from_schema)
+      .undefined_when("it writes its input's dtype to out, whatever out's dtype",
+                      [](const Sample& sample) { return sample.tensors.back().dtype != sample.tensors.front().dtype; });
 }
 
 }  // namespace fakecheck::gen

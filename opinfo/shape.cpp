@@ -1,4 +1,5 @@
 // Ops that join, move or mask whole runs of elements, and the gradients and scatters of views.
+#include "opinfo/faults.h"
 #include "opinfo/view.h"
 
 namespace fakecheck::gen {
@@ -74,9 +75,10 @@ Args chunk_cat_args(Draw& draw) {
 
 FAKECHECK_OPINFO(shape) {
   op("cat concat concatenate", cat_args);
-  op("_stack", stack_args).undefined_when("it reads the first tensor of an empty list", [](const Sample& sample) {
-    return sample.args.front().as<Values>()->empty();
-  });
+  op("_stack", stack_args)
+      .undefined_when("it reads the first tensor of an empty list",
+                      [](const Sample& sample) { return sample.args.front().as<Values>()->empty(); })
+      .undefined_when(kStrays, has_odd_unit_stride);
   op("stack hstack vstack dstack row_stack column_stack", stack_args);
   op("_chunk_cat", chunk_cat_args);
   op("block_diag", list_of({.max_rank = 2}));

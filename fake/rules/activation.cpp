@@ -34,12 +34,9 @@ void require_invertible_leak(const Tensor& /*grad*/, const Tensor& /*self*/, con
 /// Only the CPU kernel fills the buffer.
 auto log_sigmoid_forward(const Tensor& self) {
   const Tensor buffer = self.is_cpu() ? like(self, MemoryFormat::Contiguous) : dense({0}, self.scalar_type());
-  // An `out=` tensor that is not row-major gets a copy, which may cast.
-  const Tensor& out = destination();
-  const bool copies = out.defined() && same_sizes(out.sym_sizes(), self.sym_sizes()) && !out.is_contiguous();
-  return std::tuple{
-      delivered(checked_for_overlap(like(self, MemoryFormat::Contiguous)), {copies ? Cast::kAny : Cast::kExact}),
-      delivered(buffer, {Cast::kExact, Resize::kAlwaysResult}, 1)};
+
+  return std::tuple{delivered(checked_for_overlap(like(self, MemoryFormat::Contiguous)), {}),
+                    delivered(buffer, {Cast::kExact, Resize::kAlwaysResult}, 1)};
 }
 
 Tensor log_sigmoid_backward(const Tensor& grad, const Tensor& self, const Tensor& buffer) {
@@ -63,6 +60,7 @@ Tensor rrelu_with_noise(const Tensor& self, const Tensor& noise, const Scalar& l
   require_fits(lower, at::kDouble);
   require_fits(upper, at::kDouble);
   require_kernel(self.scalar_type(), training ? kFullFloats | kBF16 : kFloats);
+  if (!training && destination().defined()) return delivered(elementwise({self}, self.scalar_type()), kIteratedExact);
   if (training) require_same_dtype(self, noise);
   return checked_for_overlap(like(self, MemoryFormat::Contiguous));
 }

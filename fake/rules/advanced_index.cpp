@@ -60,6 +60,7 @@ Selection select_by(const Tensor& self, const Tensors& indices) {
     found.indexed.push_back(self.sym_sizes()[d]);
     found.broadcast = broadcast_sizes(found.broadcast, indices[d].sym_sizes());
   }
+  require(!found.indices.empty(), "needs at least one index that selects from a dimension");
   found.sizes.insert(found.sizes.begin() + found.position, found.broadcast.begin(), found.broadcast.end());
   found.source_strides.insert(found.source_strides.begin() + found.position, found.broadcast.size(), 0);
   require(product(found.indexed) != 0 || product(found.broadcast) == 0, "can't index an empty dimension of {}", self);
@@ -80,7 +81,6 @@ Tensor as_operand(const Tensor& index, const Selection& found) {
 }
 
 Tensor index(const Tensor& self, const Tensors& given) {
-  require(!given.empty(), "needs at least one index");
   if (destination().defined()) require_same_dtype(self, destination());
   require_separate(destination(), {self});
   for (const Tensor& each : given) require_separate(destination(), {each});
@@ -93,7 +93,7 @@ Tensor index(const Tensor& self, const Tensors& given) {
     }
     found = select_by(self, indices);
   }
-  require(!found.indices.empty(), "needs at least one index that is a tensor");
+
   Tensors operands{view_of(self, found.sizes, found.source_strides, 0)};
   for (const Tensor& each : found.indices) operands.push_back(as_operand(each, found));
   Operands iterated;
@@ -117,9 +117,11 @@ Tensor index_put(const Tensor& self, const Tensors& given, const Tensor& values,
   }
   Selection found = select_by(self, with_stand_ins(self, indices));
   if (rests_on_a_mask(given, found)) {
-    const size_t from_back = found.sizes.size() - found.position - found.broadcast.size() + 1;
-    if (std::cmp_less_equal(from_back, values.dim()))
-      found.sizes.end()[-from_back] = values.sym_sizes().end()[-from_back];
+    const auto from_back = static_cast<int64_t>(found.sizes.size() - found.position - found.broadcast.size() + 1);
+    const SymInt count = from_back <= values.dim() ? values.sym_size(-from_back) : 1;
+    const auto can_select = [&](const Tensor& each) { return is_mask(each) && each.sym_numel() >= count; };
+    require(std::ranges::any_of(given, can_select), "no mask can select an element for each of {}", values);
+    found.sizes.end()[-from_back] = count;
   }
   require(expands_to(values.sym_sizes(), found.sizes), "{} doesn't broadcast to the selected sizes {}", values,
           found.sizes);

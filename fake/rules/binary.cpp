@@ -94,16 +94,12 @@ Tensor pow_scalar_exponent(const Tensor& self, const Scalar& exponent) {
   return elementwise({self}, dtype, dtype);
 }
 
+/// The result is made row-major, and then filled if the base is 1.
 Tensor pow_scalar_base(const Scalar& base, const Tensor& exponent) {
   const ScalarType dtype = common_dtype({wrapped(base), exponent});
-  if (base.isBoolean() || base.toComplexDouble() != 1.0) {
-    require_kernel(dtype, kNumbers);
-    if (destination().defined() && same_sizes(destination().sym_sizes(), exponent.sym_sizes())) {
-      require_no_internal_overlap(destination());
-      require_no_overlap(destination(), exponent, Overlap::kPartial);
-    }
-  }
-  return dense(exponent.sym_sizes(), dtype);
+  if (!base.isBoolean() && base.toComplexDouble() == 1.0) return dense(exponent.sym_sizes(), destination_dtype(dtype));
+  require_kernel(dtype, kNumbers);
+  return checked_for_overlap(dense(exponent.sym_sizes(), dtype), Overlap::kPartial, {exponent});
 }
 
 Tensor clamp(const Tensor& self, const OptionalScalar& min, const OptionalScalar& max) {

@@ -64,7 +64,7 @@ Tensor scatter_reduce(const Tensor& self, int64_t dim, const Tensor& index, cons
                       std::string_view reduce, bool include_self) {
   const bool orders = reduce == "amax" || reduce == "amin" || reduce == "max" || reduce == "min";
   require(orders || reduce == "sum" || reduce == "prod" || reduce == "mean", "there is no reduction {}", reduce);
-  if (!include_self) require_kernel(self.scalar_type(), kScatterable);
+  if (!include_self && !is_empty(index)) require_kernel(self.scalar_type(), kNumbers | kB8);
   if (reduce == "mean") require_kernel(self.scalar_type(), kNumbers);
   if (orders && !is_empty(index)) require_kernel(self.scalar_type(), kReals | kB8);
   return scatter(self, dim, index, source);
@@ -124,8 +124,11 @@ Tensor index_reduce(const Tensor& self, int64_t dim, const Tensor& index, const 
   if (is_empty(index)) return result;
   require_indexable(self, dim);
   // Slices are combined by the elementwise kernels.
-  const Dtypes of_slices = reduce == "prod" ? kAnyDtype : reduce == "mean" ? kNumbers : kReals | kB8;
-  require_kernel(self.scalar_type(), of_slices);
+  if (reduce != "prod") {
+    require_kernel(self.scalar_type(), reduce == "mean" ? kNumbers : kReals | kB8);
+  } else if (self.dim() > 1) {
+    result.select(dim, 0).mul(source.select(dim, 0));
+  }
   return result;
 }
 
@@ -198,14 +201,18 @@ Tensor masked_select(const Tensor& self, const Tensor& mask) {
   require_dtype(mask, kB8, "mask");
   require_separate(destination(), {self, mask});
   if (destination().defined()) require_same_dtype(self, destination());
-  if (product(broadcast_sizes(self.sym_sizes(), mask.sym_sizes())) != 0) refuse_dynamic_shape();
+  // The CPU kernel looks at the dtype only if the mask selects something. With one that it lacks, a valid call selects
+  // nothing.
+  const bool has_kernel = !self.is_cpu() || !kWideUnsigned.has(self.scalar_type());
+  if (product(broadcast_sizes(self.sym_sizes(), mask.sym_sizes())) != 0 && has_kernel) refuse_dynamic_shape();
   return dense({0}, self.scalar_type());
 }
 
-/// What the mask selects is padded with zeros, so the sizes don't rest on it.
+/// What the mask selects is padded with zeros, so only a size of -1 rests on it.
 Tensor masked_scatter_backward(const Tensor& grad, const Tensor& mask, const Sizes& sizes) {
   require_dtype(mask, kB8, "mask");
   broadcast_sizes(grad.sym_sizes(), mask.sym_sizes());
+  if (std::ranges::count(sizes, -1) > 0) return grad.masked_select(mask).view_symint(sizes);
   return dense(sizes, grad.scalar_type());
 }
 

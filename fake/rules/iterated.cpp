@@ -35,7 +35,11 @@ Rule& iterated(std::string_view names, Iterated kernel) {
 
 Kernel scalars_fit(std::vector<size_t> positions) {
   return [positions = std::move(positions)](Arguments args, Results& /*results*/) {
-    for (const size_t position : positions) require_fits(args[position].toScalar(), args[0].toTensor().scalar_type());
+    Operands operands{args[0].toTensor()};
+    for (const c10::IValue& other : args.slice(1)) {
+      if (other.isTensor() && !other.toTensor().is_same(destination())) operands.add(other.toTensor());
+    }
+    for (const size_t position : positions) require_fits(args[position].toScalar(), common_dtype(operands));
   };
 }
 

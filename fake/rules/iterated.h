@@ -52,7 +52,7 @@ inline Rule& binary_float(std::string_view names, Dtypes kernels) {
   return iterated(names, {kernels, {0, 1}, Promotion::kFloat});
 }
 
-/// A check that the Scalar arguments at `positions` convert to the dtype of the first argument.
+/// A check that the Scalar arguments at `positions` convert to the tensors' common dtype.
 Kernel scalars_fit(std::vector<size_t> positions);
 
 }  // namespace fakecheck::fake

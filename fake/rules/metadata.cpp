@@ -30,30 +30,30 @@ Tensor set_storage(const Tensor& self, const c10::Storage& storage, const Geomet
   require(FakeStorage::from(storage) != nullptr, "can't give the fake tensor {} a real storage", self);
   require(storage.device() == self.device(), "can't give {} a storage on {}", self, storage.device());
   require_geometry(geometry.sizes, geometry.strides, geometry.offset);
-  // The kernel grows the storage only when the sizes or strides change.
-  if (same_sizes(self.sym_sizes(), geometry.sizes) && same_sizes(self.sym_strides(), geometry.strides)) {
-    require_in_storage(storage, self.scalar_type(), geometry);
-  }
+
   self.unsafeGetTensorImpl()->set_storage_keep_dtype(storage);
   set_geometry(self, geometry);
   storage_of(self).grow_to(bytes_needed(geometry, self.scalar_type()));
   return self;
 }
 
+Tensor set_to_part(const Tensor& self, const c10::IValue& source, const SymInt& offset, const Sizes& sizes,
+                   const Sizes& strides) {
+  const Sizes given = strides.empty() ? dense_strides(sizes) : strides;
+  const bool stays =
+      same_sizes(self.sym_sizes(), sizes) && (strides.empty() || same_sizes(self.sym_strides(), strides));
+  // The kernel grows the storage only when the sizes or strides change.
+  if (stays) require_in_storage(source.toStorage(), self.scalar_type(), {sizes, given, offset});
+  return set_storage(self, source.toStorage(), {sizes, stays ? strides_of(self) : given, offset});
+}
+
 Tensor set_to_tensor(const Tensor& self, const Tensor& source) {
   if (self.is_same(source)) return self;
 
-  return set_storage(self, source.storage(), geometry_of(source));
+  return set_to_part(self, source.storage(), source.sym_storage_offset(), sizes_of(source), strides_of(source));
 }
 
 Tensor set_to_nothing(const Tensor& self) { return set_to_tensor(self, dense({0}, self.scalar_type())); }
-
-Tensor set_to_part(const Tensor& self, const c10::IValue& source, const SymInt& offset, const Sizes& sizes,
-                   const Sizes& strides) {
-  // Without strides, a tensor whose sizes stay keeps its own.
-  const Sizes implied = same_sizes(self.sym_sizes(), sizes) ? strides_of(self) : dense_strides(sizes);
-  return set_storage(self, source.toStorage(), {sizes, strides.empty() ? implied : strides, offset});
-}
 
 Tensor set_to_whole(const Tensor& self, const c10::IValue& source) {
   return set_to_part(self, source, 0, {source.toStorage().sym_nbytes() / self.element_size()}, {});

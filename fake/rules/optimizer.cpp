@@ -1,13 +1,13 @@
 // Fused optimiser steps and gradient scaling. LibTorch builds the `_foreach_` ops from plain ones.
 
 #include "fake/rule.h"
+#include "fake/values.h"
 
 namespace fakecheck::fake {
 namespace {
 
 /// Each of `lists` holds a tensor like each parameter.
 void require_state(const Tensors& parameters, std::initializer_list<const Tensors*> lists) {
-  require(!parameters.empty(), "needs at least one parameter");
   for (const Tensors* list : lists) {
     require(list->size() == parameters.size(), "got {} parameters, but a list of {}", parameters.size(), list->size());
     for (size_t i = 0; i < parameters.size(); ++i) {
@@ -81,12 +81,20 @@ void with_factors_in_place(const Tensors& self, const Tensors& first, const Tens
   with_factors<kStep>(self, first, second, scalars);
 }
 
+/// The dispatcher finds the real kernel by the tensors' device.
+void require_a_tensor(Arguments args, Results& /*results*/) {
+  bool found = false;
+  each_tensor_in(args, [&](const Tensor& /*tensor*/) { found = true; });
+  require(found, "needs at least one tensor");
+}
+
 }  // namespace
 
 FAKECHECK_RULES(optimizer) {
-  rule("_fused_adam_ _fused_adam_.tensor_lr _fused_adamw_ _fused_adamw_.tensor_lr", adam);
-  rule("_fused_adagrad_ _fused_adagrad_.tensor_lr", adagrad);
-  rule("_fused_sgd_ _fused_sgd_.tensor_lr", sgd);
+  rule("_fused_adam_ _fused_adam_.tensor_lr _fused_adamw_ _fused_adamw_.tensor_lr", adam)
+      .check(Kernel(require_a_tensor));
+  rule("_fused_adagrad_ _fused_adagrad_.tensor_lr", adagrad).check(Kernel(require_a_tensor));
+  rule("_fused_sgd_ _fused_sgd_.tensor_lr", sgd).check(Kernel(require_a_tensor));
   rule("_amp_foreach_non_finite_check_and_unscale_", unscale);
   rule("_amp_update_scale_", update_scale);
   rule("_foreach_addcmul.Tensor", with_factors<&Tensor::addcmul>).mixed_devices();

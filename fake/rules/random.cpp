@@ -1,5 +1,4 @@
 // Random fills, distributions and dropout.
-#include <ATen/Dispatch.h>
 
 #include <cmath>
 
@@ -69,9 +68,9 @@ Tensor random_(const Tensor& self) { return filled(self, kReals | kB8); }
 
 void require_held(int64_t number, ScalarType dtype) {
   const bool is_unsigned = (kB8 | at::kByte | kWideUnsigned).has(dtype);
-  require(dtype == at::kUInt64 || !is_unsigned || number >= 0, "{} is out of bounds for {}", number, dtype);
+  require(!is_unsigned || number >= 0, "{} is out of bounds for {}", number, dtype);
   require(dtype != at::kBool || number <= 1, "{} is out of bounds for {}", number, dtype);
-  if (dtype != at::kUInt64) require_fits(number, dtype);
+  require_fits(number, dtype);
 }
 
 Tensor random_from(const Tensor& self, int64_t from, std::optional<int64_t> to) {
@@ -79,7 +78,8 @@ Tensor random_from(const Tensor& self, int64_t from, std::optional<int64_t> to) 
   require_kernel(self.scalar_type(), kReals | kB8 | kWideUnsigned);
   require(!to || from < *to, "the range from {} to {} is empty", from, to.value_or(0));
   require_held(from, self.scalar_type());
-  if (to) require_held(*to - 1, self.scalar_type());
+  // The kernel holds the upper bound in an i64, where the largest u64 is -1.
+  if (to || self.scalar_type() == at::kUInt64) require_held(to.value_or(0) - 1, self.scalar_type());
   return self;
 }
 
@@ -90,7 +90,7 @@ Tensor bernoulli_(const Tensor& self, const IValue& p) {
   if (p.isTensor() && !is_empty(self)) {
     require(expands_to(p.toTensor().sym_sizes(), self.sym_sizes()), "{} doesn't broadcast to {}", p.toTensor(), self);
     require_kernel(p.toTensor().scalar_type(), kFloats);
-    require_no_overlap(self, p.toTensor(), Overlap::kPartial);
+    require_no_overlap(self, p.toTensor().expand_as(self), Overlap::kPartial);
   }
   return filled(self, kReals | kB8);
 }

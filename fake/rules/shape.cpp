@@ -1,5 +1,6 @@
 // Kernels that join, move or mask whole runs of elements.
 #include "fake/rules/destinations.h"
+#include "fake/rules/iterated.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -124,9 +125,11 @@ Tensor repeat(const Tensor& self, Sizes sizes) {
 
 Tensor repeat_interleave(const Tensor& repeats, const std::optional<SymInt>& output_size) {
   require_rank(repeats, 1, 1, "repeats");
-  if (is_empty(repeats)) return dense({0}, repeats.scalar_type());
   require_kernel(repeats.scalar_type(), kInts);
+  if (is_empty(repeats)) return dense({0}, repeats.scalar_type());
   if (!output_size) refuse_dynamic_shape();
+  require(!has_one_address(repeats) || *output_size % repeats.sym_numel() == 0, "equal repeats {} can't add up to {}",
+          repeats, *output_size);
   return dense({*output_size}, repeats.scalar_type());
 }
 

@@ -56,7 +56,8 @@ FAKECHECK_RULES(value_readers) {
   rule("one_hot", one_hot);
   rule("_shape_as_tensor", shape_as_tensor);
   rule("_sobol_engine_draw", draw_sobol);
-  rule("_sobol_engine_ff_ _sobol_engine_scramble_ _sobol_engine_initialize_state_", advance_sobol_state);
+  rule("_sobol_engine_ff_ _sobol_engine_scramble_ ", advance_sobol_state);
+  rule("_sobol_engine_initialize_state_", advance_sobol_state).check(require_no_internal_overlap);
 }
 
 TORCH_LIBRARY_IMPL(aten, AutogradCPU, library) {

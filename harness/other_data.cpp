@@ -79,7 +79,8 @@ bool overwrite(Sample& sample, size_t tensor, Pattern pattern, int64_t total = 0
     // Where elements share an address, the last one's value would hide the 0 that most patterns start with.
     if (written[place]) return;
     written[place] = true;
-    const Number value = element(pattern, position++, index, owner.data[place], total);
+    Number value = element(pattern, position++, index, owner.data[place], total);
+    if (spec.neg && pattern != Pattern::kLowered) std::visit([](auto& held) { held = -held; }, value);
     changed = std::exchange(owner.data[place], value) != value || changed;
   });
   return changed;

@@ -7,23 +7,35 @@
 namespace fakecheck::gen {
 namespace {
 
-bool broadcasts_in_onednn(const Sample& sample) {
+/// Whether one dimension's stride is too small to step over another.
+bool overlaps(const TensorSpec& tensor) {
+  for (size_t inner = 0; inner < tensor.sizes.size(); ++inner) {
+    for (size_t outer = 0; outer < tensor.sizes.size(); ++outer) {
+      const int64_t step = tensor.strides[inner];
+      const bool within = step <= tensor.strides[outer] && tensor.strides[outer] < step * tensor.sizes[inner];
+      if (inner != outer && tensor.sizes[inner] > 1 && tensor.sizes[outer] > 1 && within) return true;
+    }
+  }
+  return false;
+}
+
+bool misfits_onednn(const Sample& sample) {
   const TensorSpec& grad = tensor_at(sample, 0);
   const TensorSpec& self = tensor_at(sample, 1);
   const bool is_tanh =
       std::ranges::any_of(sample.kwargs, [](const auto& each) { return each.second == Value(std::string("tanh")); });
-  return !is_tanh && self.numel() > 1 && (grad.sizes != self.sizes || grad.dtype != self.dtype);
+  const bool is_contiguous = is_row_major(self) || has_odd_unit_strides(self);
+  return !is_tanh && self.numel() > 1 && is_contiguous &&
+         (grad.sizes != self.sizes || grad.dtype != self.dtype || overlaps(grad));
 }
 
 bool misfits_out(const Sample& sample) {
   const bool training = sample.args.size() > 4 && sample.args[4] == Value(true);
   const bool has_out = !sample.kwargs.empty() && sample.kwargs.back().first == "out";
   const Shape& sizes = sample.tensors.front().sizes;
-  const auto is_row_major = [&](const TensorSpec& t) {
-    return t.sizes == sizes && t.strides == row_major_strides(sizes);
-  };
+  const TensorSpec& last = sample.tensors.back();
   return training &&
-         ((has_out && !is_row_major(sample.tensors.back())) || tensor_at(sample, 1).extent() < numel_of(sizes));
+         ((has_out && (last.sizes != sizes || !is_row_major(last))) || tensor_at(sample, 1).extent() < numel_of(sizes));
 }
 
 }  // namespace
@@ -43,13 +55,9 @@ FAKECHECK_OPINFO(activation) {
     return Args{self, self, 0.125, 0.5, draw.flag()};
   }).undefined_when("in training it writes noise and out as row-major, whatever their layouts", misfits_out);
   op("gelu_backward", broadcasting)
-      .undefined_when("on some processors it hands oneDNN operands of different sizes or dtypes", broadcasts_in_onednn);
-  op("log_sigmoid_forward", from_schema)
-      .undefined_when("it regrows a buffer that shares its input's memory, and reads what it freed",
-                      [](const Sample& sample) {
-                        const TensorSpec& last = sample.tensors.back();
-                        return last.storage && last.strides != row_major_strides(last.sizes);
-                      });
+      .undefined_when("on some processors it hands oneDNN a gradient that it has not broadcast, cast or made dense",
+                      misfits_onednn);
+  op("log_sigmoid_forward", from_schema).undefined_when(kOverruns, has_short_out);
 }
 
 }  // namespace fakecheck::gen

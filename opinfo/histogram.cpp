@@ -1,4 +1,5 @@
 // Counting elements into bins, and reducing segments.
+#include <algorithm>
 #include <numeric>
 
 #include "opinfo/faults.h"
@@ -59,6 +60,10 @@ Segments segments(Draw& draw) {
           axis};
 }
 
+constexpr const char* kStrays = "it steps out of bounds by the stride of a dimension of size 1";
+
+bool strays(const Sample& sample) { return std::ranges::any_of(sample.tensors, has_odd_unit_strides); }
+
 }  // namespace
 
 FAKECHECK_OPINFO(histogram) {
@@ -83,14 +88,14 @@ FAKECHECK_OPINFO(histogram) {
   op("segment_reduce", [](Draw& draw) {
     const Segments s = segments(draw);
     return Args{s.data, s.reduce, s.lengths, Arg(), s.offsets, s.axis, draw.flag(), draw.maybe(draw.scalar())};
-  }).undefined_when(kStrays, has_odd_unit_stride);
+  }).undefined_when(kStrays, strays);
   op("_segment_reduce_backward",
      [](Draw& draw) {
        const Segments s = segments(draw);
        return Args{s.reduced, s.reduced, s.data, s.reduce, s.lengths, s.offsets, s.axis, draw.maybe(1.5)};
      })
       .trusting("axis")
-      .undefined_when(kStrays, has_odd_unit_stride);
+      .undefined_when(kStrays, strays);
 }
 
 }  // namespace fakecheck::gen

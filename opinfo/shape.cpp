@@ -28,6 +28,10 @@ std::function<Args(Draw&)> list_of(const ShapeSpec& spec) {
   return [spec](Draw& draw) { return Args{several(draw, [&] { return draw.tensor(spec); })}; };
 }
 
+Args matrices_args(Draw& draw) {
+  return {draw.tensor({.min_rank = 2, .max_rank = 4, .max_size = 3}), draw.between(-3, 3)};
+}
+
 Args roll_args(Draw& draw) {
   const Tensor self = draw.tensor();
   const Shape dims = draw.dims_of(self);
@@ -78,7 +82,8 @@ FAKECHECK_OPINFO(shape) {
   op("_stack", stack_args)
       .undefined_when("it reads the first tensor of an empty list",
                       [](const Sample& sample) { return sample.args.front().as<Values>()->empty(); })
-      .undefined_when(kStrays, has_odd_unit_stride);
+      .undefined_when("it takes the first tensor for row-major, unchecked",
+                      [](const Sample& sample) { return !is_row_major(sample.tensors.front()); });
   op("stack hstack vstack dstack row_stack column_stack", stack_args);
   op("_chunk_cat", chunk_cat_args);
   op("block_diag", list_of({.max_rank = 2}));
@@ -107,8 +112,11 @@ FAKECHECK_OPINFO(shape) {
     const Tensor self = draw.tensor({.min_rank = 2});
     return Args{self, draw.between(-2, 4), slice(draw.dims_of(self, 2), 0, 2)};
   });
-  op("tril triu diagflat",
-     [](Draw& draw) { return Args{draw.tensor({.min_rank = 2, .max_rank = 4, .max_size = 3}), draw.between(-3, 3)}; });
+  op("diagflat", matrices_args);
+  op("tril triu", matrices_args)
+      .undefined_when("it steps through all of out's batch by the last batch stride", [](const Sample& sample) {
+        return !sample.kwargs.empty() && sample.tensors.back().sizes.size() > 3 && !is_row_major(sample.tensors.back());
+      });
   op("diag", [](Draw& draw) { return Args{draw.tensor({.min_rank = 1, .max_rank = 2}), draw.between(-3, 3)}; });
   op("diag_embed", [](Draw& draw) {
     const Tensor self = draw.tensor({.min_rank = 1, .max_rank = 3});
@@ -125,9 +133,10 @@ FAKECHECK_OPINFO(shape) {
   op("diagonal_backward", gradient_of("diagonal", diagonal_args));
   op("unfold_backward", gradient_of("unfold", unfold_args)).trusting("grad_in input_sizes dim size step");
 
-  op("_convert_indices_from_coo_to_csr", [](Draw& draw) {
-    return Args{draw.sized({draw.size()}).holding({0}), draw.between(1, 4), draw.flag()};
-  }).trusting("size out");
+  op("_convert_indices_from_coo_to_csr",
+     [](Draw& draw) { return Args{draw.sized({draw.size()}).holding({0}), draw.between(1, 4), draw.flag()}; })
+      .trusting("size")
+      .undefined_when(kOverruns, has_short_out);
   op("_convert_indices_from_csr_to_coo", [](Draw& draw) {
     const int64_t count = draw.size();
     return Args{draw.sized({3}).holding({0, 0, count}).trusted(), draw.sized({count}).holding({0}).trusted(),

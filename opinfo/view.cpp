@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "opinfo/faults.h"
+
 namespace fakecheck::gen {
 
 Shape regrouped(Draw& draw, const Shape& sizes) {
@@ -165,10 +167,7 @@ FAKECHECK_OPINFO(view) {
   op("select.int", select_args);
   op("slice.Tensor", slice_args);
   op("narrow narrow.Tensor", narrow_args);
-  op("narrow_copy", narrow_args)
-      .undefined_when("it writes out as row-major, whatever its strides", [](const Sample& sample) {
-        return sample.tensors.size() > 1 && sample.tensors.back().extent() < sample.tensors.back().numel();
-      });
+  op("narrow_copy", narrow_args).undefined_when(kOverruns, has_short_out);
   op("diagonal", diagonal_args);
   op("unfold", unfold_args);
   op("split.Tensor unsafe_split.Tensor chunk unsafe_chunk tensor_split.sections", [](Draw& draw) {

@@ -60,7 +60,7 @@ Selection select_by(const Tensor& self, const Tensors& indices) {
     found.indexed.push_back(self.sym_sizes()[d]);
     found.broadcast = broadcast_sizes(found.broadcast, indices[d].sym_sizes());
   }
-  require(!found.indices.empty(), "needs at least one index that selects from a dimension");
+  require(!found.indices.empty() || is_empty(self), "needs at least one index that selects from a dimension");
   found.sizes.insert(found.sizes.begin() + found.position, found.broadcast.begin(), found.broadcast.end());
   found.source_strides.insert(found.source_strides.begin() + found.position, found.broadcast.size(), 0);
   require(product(found.indexed) != 0 || product(found.broadcast) == 0, "can't index an empty dimension of {}", self);
@@ -81,6 +81,7 @@ Tensor as_operand(const Tensor& index, const Selection& found) {
 }
 
 Tensor index(const Tensor& self, const Tensors& given) {
+  require(!given.empty(), "needs at least one index");
   if (destination().defined()) require_same_dtype(self, destination());
   require_separate(destination(), {self});
   for (const Tensor& each : given) require_separate(destination(), {each});

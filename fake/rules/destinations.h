@@ -32,11 +32,19 @@ inline void require_value_and_index_outs(const Tensor& self) {
   }
 }
 
-/// Values and their indices, for a kernel that writes both through an iterator over `self`.
-inline std::tuple<Tensor, Tensor> values_and_indices(const Tensor& self, SizesRef sizes) {
-  if (is_empty(self)) return {dense(sizes, self.scalar_type()), dense(sizes, at::kLong)};
-  return {checked_for_overlap(dense(sizes, self.scalar_type()), Overlap::kPartial, {self}),
-          checked_for_overlap(dense(sizes, at::kLong), Overlap::kPartial, {self}, 1)};
+/// Result `index` of a kernel that reduces `dim`, and writes through an iterator that also reads `read`.
+inline Tensor reduced_by_iterator(const Tensor& read, int64_t dim, bool keepdim, ScalarType dtype, size_t index) {
+  Tensor result = dense(reduced_sizes(read.sym_sizes(), dim_mask(dim, read.dim()), keepdim), dtype);
+  if (!destination(index).defined() || is_empty(read)) return result;
+  checked_for_overlap(result, Overlap::kInternal, {}, index);
+  const Tensor& written = destination(index);
+  if (read.dim() > 0) require_no_overlap(keepdim ? written : written.unsqueeze(dim), read, Overlap::kPartial);
+  return result;
+}
+
+inline std::tuple<Tensor, Tensor> values_and_indices(const Tensor& read, int64_t dim, bool keepdim) {
+  return {reduced_by_iterator(read, dim, keepdim, read.scalar_type(), 0),
+          reduced_by_iterator(read, dim, keepdim, at::kLong, 1)};
 }
 
 /// Rejects any overlap of `written` with itself or with `inputs`. An undefined tensor passes.

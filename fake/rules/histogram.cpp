@@ -79,13 +79,16 @@ Tensor flattened(const Tensor& weight) {
   return weight.defined() ? dense({weight.sym_numel()}, weight.scalar_type()) : weight;
 }
 
-auto histogram_by_count(const Tensor& self, int64_t bins, const Range& range, const Tensor& weight) {
-  return std::tuple{from_counts(as_points(self), {bins}, range, flattened(weight)),
+/// Densities come from a division in place.
+Tensor normalized(const Tensor& counts, bool density) { return density ? checked_for_overlap(counts) : counts; }
+
+auto histogram_by_count(const Tensor& self, int64_t bins, const Range& range, const Tensor& weight, bool density) {
+  return std::tuple{normalized(from_counts(as_points(self), {bins}, range, flattened(weight)), density),
                     checked_for_overlap(dense({bins + 1}, self.scalar_type()), Overlap::kInternal, {}, 1)};
 }
 
-auto histogram_by_edges(const Tensor& self, const Tensor& edges, const Tensor& weight) {
-  return std::tuple{from_edges(as_points(self), {edges}, flattened(weight)),
+auto histogram_by_edges(const Tensor& self, const Tensor& edges, const Tensor& weight, bool density) {
+  return std::tuple{normalized(from_edges(as_points(self), {edges}, flattened(weight)), density),
                     checked_for_overlap(dense(edges.sym_sizes(), self.scalar_type()), Overlap::kPartial, {edges}, 1)};
 }
 

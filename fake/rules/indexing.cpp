@@ -225,7 +225,7 @@ Tensor nonzero(const Tensor& self) {
 
 Tensor nonzero_static(const Tensor& self, const SymInt& size) {
   if (self.dim() > 0 && size != 0) require_kernel(self.scalar_type(), kFillable);
-  return checked_for_overlap(dense({size, self.dim()}, at::kLong));
+  return checked_for_overlap(dense({size, self.dim()}, at::kLong), Overlap::kAny, {self});
 }
 
 }  // namespace

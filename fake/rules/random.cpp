@@ -134,10 +134,13 @@ Tensor multinomial(const Tensor& self, const SymInt& samples, bool replacement) 
   require_rank(self, 1, 2, "self");
   require_dtype(self, kFloats, "self");
   const SymInt categories = self.sym_size(-1);
-  require(samples > 0 && categories > 0 && (replacement || samples <= categories), "can't draw {} samples from {}",
-          samples, self);
+  require(samples > 0 && (categories > 0 || (self.dim() == 2 && self.sym_size(0) == 0)) &&
+              (replacement || samples <= categories),
+          "can't draw {} samples from {}", samples, self);
   require(categories <= int64_t{1} << 24, "takes at most 2^24 categories, but got {}", categories);
-  return dense(with_size(self.sym_sizes(), self.dim() - 1, samples), at::kLong);
+  Tensor result = dense(with_size(self.sym_sizes(), self.dim() - 1, samples), at::kLong);
+  // Without replacement it is `topk` of random keys.
+  return replacement || samples == 1 ? result : checked_for_overlap(result);
 }
 
 Tensor randperm_out(const SymInt& n, const IValue& /*generator*/, const Tensor& out) {

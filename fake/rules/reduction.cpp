@@ -87,11 +87,13 @@ Tensor variance(const Tensor& self, const OptionalDims& dims, const std::optiona
   if (correction) require_fits(*correction, at::kDouble);
   Tensor result = reduced(self, dims, keepdim, destination_dtype(c10::toRealValueType(self.scalar_type())));
   require(c10::canCast(c10::toRealValueType(self.scalar_type()), result.scalar_type()), "can't write to {}", result);
+  // The parts of complex numbers are reduced apart, and their variances added.
+  if (self.is_complex()) checked_for_overlap(result);
   if (is_empty(self)) return result;
+  const ScalarType dtype = self.is_complex() ? c10::toRealValueType(result.scalar_type()) : result.scalar_type();
   // A single result has a kernel of its own, which goes by the input's dtype.
-  const bool single = result.sym_numel() == 1 && !(kF16 | kBF16).has(result.scalar_type());
-  require_kernel(single ? c10::toRealValueType(self.scalar_type()) : result.scalar_type(),
-                 single ? kFullFloats : kFloats);
+  const bool single = result.sym_numel() == 1 && !(kF16 | kBF16).has(dtype);
+  require_kernel(single ? c10::toRealValueType(self.scalar_type()) : dtype, single ? kFullFloats : kFloats);
   return result;
 }
 
@@ -128,8 +130,8 @@ auto aminmax(const Tensor& self, OptionalDim dim, bool keepdim) {
   require_elements(self, as_list(dim));
   if (!dim || self.dim() > 0 || self.is_complex()) require_kernel(self.scalar_type(), kOrdered);
   const auto extreme = [&](size_t index) {
-    Tensor result = reduced(self, as_list(dim), keepdim, self.scalar_type());
-    return dim && !is_empty(self) ? checked_for_overlap(result, Overlap::kPartial, {self}, index) : result;
+    return dim ? reduced_by_iterator(self, *dim, keepdim, self.scalar_type(), index)
+               : reduced(self, std::nullopt, keepdim, self.scalar_type());
   };
   return std::tuple{extreme(0), extreme(1)};
 }
@@ -140,7 +142,7 @@ auto max_along(const Tensor& self, int64_t dim, bool keepdim) {
   require(!self.is_complex(), "complex numbers have no order, but got {}", self);
   require_elements(self, Ints{dim});
   if (!is_empty(self) && self.dim() > 0) require_kernel(self.scalar_type(), kOrdered);
-  return values_and_indices(self, reduced_sizes(self.sym_sizes(), dim_mask(dim, self.dim()), keepdim));
+  return values_and_indices(self, dim, keepdim);
 }
 
 Tensor argmax(const Tensor& self, OptionalDim dim, bool keepdim) {

@@ -11,7 +11,7 @@ constexpr Dtypes kSortable = kReals | kB8 | kWideUnsigned;
 
 auto one_along(const Tensor& self, int64_t dim, bool keepdim) {
   require(size_at(self, dim) != 0, "dimension {} of {} is empty", dim, self);
-  return values_and_indices(self, reduced_sizes(self.sym_sizes(), dim_mask(dim, self.dim()), keepdim));
+  return values_and_indices(self, dim, keepdim);
 }
 
 auto sort(const Tensor& self, const c10::IValue& /*stable*/, int64_t dim) {
@@ -27,7 +27,9 @@ auto topk(const Tensor& self, const SymInt& k, int64_t dim) {
   require(k.sym_ge(0) & k.sym_le(size), "k is {}, but dimension {} has size {}", k, dim, size);
   require_dtype(self, ~(kComplexes | kC32 | kB8), "self");
   if (self.dim() > 0) require_kernel(self.scalar_type(), kReals);
-  return values_and_indices(self, with_size(self.sym_sizes(), wrap_dim(dim, self), k));
+  const Sizes sizes = with_size(self.sym_sizes(), wrap_dim(dim, self), k);
+  return std::tuple{checked_for_overlap(dense(sizes, self.scalar_type()), Overlap::kPartial, {self}),
+                    checked_for_overlap(dense(sizes, at::kLong), Overlap::kPartial, {self}, 1)};
 }
 
 auto kthvalue(const Tensor& self, const SymInt& k, int64_t dim, bool keepdim) {
@@ -35,13 +37,14 @@ auto kthvalue(const Tensor& self, const SymInt& k, int64_t dim, bool keepdim) {
   require(k >= 1 && k <= size, "k is {}, but dimension {} has size {}", k, dim, size);
   if (self.dim() > 0) require_kernel(self.scalar_type(), kReals);
   if (destination().defined()) require_no_overlap(destination(), self, Overlap::kAny);
-  return one_along(self, dim, keepdim);
+  return one_along(like(self), dim, keepdim);
 }
 
 /// The kernel reads a contiguous copy if the dimension is not dense.
 auto median_along(const Tensor& self, int64_t dim, bool keepdim) {
   wrap_dim(dim, self);
-  return one_along(self.dim() > 0 && self.sym_stride(dim) > 1 ? like(self) : self, dim, keepdim);
+  const bool copies = self.dim() > 0 && self.sym_stride(dim) > 1 && !self.movedim(dim, -1).is_contiguous();
+  return one_along(copies ? like(self) : self, dim, keepdim);
 }
 
 Tensor median_all(const Tensor& self) { return dense({}, self.scalar_type()); }

@@ -13,23 +13,23 @@ Tensor conj_physical_(const Tensor& self) {
 
 /// The complex kernels write a complex temporary, and copy its real part.
 Tensor real_part_of_result(const Tensor& self) {
-  const ScalarType real = c10::toRealValueType(self.scalar_type());
-  return destination().defined() ? dense(self.sym_sizes(), real) : like(self, real);
+  if (destination().defined()) resize(destination(), self.sym_sizes());
+  return like(self, c10::toRealValueType(self.scalar_type()));
+}
+
+bool yields_real_part(const Tensor& self) {
+  return self.is_complex() && !(destination().defined() && destination().is_complex());
 }
 
 Tensor abs(const Tensor& self) {
-  const Tensor& out = destination();
-  if (self.is_complex() && !(out.defined() && out.is_complex())) return real_part_of_result(self);
-  if (out.defined()) require_same_dtype(self, out);
+  if (yields_real_part(self)) return real_part_of_result(self);
+  if (destination().defined()) require_same_dtype(self, destination());
   return iterate({self}, kNumbers | kC32 | kFloat8s);
 }
 
 Tensor angle(const Tensor& self) {
-  require_kernel(floating(self.scalar_type()), kFloats | kComplexes);
-  const Tensor& out = destination();
-  if (self.is_complex() && !(out.defined() && out.is_complex()))
-    return dense(self.sym_sizes(), c10::toRealValueType(self.scalar_type()));
-  return iterate({self}, kAnyDtype, Promotion::kFloat);
+  Tensor result = iterate({self}, kFloats | kComplexes, Promotion::kFloat);
+  return yields_real_part(self) ? like(real_part_of_result(self), MemoryFormat::Contiguous) : result;
 }
 
 Tensor predicate(const Tensor& self) { return elementwise({self}, at::kBool); }

@@ -178,14 +178,17 @@ Tensor expand(const Tensor& self, Sizes sizes) {
   Sizes strides(rank, 0);
   for (int64_t d = rank - 1; d >= 0; --d) {
     const SymInt size = d >= lead ? self.sym_size(d - lead) : 1;
-    if (d >= lead && sizes[d].maybe_as_int() == -1) sizes[d] = size;
+    if (self.dim() > 0 && sizes[d].maybe_as_int() == -1) {
+      require(d >= lead, "a new dimension needs a size, but the sizes are {}", sizes);
+      sizes[d] = size;
+    }
     if (!same_sizes(size, sizes[d])) {
-      require(sizes[d].sym_ge(0) & (size.sym_eq(1) | size.sym_eq(sizes[d])), "can't expand {} to {}", self, sizes);
+      require(size.sym_eq(1) | size.sym_eq(sizes[d]), "can't expand {} to {}", self, sizes);
       if (is_one(size)) continue;
     }
     if (self.dim() > 0) strides[d] = d >= lead ? self.sym_stride(d - lead) : sizes[d + 1] * strides[d + 1];
   }
-  return view_of(self, sizes, strides, self.sym_storage_offset());
+  return as_strided(self, sizes, strides, std::nullopt);
 }
 
 /// A bound of a slice, as Python reads it.

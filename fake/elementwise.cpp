@@ -49,6 +49,15 @@ Sizes broadcast_strides(const Tensor& operand, SizesRef sizes) {
   return strides;
 }
 
+/// In any order but row-major, the iterator counts a size of 0 as 0.
+Sizes allocated_strides(SizesRef sizes, const Ints& order) {
+  Sizes strides = strides_in_order(sizes, order);
+  if (std::ranges::is_sorted(order, std::greater())) return strides;
+  const auto empty = std::ranges::find_if(order, [&](int64_t d) { return sizes[d].maybe_as_int() == 0; });
+  if (empty != order.end()) std::for_each(empty + 1, order.end(), [&](int64_t d) { strides[d] = 0; });
+  return strides;
+}
+
 }  // namespace
 
 ScalarType common_dtype(const Operands& operands) {
@@ -76,7 +85,7 @@ Tensor elementwise(const Operands& operands, ScalarType dtype) {
   for (const Tensor* operand : operands) {
     if (operand->dim() > 0) strides.push_back(broadcast_strides(*operand, sizes));
   }
-  return strided(sizes, strides_in_order(sizes, iteration_order(sizes, strides)), dtype);
+  return strided(sizes, allocated_strides(sizes, iteration_order(sizes, strides)), dtype);
 }
 
 Tensor elementwise(const Operands& operands, ScalarType dtype, ScalarType promoted) {

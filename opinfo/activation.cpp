@@ -26,16 +26,17 @@ bool misfits_onednn(const Sample& sample) {
       std::ranges::any_of(sample.kwargs, [](const auto& each) { return each.second == Value(std::string("tanh")); });
   const bool is_contiguous = is_row_major(self) || has_odd_unit_strides(self);
   return !is_tanh && self.numel() > 1 && is_contiguous &&
-         (grad.sizes != self.sizes || grad.dtype != self.dtype || overlaps(grad));
+         (grad.sizes != self.sizes || grad.dtype != self.dtype || sample.tensors.back().dtype != self.dtype ||
+          overlaps(grad));
 }
 
 bool misfits_out(const Sample& sample) {
   const bool training = sample.args.size() > 4 && sample.args[4] == Value(true);
-  const bool has_out = !sample.kwargs.empty() && sample.kwargs.back().first == "out";
+
   const Shape& sizes = sample.tensors.front().sizes;
   const TensorSpec& last = sample.tensors.back();
-  return training &&
-         ((has_out && (last.sizes != sizes || !is_row_major(last))) || tensor_at(sample, 1).extent() < numel_of(sizes));
+  return training && ((has_out(sample) && (last.sizes != sizes || !is_row_major(last))) ||
+                      tensor_at(sample, 1).extent() < numel_of(sizes));
 }
 
 }  // namespace

@@ -14,12 +14,17 @@ inline bool has_odd_unit_strides(const TensorSpec& tensor) {
   return tensor.strides != usual;
 }
 
+/// Whether the sample has its `out=` tensors yet. They come last.
+inline bool has_out(const Sample& sample) {
+  return !sample.kwargs.empty() && sample.kwargs.back().second.is<TensorRef>();
+}
+
 constexpr const char* kOverruns = "it writes out as row-major, whatever its strides";
 
 /// Whether the last `out=` tensor spans less memory than a row-major one.
 inline bool has_short_out(const Sample& sample) {
-  const bool has_out = !sample.kwargs.empty() && sample.kwargs.back().second.is<TensorRef>();
-  return has_out && sample.tensors.back().extent() < sample.tensors.back().offset + sample.tensors.back().numel();
+  return has_out(sample) &&
+         sample.tensors.back().extent() < sample.tensors.back().offset + sample.tensors.back().numel();
 }
 
 inline bool is_row_major(const TensorSpec& tensor) { return tensor.strides == row_major_strides(tensor.sizes); }

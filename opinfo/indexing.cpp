@@ -1,4 +1,5 @@
 // Reading and writing elements by one index tensor or one mask.
+#include "opinfo/faults.h"
 #include "opinfo/view.h"
 
 namespace fakecheck::gen {
@@ -56,6 +57,18 @@ Tensor mask_for(Draw& draw, const Tensor& self) {
   return draw.mask(draw.one_in(6) ? concat({2}, self.sizes) : draw.broadcastable(self.sizes));
 }
 
+bool multiplies_by_numbers(const Sample& sample) {
+  const TensorSpec& source = tensor_at(sample, 3);
+  const int64_t rank = std::ssize(source.sizes);
+  const bool is_narrow = source.dtype == Dtype::f16 || source.dtype == Dtype::bf16;
+  if (!is_narrow || rank < 2 || sample.args[4] != Value(std::string("prod"))) return false;
+  const int64_t dim = (*sample.args[1].as<int64_t>() + rank) % rank;
+  for (int64_t d = 0; d < rank; ++d) {
+    if (d == dim ? source.sizes[d] < 2 : source.sizes[d] != 1 && source.strides[d] != 0) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 FAKECHECK_OPINFO(indexing) {
@@ -81,7 +94,10 @@ FAKECHECK_OPINFO(indexing) {
     const auto [self, dim, index] = by_slices(draw);
     return Args{self.with_size(dim, index.numel()), self.sizes, dim, index};
   });
-  op("index_add index_copy index_reduce", write_slices_args);
+  op("index_add index_copy", write_slices_args);
+  op("index_reduce", write_slices_args)
+      .undefined_when("its 16-bit product drops an operand that is one number, and uses it again",
+                      multiplies_by_numbers);
   op("index_fill.int_Scalar index_fill.int_Tensor", [](Draw& draw) {
     const auto [self, dim, index] = by_slices(draw);
     return Args{self, dim, index, draw.name_has("Scalar") ? draw.scalar() : draw.sized({})};

@@ -1,4 +1,6 @@
 // Ops that join, move or mask whole runs of elements, and the gradients and scatters of views.
+#include <algorithm>
+
 #include "opinfo/faults.h"
 #include "opinfo/view.h"
 
@@ -75,17 +77,31 @@ Args chunk_cat_args(Draw& draw) {
   return {several(draw, make), std::ssize(leading), draw.between(1, 3)};
 }
 
+/// For an op that hands its `out=` tensor to `cat`.
+Entry& joining(std::string_view names, Args (*draw_args)(Draw&)) {
+  return op(names, draw_args)
+      .undefined_when("it steps through out by the stride of a dimension of size 1", [](const Sample& sample) {
+        return has_out(sample) && has_odd_unit_strides(sample.tensors.back());
+      });
+}
+
+bool has_scalar_input(const Sample& sample) {
+  return std::ranges::any_of(*sample.args.front().as<Values>(), [&](const Value& item) {
+    return sample.tensors[item.as<TensorRef>()->index].sizes.empty();
+  });
+}
+
 }  // namespace
 
 FAKECHECK_OPINFO(shape) {
-  op("cat concat concatenate", cat_args);
-  op("_stack", stack_args)
+  joining("cat concat concatenate", cat_args);
+  joining("_stack", stack_args)
       .undefined_when("it reads the first tensor of an empty list",
                       [](const Sample& sample) { return sample.args.front().as<Values>()->empty(); })
       .undefined_when("it takes the first tensor for row-major, unchecked",
                       [](const Sample& sample) { return !is_row_major(sample.tensors.front()); });
-  op("stack hstack vstack dstack row_stack column_stack", stack_args);
-  op("_chunk_cat", chunk_cat_args);
+  joining("stack hstack vstack dstack row_stack column_stack", stack_args);
+  joining("_chunk_cat", chunk_cat_args).undefined_when("it reads a size of a tensor that has none", has_scalar_input);
   op("block_diag", list_of({.max_rank = 2}));
   op("cartesian_prod meshgrid", list_of({.min_rank = 1, .max_rank = 1}));
   op("atleast_1d.Sequence atleast_2d.Sequence atleast_3d.Sequence flatten_dense_tensors _to_cpu", list_of({}));
@@ -115,7 +131,7 @@ FAKECHECK_OPINFO(shape) {
   op("diagflat", matrices_args);
   op("tril triu", matrices_args)
       .undefined_when("it steps through all of out's batch by the last batch stride", [](const Sample& sample) {
-        return !sample.kwargs.empty() && sample.tensors.back().sizes.size() > 3 && !is_row_major(sample.tensors.back());
+        return has_out(sample) && sample.tensors.back().sizes.size() > 3 && !is_row_major(sample.tensors.back());
       });
   op("diag", [](Draw& draw) { return Args{draw.tensor({.min_rank = 1, .max_rank = 2}), draw.between(-3, 3)}; });
   op("diag_embed", [](Draw& draw) {

@@ -37,11 +37,14 @@ Tensors per_dimension(const Tensor& self, const Tensors& given) {
 /// `indices` with a stand-in for each mask. It selects one element, as that broadcasts with any other index, unless an
 /// indexed dimension is empty and only none is valid.
 Tensors with_stand_ins(const Tensor& self, Tensors indices) {
-  bool any_empty = false;
+  bool must_select_none = false;
   for (size_t d = 0; d < indices.size(); ++d)
-    any_empty = any_empty || (indices[d].defined() && self.sym_sizes()[d] == 0);
+    must_select_none = must_select_none || (indices[d].defined() && self.sym_sizes()[d] == 0);
+  must_select_none = must_select_none && std::ranges::none_of(indices, [](const Tensor& index) {
+                       return index.defined() && is_empty(index);
+                     });
   for (Tensor& index : indices) {
-    if (is_mask(index)) index = dense({any_empty ? 0 : 1}, at::kLong);
+    if (is_mask(index)) index = dense({must_select_none || is_empty(index) ? 0 : 1}, at::kLong);
   }
   return indices;
 }

@@ -29,11 +29,14 @@ Tensor as_strided_(const Tensor& self, const Sizes& sizes, const Sizes& strides,
 Tensor set_storage(const Tensor& self, const c10::Storage& storage, const Geometry& geometry) {
   require(FakeStorage::from(storage) != nullptr, "can't give the fake tensor {} a real storage", self);
   require(storage.device() == self.device(), "can't give {} a storage on {}", self, storage.device());
-  require_geometry(geometry.sizes, geometry.strides, geometry.offset);
+  require(geometry.sizes.size() == geometry.strides.size(), "sizes {} and strides {} differ in length", geometry.sizes,
+          geometry.strides);
+  require(geometry.offset.sym_ge(0), "the storage offset can't be negative, but is {}", geometry.offset);
+  const SymInt bytes = bytes_needed(geometry, self.scalar_type());
 
   self.unsafeGetTensorImpl()->set_storage_keep_dtype(storage);
   set_geometry(self, geometry);
-  storage_of(self).grow_to(bytes_needed(geometry, self.scalar_type()));
+  storage_of(self).grow_to(bytes);
   return self;
 }
 
@@ -53,7 +56,9 @@ Tensor set_to_tensor(const Tensor& self, const Tensor& source) {
   return set_to_part(self, source.storage(), source.sym_storage_offset(), sizes_of(source), strides_of(source));
 }
 
-Tensor set_to_nothing(const Tensor& self) { return set_to_tensor(self, dense({0}, self.scalar_type())); }
+Tensor set_to_nothing(const Tensor& self) {
+  return set_to_part(self, dense({0}, self.scalar_type()).storage(), 0, {0}, {});
+}
 
 Tensor set_to_whole(const Tensor& self, const c10::IValue& source) {
   return set_to_part(self, source, 0, {source.toStorage().sym_nbytes() / self.element_size()}, {});

@@ -43,6 +43,11 @@ Tensor add_list(const Tensor& values, const c10::IValue& addends, ScalarType dty
 Tensor add_ints(const Tensor& values, const c10::IValue& addends) { return add_list(values, addends, at::kInt); }
 Tensor add_floats(const Tensor& values, const c10::IValue& addends) { return add_list(values, addends, at::kFloat); }
 
+/// LibTorch's composite kernel would read past the sizes.
+void require_batch_dims(const Tensor& self, const Tensor& /*other*/, int64_t count) {
+  require(count >= 0 && count <= self.dim(), "{} can't have {} batch dimensions", self, count);
+}
+
 }  // namespace
 
 FAKECHECK_RULES(misc) {
@@ -55,7 +60,8 @@ FAKECHECK_RULES(misc) {
   rule("_test_functorch_fallback", [](const Tensor& self) { return like(self); });
   rule("_test_optional_intlist _test_optional_filled_intlist", add_ints);
   rule("_test_optional_floatlist", add_floats);
-  checked("is_same_size _has_same_storage_numel _new_zeros_with_same_feature_meta").mixed_devices();
+  checked("is_same_size _has_same_storage_numel ").mixed_devices();
+  checked("_new_zeros_with_same_feature_meta").check(require_batch_dims).mixed_devices();
 }
 
 }  // namespace fakecheck::fake

@@ -148,6 +148,11 @@ Tensor csr_to_coo(const Tensor& rows, const Tensor& columns, bool out_int32) {
   return result;
 }
 
+/// LibTorch's composite kernel would read past the sizes of a tensor without dimensions.
+void require_dimensions(const Tensors& tensors) {
+  for (const Tensor& tensor : tensors) require_rank(tensor, 1, INT64_MAX, "each tensor");
+}
+
 }  // namespace
 
 FAKECHECK_RULES(shape) {
@@ -163,6 +168,7 @@ FAKECHECK_RULES(shape) {
   rule("repeat", repeat);
   rule("_convert_indices_from_coo_to_csr", coo_to_csr).dtypes(kInts);
   rule("_convert_indices_from_csr_to_coo", csr_to_coo).dtypes(kInts);
+  checked("_chunk_cat _chunk_cat.out").check(require_dimensions);
 }
 
 }  // namespace fakecheck::fake

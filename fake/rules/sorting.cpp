@@ -138,6 +138,7 @@ auto unique_dim(const Tensor& self, int64_t dim) {
   require(std::ranges::count(self.sym_sizes(), 0) == (size == 0 ? 1 : 0), "only dimension {} of {} may be empty", dim,
           self);
   const SymInt count = distinct(self, size, self.sym_stride(dim) == 0);
+  if (size == 0) return std::tuple{like(self, MemoryFormat::Contiguous), unwanted(), unwanted()};
   // It works with `dim` in front, and moves it back.
   Sizes sizes = with_size(self.sym_sizes(), wrap_dim(dim, self), count);
   std::rotate(sizes.begin(), sizes.begin() + wrap_dim(dim, self), sizes.begin() + wrap_dim(dim, self) + 1);

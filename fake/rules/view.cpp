@@ -7,21 +7,18 @@
 
 namespace fakecheck::fake {
 
-void require_geometry(SizesRef sizes, SizesRef strides, const SymInt& offset) {
+void require_in_storage(const c10::Storage& storage, ScalarType dtype, const Geometry& geometry) {
+  const auto& [sizes, strides, offset] = geometry;
   require(sizes.size() == strides.size(), "sizes {} and strides {} differ in length", sizes, strides);
   require(offset.sym_ge(0), "the storage offset can't be negative, but is {}", offset);
   for (const SymInt& stride : strides) require(stride.sym_ge(0), "strides {} can't be negative", strides);
-}
-
-void require_in_storage(const c10::Storage& storage, ScalarType dtype, const Geometry& geometry) {
-  require_geometry(geometry.sizes, geometry.strides, geometry.offset);
   // As in the kernel, a size of 0 hides a negative one.
-  if (product(geometry.sizes).sym_eq(0).guard_or_false(__FILE__, __LINE__)) return;
-  for (const SymInt& size : geometry.sizes) require(size.sym_ge(0), "sizes {} can't be negative", geometry.sizes);
+  if (product(sizes).sym_eq(0).guard_or_false(__FILE__, __LINE__)) return;
+  for (const SymInt& size : sizes) require(size.sym_ge(0), "sizes {} can't be negative", sizes);
   const SymInt needed = bytes_needed(geometry, dtype);
   const SymInt held = storage.sym_nbytes();
-  require(needed.sym_le(held), "sizes {}, strides {} and offset {} need {} bytes, but the storage has {}",
-          geometry.sizes, geometry.strides, geometry.offset, needed, held);
+  require(needed.sym_le(held), "sizes {}, strides {} and offset {} need {} bytes, but the storage has {}", sizes,
+          strides, offset, needed, held);
 }
 
 namespace {

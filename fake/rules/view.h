@@ -6,9 +6,7 @@
 
 namespace fakecheck::fake {
 
-/// Rejects a negative stride or offset, and sizes and strides of different lengths.
-void require_geometry(SizesRef sizes, SizesRef strides, const SymInt& offset);
-/// Also rejects a geometry that reaches past the end of `storage`.
+/// Rejects a geometry that is malformed, or that reaches past the end of `storage`.
 void require_in_storage(const c10::Storage& storage, ScalarType dtype, const Geometry& geometry);
 
 }  // namespace fakecheck::fake

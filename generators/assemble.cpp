@@ -93,7 +93,10 @@ std::vector<Tensor> tensors_like(const Observation& observation, Dtype otherwise
     Tensor& tensor = tensors.emplace_back(Tensor{{0}, otherwise});
     if (info == nullptr) continue;
     tensor = {{}, info->dtype};
-    for (const Extent& size : info->sizes) tensor.sizes.push_back(std::get<int64_t>(size));
+    for (const Extent& size : info->sizes) {
+      // Some kernels return an empty tensor with a negative size, which no sample can hold.
+      tensor.sizes.push_back(std::max<int64_t>(std::get<int64_t>(size), 0));
+    }
   }
   return tensors;
 }

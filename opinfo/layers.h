@@ -66,14 +66,6 @@ bool any_keyword_tensor(const Sample& sample, const Predicate& predicate) {
   });
 }
 
-inline bool is_row_major(const TensorSpec& tensor) {
-  const Shape strides = row_major_strides(tensor.sizes);
-  for (size_t d = 0; d < strides.size(); ++d) {
-    if (tensor.sizes[d] != 1 && tensor.strides[d] != strides[d]) return tensor.numel() == 0;
-  }
-  return true;
-}
-
 /// Whether an `out=` tensor is expanded, and so has less memory than its sizes suggest.
 inline bool writes_expanded(const Sample& sample) {
   return any_keyword_tensor(sample, [](const TensorSpec& out) { return out.extent() - out.offset < out.numel(); });

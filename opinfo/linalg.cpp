@@ -55,6 +55,12 @@ Args solve_factored(Draw& draw) {
   return completed(draw, {a, pivots(draw, a), b, left});
 }
 
+bool has_loose_pivots(const Sample& sample) {
+  const TensorSpec& pivots = tensor_at(sample, sample.op.find("linalg") == std::string::npos ? 2 : 1);
+  const size_t rank = pivots.sizes.size();
+  return rank > 2 && pivots.sizes[rank - 2] == 1 && pivots.strides[rank - 2] != pivots.sizes.back();
+}
+
 bool broadcasts_factors(const Sample& sample) {
   const Shape& a = tensor_at(sample, 0).sizes;
   const Shape& b = tensor_at(sample, 2).sizes;
@@ -154,7 +160,7 @@ FAKECHECK_OPINFO(linalg) {
     const bool left = !draw.one_in(3);
     return Args{a, right_side(draw, a, left), draw.flag(), left, draw.flag()};
   });
-  op("linalg_lu_solve lu_solve", solve_factored);
+  op("linalg_lu_solve lu_solve", solve_factored).undefined_when("it steps through the pivots by the stride of a dimension of size 1", has_loose_pivots);
   op("linalg_ldl_solve", solve_factored)
       .undefined_when("it broadcasts the factors, but not their pivots", broadcasts_factors);
   op("lu_unpack", [](Draw& draw) {

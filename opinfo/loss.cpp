@@ -32,7 +32,10 @@ Args pointwise(Draw& draw) {
 
 /// Scores with the classes in dimension 1, or in the only one.
 Tensor scores(Draw& draw) {
-  if (draw.name_has("2d")) return batch_of_images(draw, 2);
+  if (draw.name_has("2d")) {
+    const Tensor images = batch_of_images(draw, 2);
+    return images.with_size(1, std::max<int64_t>(images.size(1), 1));  // the targets need a class
+  }
   const bool any_rank = draw.name_has("_nd") || draw.name_has("cross_entropy");
   const Tensor self = draw.tensor({.min_rank = 1, .max_rank = any_rank ? 5 : 2});
   return self.with_size(self.rank() > 1 ? 1 : 0, draw.size(1));

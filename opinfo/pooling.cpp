@@ -60,6 +60,14 @@ Args unpool(Draw& draw) {
   return spatial == 2 ? args : joined(args, {draw.ints(3, 1, 2), draw.ints(3, 0, 1)});
 }
 
+Entry& sized_by_argument(Entry& entry) {
+  return entry.undefined_when("it returns a tensor of negative size if another size is 0", [](const Sample& sample) {
+    const auto* extent = sample.args.at(sample.op.find("unpool") == std::string::npos ? 1 : 2).as<Values>();
+    const auto has = [&](int64_t size) { return std::ranges::count(*extent, Value(size)) > 0; };
+    return has(-1) && (has(0) || tensor_at(sample, 0).numel() == 0);
+  });
+}
+
 Entry& backward(Entry& entry) {
   return entry.undefined_when("it doesn't check that the input has pixels, or the gradient's batch", [](const Sample& sample) {
     const TensorSpec& grad = tensor_at(sample, 0);
@@ -76,8 +84,8 @@ FAKECHECK_OPINFO(pooling) {
   overrunning(op("max_pool3d_with_indices avg_pool3d", windowed));
   backward(op("max_pool2d_with_indices_backward avg_pool2d_backward", windowed_backward));
   backward(overrunning(op("max_pool3d_with_indices_backward avg_pool3d_backward", windowed_backward)));
-  op("adaptive_avg_pool1d _adaptive_avg_pool2d _adaptive_avg_pool3d adaptive_max_pool1d adaptive_max_pool2d", adaptive);
-  overrunning(op("adaptive_avg_pool2d adaptive_avg_pool3d adaptive_max_pool3d", adaptive));
+  sized_by_argument(op("adaptive_avg_pool1d _adaptive_avg_pool2d _adaptive_avg_pool3d adaptive_max_pool1d adaptive_max_pool2d", adaptive));
+  sized_by_argument(overrunning(op("adaptive_avg_pool2d adaptive_avg_pool3d adaptive_max_pool3d", adaptive)));
   backward(op("_adaptive_avg_pool2d_backward _adaptive_avg_pool3d_backward adaptive_max_pool2d_backward", adaptive));
   backward(overrunning(op("adaptive_avg_pool3d_backward.grad_input adaptive_max_pool3d_backward", adaptive)));
   overrunning(op("fractional_max_pool2d fractional_max_pool3d", fractional)).trusting("output_size");

@@ -19,7 +19,7 @@ Args cell(Draw& draw) {
   const int64_t rows = gates_of(draw) * hidden;
   const Arg bias = draw.maybe(draw.sized({rows}));
   return {input,
-          states(draw, draw.sized({input.size(0), hidden})),
+          states(draw, unchecked(draw.sized({input.size(0), hidden}))),
           draw.sized({rows, input.size(1)}),
           draw.sized({rows, hidden}),
           bias,
@@ -42,8 +42,7 @@ int64_t total(const Shape& numbers) { return std::accumulate(numbers.begin(), nu
 /// oneDNN's LSTM checks no sizes, and whether those of a packed sequence are right rests on its batch sizes.
 Args network(Draw& draw) {
   const auto tensor = [&](const Shape& sizes) {
-    if (draw.has("batch_sizes")) return unchecked(draw.sized(sizes));
-    return draw.name_has("lstm") ? draw.sized(sizes).trusted() : draw.sized(sizes);
+    return draw.name_has("lstm") ? draw.sized(sizes).trusted() : draw.has("batch_sizes") ? unchecked(draw.sized(sizes)) : draw.sized(sizes);
   };
   const Shape n = draw.shape({.min_rank = 4, .max_rank = 4, .min_size = 1, .max_size = 3});
   const auto [steps, batch, features, hidden] = std::array{n[0], n[1], n[2], n[3]};
@@ -113,9 +112,10 @@ Args packed(Draw& draw) {
   if (draw.has("lengths"))
     return {unchecked(draw.sized(padded)), counts(draw, descending(draw, batch, steps)), batch_first};
   const Shape sizes = descending(draw, steps, batch);
-  const Tensor data = draw.sized(concat({total(sizes)}, features));
   // Whether the data fits the batch sizes rests on their values.
-  if (draw.name_has("backward")) return {unchecked(data), padded, counts(draw, sizes), batch_first};
+  const Tensor data = unchecked(draw.sized(concat({total(sizes)}, features)));
+  
+  if (draw.name_has("backward")) return {data, padded, counts(draw, sizes), batch_first};
   return {data, counts(draw, sizes), batch_first, 0, draw.pick<int64_t>({-1, steps + 1})};
 }
 

@@ -18,6 +18,12 @@ Args upsample(Draw& draw) {
   return args;
 }
 
+bool writes_strided_bytes(const Sample& sample) {
+  return any_keyword_tensor(sample, [](const TensorSpec& out) {
+    return out.dtype == Dtype::u8 && out.strides != row_major_strides(out.sizes);
+  });
+}
+
 Args grid_sample(Draw& draw) {
   const int64_t spatial = draw.name_has("2d") ? 2 : draw.name_has("3d") ? 3 : draw.between(2, 3);
   const Tensor input = batch_of_images(draw, spatial);
@@ -79,7 +85,11 @@ FAKECHECK_OPINFO(resampling) {
         "_upsample_nearest_exact2d", "_upsample_nearest_exact3d", "upsample_linear1d", "upsample_bilinear2d",
         "upsample_bicubic2d", "upsample_trilinear3d", "_upsample_bilinear2d_aa", "_upsample_bicubic2d_aa",
         "_upsample_lanczos2d_aa"}) {
-    for (const char* suffix : {"", ".vec", "_backward"}) op(name + suffix, upsample).undefined_when("the u8 kernel overruns an expanded out= tensor", [](const Sample& sample) { return tensor_at(sample, 0).dtype == Dtype::u8 && writes_expanded(sample); });
+    op(name + ".vec", upsample);
+    Entry& forward = op(name, upsample);
+    if (name.find("nearest") == std::string::npos) forward.undefined_when("the u8 kernel overruns an out= tensor of unusual strides", writes_strided_bytes);
+    Entry& backward = op(name + "_backward", upsample);
+    if (name == "upsample_bicubic2d") overrunning(backward);
   }
   op("grid_sampler grid_sampler_2d grid_sampler_3d _grid_sampler_2d_cpu_fallback grid_sampler_2d_backward "
      "grid_sampler_3d_backward _grid_sampler_2d_cpu_fallback_backward",

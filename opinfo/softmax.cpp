@@ -8,7 +8,7 @@ Args masked_softmax(Draw& draw) {
   if (draw.one_in(3)) {
     const Shape n{draw.size(1, 3), draw.size(1, 3), draw.size(1, 3)};
     const int64_t type = draw.between(0, 1);
-    return {draw.sized({n[0], n[1], n[2], n[2]}), draw.mask({type == 1 ? n[0] : n[2], n[2]}), 3, type};
+    return {unchecked(draw.sized({n[0], n[1], n[2], n[2]})), draw.mask({type == 1 ? n[0] : n[2], n[2]}), 3, type};
   }
   const Tensor self = draw.tensor();
   return {self, draw.mask(self.sizes), draw.dim_of(self), 2};
@@ -38,7 +38,7 @@ FAKECHECK_OPINFO(softmax) {
     const Tensor output = unchecked(draw.tensor());
     return Args{output, output, draw.dim_of(output), draw.some_dtype()};
   }).undefined_when(kIgnoresOutStrides, writes_expanded);
-  op("_masked_softmax", masked_softmax);
+  op("_masked_softmax", masked_softmax).undefined_when("it divides by the size of an empty dimension", has_empty_tensor);
   op("_masked_softmax_backward", [](Draw& draw) {
     const Tensor output = draw.tensor();
     return Args{output, unchecked(output), draw.mask(output.sizes), draw.dim_of(output)};

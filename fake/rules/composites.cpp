@@ -98,6 +98,7 @@ void affine_grid_backward(const Op& /*op*/, Stack& stack, std::span<c10::IValue>
   const SizesRef extent = SizesRef(sizes).slice(2);
   const int64_t spatial = std::ssize(extent);
   require_sizes(grad, concat(concat(sizes[0], extent), {spatial}), "the gradient of an affine grid");
+  require_grid_points(extent, grad.scalar_type());
   const Tensor grid = grad.new_empty_symint({sizes[0], spatial + 1, product(extent)});
   answer_with(grid.bmm(grad.reshape_symint({sizes[0], product(extent), spatial})).transpose(1, 2), stack, args.size());
 }
@@ -115,6 +116,12 @@ void choose_range(const Op& /*op*/, Stack& stack, std::span<c10::IValue> args) {
           args[1].toInt());
   answer_with(input.new_empty({1}), stack, args.size());
   stack.emplace_back(input.new_empty({1}));
+}
+
+/// The rows that stay rest on the mask, but the composite reads it before it looks at the dtype.
+void prune_rows(const Op& op, Stack& stack, std::span<c10::IValue> args) {
+  require_dtype(args[0].toTensor(), kReals, "the weight to prune");
+  decompose(op, stack);
 }
 
 template <Replacement kReplacement>
@@ -139,6 +146,7 @@ void replace_composites(torch::Library& library) {
   replace<packed_network>(library, {"lstm.data", "gru.data", "rnn_relu.data", "rnn_tanh.data"});
   replace<packing_backward>(library, {"_pack_padded_sequence_backward"});
   replace<affine_grid_backward>(library, {"affine_grid_generator_backward"});
+  replace<prune_rows>(library, {"_rowwise_prune"});
   replace<saturate_weight>(library, {"_saturate_weight_to_fp16"});
   replace<choose_range>(library, {"choose_qparams_optimized"});
 }

@@ -164,7 +164,6 @@ Tensor joined(const Lowered& call, SizesRef sizes, int64_t dim, MemoryFormat for
 }
 
 void require_runnable(const Lowered& call) {
-  require_same_dtype(call.input, call.weight);
   require(!is_empty(call.weight), "the weight can't be empty, but is {}", call.weight);
   require_at_least(call.output, call.backend == ConvBackend::MkldnnTranspose ? 0 : 1, "the size of the output");
   if (call.convolution.transposed && !is_mkldnn(call.backend)) require_small_output_padding(call.convolution);
@@ -182,6 +181,7 @@ Tensor empty_output(const Lowered& call, const Tensor& bias) {
 Tensor lowered_output(Lowered& call, const Tensor& bias) {
   if (call.backend == ConvBackend::Empty) return empty_output(call, bias);
   require_runnable(call);
+  require_same_dtype(call.input, call.weight);
   require_kernel(call.input.scalar_type(), dtypes_of(call.backend));
   require_bias_dtype(call.backend, call.input, bias);
   const MemoryFormat format = prepare_operands(call);
@@ -208,6 +208,7 @@ Gradients gradients(Lowered& call, const Tensor& grad, const OutputMask& wanted)
   require_runnable(call);
   require_sizes(grad, call.output, "grad_output");
   require_same_dtype(grad, call.input);
+  if (wanted[0] || call.backend != ConvBackend::Slow2d) require_same_dtype(grad, call.weight);
   if (call.backend == ConvBackend::SlowDilated2d || call.backend == ConvBackend::SlowDilated3d) {
     require_kernel(grad.scalar_type(), dtypes_of(call.backend));
   } else if (wanted[0] || wanted[1] || wanted[2]) {

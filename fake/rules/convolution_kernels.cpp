@@ -23,7 +23,9 @@ Sizes output_sizes(const Tensor& input, const SymInt& channels, SizesRef kernel,
 
 Tensor output_of(ConvBackend backend, const Tensor& input, const Tensor& weight, const Tensor& bias, SizesRef sizes) {
   require_kernel(input.scalar_type(), dtypes_of(backend));
-  require_same_dtype(input, weight);
+  const bool unfolds = backend == ConvBackend::Slow2d || backend == ConvBackend::Slow3d;
+  if (unfolds || !is_empty(input)) require_same_dtype(input, weight);
+  if (bias.defined() && unfolds) require_copyable_from(bias, sizes);
   require_bias_dtype(backend, input, bias);
   return dense(sizes, input.scalar_type(), format_of(backend, input, weight));
 }

@@ -47,6 +47,7 @@ Tensor complex_to_complex(const Tensor& self, const Ints& dims) {
 Tensor real_to_complex(const Tensor& self, const Ints& dims, int64_t /*normalization*/, bool onesided) {
   require(self.is_floating_point(), "expected real numbers, but got {}", self);
   require_signal(self, dims, kFullFloats);
+  if (!onesided && destination().defined()) require_dtype(destination(), kComplexes | kC32, "out");
   const SymInt length = self.sym_size(dims.back());
   const Sizes sizes = with_size(self.sym_sizes(), dims.back(), onesided ? length / 2 + 1 : length);
   return transformed(self, sizes, by_stride(self, dims, 1), c10::toComplexType(self.scalar_type()));

@@ -46,6 +46,11 @@ void require_copyable_destination(SizesRef sizes, size_t index) {
   if (out.defined() && same_sizes(out.sym_sizes(), sizes)) require_no_internal_overlap(out);
 }
 
+void require_copyable_from(const Tensor& source, SizesRef sizes) {
+  const Tensor& out = destination();
+  if (out.defined() && !out.is_same(source) && same_sizes(out.sym_sizes(), sizes)) require_iterable(out, {source});
+}
+
 Tensor restriding_if(bool restrides, Tensor result, size_t index) {
   if (restrides && destination(index).defined()) write_to(destination(index), result, Resize::kAlwaysResult);
   return result;

@@ -83,7 +83,10 @@ void require_contiguous_destination(SizesRef sizes, size_t index = 0);
 /// For a kernel that computes elsewhere and copies: rejects an expanded `out=` tensor, unless it gets resized.
 void require_copyable_destination(SizesRef sizes, size_t index = 0);
 
-/// `function`, with that check on each of its results.
+/// The same for a kernel that copies `source` there, which also mustn't overlap it in part.
+void require_copyable_from(const Tensor& source, SizesRef sizes);
+
+/// `function`, with require_copyable_destination on each of its results.
 template <typename Function>
 Kernel copying(Function function) {
   return [kernel = detail::to_kernel(function)](Arguments args, Results& results) {
@@ -97,6 +100,12 @@ Kernel copying(Function function) {
 /// Returns `result`, and gives its strides to the `out=` tensor if `restrides`. For a kernel that has the habit of
 /// kRestrided on some paths only.
 Tensor restriding_if(bool restrides, Tensor result, size_t index = 0);
+
+/// An affine grid takes the one point of a short dimension from a literal, which can't be f16 or bf16.
+inline void require_grid_points(SizesRef extent, ScalarType dtype) {
+  require_at_least(extent, 0, "the size of the grid");
+  for (const SymInt& size : extent) require((size > 1 ? kNumbers : kNumbers - kF16 - kBF16).has(dtype), "can't make {} points of dtype {}", size, dtype);
+}
 
 /// Rejects a tensor that is given and has another dtype.
 inline void require_dtype_if_given(const Tensor& tensor, Dtypes allowed, std::string_view name) {

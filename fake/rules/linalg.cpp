@@ -100,7 +100,9 @@ Three unpacked(const Tensor& a, bool data, bool pivots) {
   };
   const SymInt rows = a.sym_size(-2);
   if (pivots && rows != 0 && product(batch_of(a)) != 0) require_kernel(a.scalar_type(), kNumbers | kB8);
-  return {part(pivots, rows, rows), part(data, rows, shorter_side(a)), part(data, shorter_side(a), a.sym_size(-1))};
+  const Tensor permutation = part(pivots, rows, rows);
+  require_copyable_destination(permutation.sym_sizes());
+  return {permutation, part(data, rows, shorter_side(a)), part(data, shorter_side(a), a.sym_size(-1))};
 }
 
 Three lu(const Tensor& a, bool pivot) {
@@ -119,11 +121,14 @@ Three lu_unpack(const Tensor& a, const Tensor& pivots, bool unpack_data, bool un
 }
 
 /// A solve from the right is one from the left of the adjoints, so its result is row-major and lazily conjugated.
-Tensor solution(SizesRef sizes, ScalarType dtype, bool left) {
-  if (left) return column_major(sizes, dtype);
-  Tensor result = dense(sizes, dtype);
-  const Tensor& written = destination().defined() ? destination() : result;
-  if (result.is_complex() && written.is_complex() && !is_empty(result)) written._set_conj(true);
+Tensor solution(SizesRef sizes, const Tensor& b, bool left) {
+  Tensor result = left ? column_major(sizes, b.scalar_type()) : dense(sizes, b.scalar_type());
+  const Tensor& out = destination();
+  const bool is_proxied = out.defined() && same_sizes(out.sym_sizes(), sizes) && !same_sizes(out.sym_strides(), result.sym_strides());
+  if (is_proxied || is_empty(result)) return result;
+  require_copyable_from(b, sizes);
+  const Tensor& written = out.defined() ? out : result;
+  if (!left && result.is_complex() && written.is_complex()) written._set_conj(true);
   return result;
 }
 
@@ -133,7 +138,7 @@ Tensor lu_solve(const Tensor& a, const Tensor& pivots, const Tensor& b, bool lef
   const Sizes sizes = solution_sizes(a, b, left);
   require_sizes(pivots, leading(a, 1), "the pivots");
   if (product(sizes) != 0) require_kernel(a.scalar_type(), kLapack);
-  return solution(sizes, b.scalar_type(), left);
+  return solution(sizes, b, left);
 }
 
 /// Whether `b` is a batch of vectors rather than of matrices.
@@ -149,7 +154,7 @@ auto solve(const Tensor& a, const Tensor& b, bool left) {
   Sizes sizes = solution_sizes(a, vectors ? dense(concat(b.sym_sizes(), {1}), b.scalar_type()) : b, left);
   if (vectors) sizes.pop_back();
   const Three factors = lu_factor(a, true);
-  return std::tuple_cat(std::tuple{solution(sizes, b.scalar_type(), left)}, factors);
+  return std::tuple_cat(std::tuple{solution(sizes, b, left)}, factors);
 }
 
 /// `b` is copied into the result, so it may have any dtype. LAPACK can conjugate `a` only while transposing it, so for
@@ -280,7 +285,8 @@ Three svd(const Tensor& a, bool full_matrices, bool compute_uv, std::optional<st
 
 Two polar(const Tensor& a) {
   require_matrices(a);
-  require_lapack(a);
+  require_inexact(a);
+  require_kernel_unless_empty(a);
   require(a.sym_size(-2) >= a.sym_size(-1), "needs at least as many rows as columns, but got {}", a);
   return {row_major_like(a), dense(concat(batch_of(a), {a.sym_size(-1), a.sym_size(-1)}), a.scalar_type())};
 }
@@ -307,13 +313,15 @@ auto least_squares_results(const Tensor& solution, const Tensor& buffer, std::ar
   const std::array dtypes{real_dtype(solution), at::kLong, real_dtype(solution)};
   bool direct = writes_directly(buffer);
   for (size_t i = 0; i < others.size(); ++i) {
-    const Tensor& out = destination(i + 1);
-    const bool may_differ = !others.at(i).defined() || i == 0;
-    direct = direct && (!out.defined() || (may_differ ? out.scalar_type() == dtypes.at(i) && out.is_contiguous()
-                                                      : writes_directly(others.at(i), i + 1)));
+    if (others.at(i).defined()) direct = direct && writes_directly(others.at(i), i + 1);
   }
   for (size_t i = 0; i < others.size(); ++i) {
-    if (!others.at(i).defined() && !(direct && destination().defined())) others.at(i) = dense({0}, dtypes.at(i));
+    if (others.at(i).defined()) continue;
+    if (!direct || !destination().defined()) {
+      others.at(i) = dense({0}, dtypes.at(i));
+    } else if (i > 0) {
+      require_dtype(destination(i + 1), dtypes.at(i), "an unused result");
+    }
   }
   return std::tuple{direct ? solution : row_major_like(solution), others[0], others[1], others[2]};
 }
@@ -324,7 +332,7 @@ auto lstsq(const Tensor& a, const Tensor& b, std::optional<double> /*rcond*/, st
   require_rank(b, std::max<int64_t>(a.dim() - 1, 1), a.dim(), "b");
   require_same_dtype(a, b);
   const bool vectors = holds_vectors(a, b);
-  require(vectors || b.dim() == a.dim(), "{} is neither vectors nor matrices for {}", b, a);
+  if (b.dim() < a.dim()) broadcast_sizes(batch_of(a), leading(b, 1));  // as vectors, even if it then takes them for matrices
   const Sizes right = vectors ? concat(b.sym_sizes(), {1}) : sizes_of(b);
   require(right[right.size() - 2] == a.sym_size(-2), "the system {} doesn't fit the right-hand side {}", a, b);
   const std::string_view driver = given.value_or(on_cpu() ? "gelsy" : "gels");
@@ -371,8 +379,8 @@ FAKECHECK_RULES(linalg) {
   rule("_cholesky_solve_helper", cholesky_solve);
   lapack("linalg_inv_ex", inverse);
   lapack("linalg_lu_factor_ex", lu_factor);
-  lapack("linalg_lu", lu);
-  lapack("lu_unpack", lu_unpack);
+  rule("linalg_lu", lu).writes(kStructured);
+  rule("lu_unpack", lu_unpack).writes(kStructured);
   lapack("linalg_lu_solve", lu_solve);
   lapack("_linalg_solve_ex", solve);
   lapack("linalg_solve_triangular", solve_triangular);

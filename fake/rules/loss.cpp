@@ -154,8 +154,9 @@ auto nll_loss2d(const Tensor& self, const Tensor& target, const Tensor& weight, 
   require_sizes(target, concat(leading(self, 3), trailing(self, 2)), "the target");
   require_dtype(target, at::kLong, "the target");
   require_class_weights(self, weight, self.sym_size(1));
-  const ScalarType dtype = self.scalar_type();
-  return std::tuple{dense(reduces(reduction) ? SizesRef() : target.sym_sizes(), dtype), dense({}, dtype)};
+  // With no targets to reduce, the kernel only fills the loss, whatever its dtype.
+  const Tensor& filled = destination().defined() && is_empty(target) && reduces(reduction) ? destination() : self;
+  return std::tuple{dense(reduces(reduction) ? SizesRef() : target.sym_sizes(), filled.scalar_type()), dense({}, self.scalar_type())};
 }
 
 Tensor nll_loss2d_backward(const Tensor& grad, const Tensor& self, const Tensor& target, const Tensor& weight,
@@ -306,7 +307,7 @@ Tensor cdist_backward(const Tensor& grad, const Tensor& a, const Tensor& b, doub
 }
 
 Tensor pdist(const Tensor& self) {
-  require_rank(self, 2, INT64_MAX, "the input");
+  require_rank(self, 1, INT64_MAX, "the input");
   require(self.is_contiguous(), "the input must be contiguous, but is {}", self);
   const SymInt rows = self.sym_size(0);
   if (rows > 1 && self.sym_size(1) != 0) require_kernel(self.scalar_type(), kFullFloats);
@@ -316,7 +317,7 @@ Tensor pdist(const Tensor& self) {
 Tensor pdist_backward(const Tensor& grad, const Tensor& self, double p, const Tensor& distances) {
   require(self.is_contiguous() && distances.is_contiguous(), "{} and {} must be contiguous", self, distances);
   require_kernel(self.scalar_type(), kFullFloats);
-  if (p != 0 && !is_empty(grad) && !is_empty(self)) {
+  if (p != 0 && !is_empty(self)) {
     require_same_dtype(grad, self);
     require_same_dtype(distances, self);
   }

@@ -27,6 +27,11 @@ void require_factors_fit(const Scalar& beta, const Scalar& alpha, ScalarType dty
 
 bool is_zero(const Scalar& number) { return !number.isSymbolic() && number.toComplexDouble() == 0.0; }
 
+/// The kernels first copy the addend to the result, unless `beta` discards it.
+void require_addend_copyable(const Tensor& self, const Scalar& beta, SizesRef sizes) {
+  if (destination().defined() && !destination().is_same(self) && !is_zero(beta)) require_copyable_from(self.expand_symint(sizes), sizes);
+}
+
 /// With nothing to sum, the kernels only scale the addend.
 void scale(const Tensor& result, const Scalar& beta) {
   if (is_zero(beta)) return;
@@ -49,6 +54,7 @@ Tensor addmm(const Tensor& self, const Tensor& a, const Tensor& b, const Scalar&
   Tensor result = mm(a, b);
   require_addend(self, result.sym_sizes());
   if (is_empty(result)) return result;
+  require_addend_copyable(self, beta, result.sym_sizes());
   if (is_empty(a)) {
     scale(result, beta);
   } else {
@@ -78,7 +84,8 @@ Tensor baddbmm(const Tensor& self, const Tensor& a, const Tensor& b, const Scala
   require_same_dtype(self, a);
   Tensor result = bmm(a, b);
   require_addend(self, result.sym_sizes());
-  if (!is_zero(beta) && !destination().is_same(self)) require_copyable_destination(result.sym_sizes());
+  require_addend_copyable(self, beta, result.sym_sizes());
+  if (destination().defined() && destination().is_conj()) require_copyable_destination(result.sym_sizes());
   if (is_empty(result)) return result;
   if (is_empty(a)) {
     scale(result, beta);
@@ -93,7 +100,7 @@ Tensor addbmm(const Tensor& self, const Tensor& a, const Tensor& b, const Scalar
   const SizesRef sizes = SizesRef(batched).slice(1);
   require_addend(self, sizes);
   Tensor result = dense(sizes, destination().defined() ? destination().scalar_type() : self.scalar_type());
-  if (!is_zero(beta) && !destination().is_same(self)) require_copyable_destination(sizes);
+  require_addend_copyable(self, beta, sizes);
   if (batched[0] != 0) {
     return addmm(result, dense(trailing(a, 2), a.scalar_type()), dense(trailing(b, 2), b.scalar_type()), beta, alpha);
   }
@@ -124,7 +131,7 @@ Tensor addmv(const Tensor& self, const Tensor& matrix, const Tensor& vector, con
     require_kernel(matrix.scalar_type(), kNumbers);
     require_fits(beta, matrix.scalar_type());
     require_fits(alpha, matrix.scalar_type());
-    if (!is_zero(beta) && !destination().is_same(self)) require_copyable_destination(sizes);
+    require_addend_copyable(self, beta, sizes);
   }
   return dense(sizes, vector.scalar_type());
 }
@@ -162,6 +169,7 @@ Tensor addr(const Tensor& self, const Tensor& a, const Tensor& b, const Scalar& 
   const Operands operands{addend, column, b};
   const ScalarType dtype = common_dtype(operands);
   require_kernel(dtype, kNumbers | kB8);
+  if (destination().defined()) require_iterable(destination(), operands);
   for (const Scalar& factor : {beta, alpha}) {
     require_addr_factor(factor, dtype);
     require_fits(factor, dtype);
@@ -199,7 +207,7 @@ FAKECHECK_RULES(matmul) {
   rule("mv", mv);
   rule("dot", dot<false>);
   rule("vdot", dot<true>);
-  rule("addr", addr).writes(kIterated);
+  rule("addr", addr).writes({Cast::kSafe, Resize::kAsResult});
   rule("_int_mm", int_mm).writes({.resize = Resize::kNever});
   rule("_compute_linear_combination", linear_combination).writes({.resize = Resize::kNever});
 }

@@ -36,6 +36,27 @@ Tensor batch_norm_result(const Tensor& input, bool vectorized) {
   return like(input, format.value_or(input.suggest_memory_format()));
 }
 
+/// Whether the `out=` tensor, if any, will be contiguous in the input's format.
+bool writes_alike(const Tensor& input) {
+  const Tensor& out = destination();
+  if (!out.defined()) return true;
+  if (!same_sizes(out.sym_sizes(), input.sym_sizes())) return input.suggest_memory_format() == MemoryFormat::Contiguous;
+  return contiguous_format(out) && out.suggest_memory_format() == input.suggest_memory_format();
+}
+
+/// Unless precisions are mixed, evaluation looks at a parameter's dtype only to read it: never for an empty input, and
+/// on the slow path the variance, which is the last one, only through its square root.
+ScalarType evaluation_dtype(const Tensor& input, const Operands& parameters, bool fast) {
+  if (parameters[0].scalar_type() != input.scalar_type()) return statistics_dtype(input, parameters);
+  if (is_empty(input) && fast) return statistics_dtype(input, {});
+  const Tensor& var = parameters[parameters.size() - 1];
+  const Tensor root = fast ? var : like(var, floating(var.scalar_type()));
+  Operands read;
+  for (size_t i = 0; i + 1 < parameters.size(); ++i) read.add(parameters[i]);
+  read.add(root);
+  return statistics_dtype(input, read);
+}
+
 Three batch_norm(const Tensor& input, const Tensor& weight, const Tensor& bias, const Tensor& mean, const Tensor& var,
                  bool training) {
   require_rank(input, 2, INT64_MAX, "the input");
@@ -44,14 +65,16 @@ Three batch_norm(const Tensor& input, const Tensor& weight, const Tensor& bias, 
   require(!training || !is_empty(input), "training needs elements, but the input is {}", input);
   const Operands parameters{weight, bias, mean, var};
   const bool vectorized = std::ranges::all_of(parameters, [](const Tensor* each) { return each->is_contiguous(); });
-  // The slow path of evaluation sees the variance only through its square root.
-  const bool takes_root = !training && !(vectorized && contiguous_format(input)) && !var.is_floating_point();
-  const Tensor spread = takes_root ? like(var, floating(var.scalar_type())) : var;
-  const ScalarType dtype = statistics_dtype(input, {weight, bias, mean, spread});
+  const bool fast = vectorized && contiguous_format(input) && writes_alike(input);
+  const ScalarType dtype = training ? statistics_dtype(input, parameters) : evaluation_dtype(input, parameters, fast);
   for (const Tensor* each : parameters) require_rank(*each, 1, 1, "a parameter");
   const Tensor output = batch_norm_result(input, vectorized);
-  require_copyable_destination(output.sym_sizes());
-  if (!training && destination().defined()) return {output, {}, {}};  // the `out=` tensors are left alone
+  if (!fast) require_copyable_from(input, output.sym_sizes());
+  if (!training && destination().defined()) {
+    // The other `out=` tensors are left alone, though the fast path asks for their memory.
+    for (const size_t i : {1, 2}) require_dtype(destination(i), fast && !is_empty(input) ? Dtypes(dtype) : kAnyDtype, "a statistic");
+    return {output, {}, {}};
+  }
   const Sizes saved{training || !on_cpu() ? input.sym_sizes()[1] : 0};
   return {output, dense(saved, dtype), dense(saved, dtype)};
 }
@@ -121,8 +144,9 @@ Three layer_norm_backward(const Tensor& grad, const Tensor& input, const Sizes& 
 
 void require_groups(const Tensor& input, const SymInt& batch, const SymInt& channels, const SymInt& area,
                     int64_t groups) {
-  require(channels > 0 && area > 0, "C and HxW must be positive, but are {} and {}", channels, area);
+  
   require(groups > 0 && channels % groups == 0, "{} channels don't split into {} groups", channels, groups);
+  if (batch == 0) return;
   require(input.sym_numel().sym_eq(batch * channels * area), "{} doesn't have {} x {} x {} elements", input, batch,
           channels, area);
 }
@@ -137,6 +161,7 @@ Tensor group_norm_result(const Tensor& input) { return on_cpu() ? in_format_of(i
 Three group_norm(const Tensor& input, const Tensor& weight, const Tensor& bias, const SymInt& batch,
                  const SymInt& channels, const SymInt& area, int64_t groups) {
   require_groups(input, batch, channels, area, groups);
+  require(channels > 0 && area > 0, "C and HxW must be positive, but are {} and {}", channels, area);
   require_per_channel(weight, channels);
   require_per_channel(bias, channels);
   if (batch != 0) require_kernel(input.scalar_type(), kFloats);
@@ -149,7 +174,7 @@ Three group_norm_backward(const Tensor& grad, const Tensor& input, const Tensor&
                           int64_t groups, const OutputMask& wanted) {
   require_groups(input, batch, channels, area, groups);
   require_same_dtype(grad, input);
-  if (batch != 0) {
+  if (!is_empty(input)) {
     require_groups(grad, batch, channels, area, groups);
     require(mean.sym_numel() == batch * groups && rstd.sym_numel() == batch * groups,
             "expected {} statistics, but got {} and {}", batch * groups, mean, rstd);

@@ -54,6 +54,11 @@ MemoryFormat pooling_format(const Tensor& self, int64_t spatial) {
   return format;
 }
 
+/// Whether a 3-d image without a batch would be channels-last with one.
+bool is_channels_last_image(const Tensor& self) {
+  return !self.is_contiguous() && self.unsqueeze(0).is_contiguous(MemoryFormat::ChannelsLast3d);
+}
+
 auto with_indices(SizesRef sizes, ScalarType dtype, MemoryFormat format) {
   return std::tuple{dense(sizes, dtype, format), dense(sizes, at::kLong, format)};
 }
@@ -78,6 +83,10 @@ auto max_pool(const Tensor& self, const Sizes& kernel, const Sizes& stride, cons
     const int64_t most = self.element_size() == 1 ? INT8_MAX : INT16_MAX;
     require(!on_cpu() || product(trailing(self, kSpatial)) <= most, "{} has more than {} pixels", self, most);
   }
+  if (kSpatial == 3 && self.dim() == 4 && is_channels_last_image(self)) {
+    const Sizes strides = strides_in_order(sizes, {0, 3, 2, 1});
+    return std::tuple{restriding_if(true, strided(sizes, strides, self.scalar_type())), restriding_if(true, strided(sizes, strides, at::kLong), 1)};
+  }
   const auto [output, indices] = with_indices(sizes, self.scalar_type(), format);
   return std::tuple{restriding_if(self.dim() == 5, output), restriding_if(self.dim() == 5, indices, 1)};
 }
@@ -99,7 +108,7 @@ Tensor max_pool3d_backward(const Tensor& grad, const Tensor& self, const Sizes& 
   require_gradient(grad, self, concat(leading(self, 3), trailing(grad, 3)));
   require_indices(indices, grad.sym_sizes());
   for (const Tensor& each : {grad, self}) pooling_format(each, 3);
-  return self.dim() == 5 ? restriding_if(true, in_format_of(self)) : row_major_like(self);
+  return restriding_if(true, in_format_of(self));
 }
 
 Sizes averaged_sizes(const Tensor& self, const Window& window, std::optional<int64_t> divisor, int64_t spatial) {
@@ -243,7 +252,8 @@ Tensor unpooled(const Tensor& self, const Tensor& indices, const Sizes& extent, 
   require_no_empty_past_first(self, spatial, "the input");
   require_indices(indices, self.sym_sizes());
   Tensor output = adapted(self, adapted_sizes(self, extent, spatial), spatial);
-  if (!is_empty(output)) require_kernel(self.scalar_type(), kFloats);
+  if (is_empty(output)) return destination().defined() ? like(output, destination().scalar_type()) : output;
+  require_kernel(self.scalar_type(), kFloats);
   return output;
 }
 
@@ -256,9 +266,8 @@ Tensor max_unpool3d(const Tensor& self, const Tensor& indices, const Sizes& exte
   require_count(stride, 3, "stride");
   require_count(padding, 3, "padding");
   require_at_least(stride, 1, "stride");
-  Tensor output = row_major_like(unpooled(self, indices, extent, 3));
-  require_contiguous_destination(output.sym_sizes());
-  return output;
+  if (destination().defined()) require_contiguous_destination(destination().sym_sizes());
+  return row_major_like(unpooled(self, indices, extent, 3));
 }
 
 }  // namespace

@@ -16,6 +16,8 @@ template <size_t kSpatial>
 Tensor upsample(const Tensor& self, const Sizes& extent) {
   const Sizes sizes = upsampled_sizes(self.sym_sizes(), extent, kSpatial);
   require_image(self, kSpatial);
+  // The iterator sees the input with strides of 0 across the pixels, so it finds an overlap only if there is one pixel.
+  if (destination().defined() && product(extent) == 1) require_copyable_from(view_of(self, sizes, self.sym_strides(), self.sym_storage_offset()), sizes);
   return in_format_of(self, sizes);
 }
 
@@ -27,7 +29,11 @@ Tensor upsample_backward(const Tensor& grad, const Sizes& extent, const Sizes& i
 
 /// Some kernels copy an image that keeps its size, before they look at the dtype.
 void require_kernel_unless_copied(const Tensor& tensor, SizesRef sizes, Dtypes dtypes) {
-  if (!same_sizes(tensor.sym_sizes(), sizes)) require_kernel(tensor.scalar_type(), dtypes);
+  if (same_sizes(tensor.sym_sizes(), sizes)) {
+    require_copyable_from(tensor, sizes);
+  } else {
+    require_kernel(tensor.scalar_type(), dtypes);
+  }
 }
 
 Tensor upsample_antialiased(const Tensor& self, const Sizes& extent) {
@@ -84,7 +90,7 @@ Tensor affine_grid(const Tensor& theta, const Sizes& sizes) {
   require(sizes.size() == 4 || sizes.size() == 5, "size must have 4 or 5 elements, but is {}", sizes);
   const SizesRef extent = SizesRef(sizes).slice(2);
   const int64_t spatial = std::ssize(extent);
-  require_at_least(extent, 0, "size");
+  require_grid_points(extent, theta.scalar_type());
   const Tensor points = dense({sizes[0], product(extent), spatial + 1}, theta.scalar_type());
   return points.bmm(theta.transpose(1, 2)).view_symint(concat(concat(sizes[0], extent), {spatial}));
 }
@@ -113,7 +119,7 @@ Tensor pad(const Tensor& self, const Sizes& padding) {
   // Reflection asks only that one size be positive.
   const int64_t positive = std::ranges::count_if(extent, [](const SymInt& size) { return size >= 1; });
   require(positive >= (kMode == Padding::kReflect ? 1 : kSpatial), "padding {} leaves nothing of {}", padding, self);
-  return restriding_if(kSpatial > 1 && self.dim() > 3, in_format_of(self, sizes));
+  return restriding_if(kSpatial > 1 && (self.dim() > 3 || kMode == Padding::kReplicate), in_format_of(self, sizes));
 }
 
 template <int64_t kSpatial, Padding kMode>
@@ -123,7 +129,7 @@ Tensor pad_backward(const Tensor& grad, const Tensor& self, const Sizes& padding
   const bool structured = kSpatial == 1 || (kSpatial == 3 && kMode == Padding::kReflect);
   const ScalarType dtype = (structured || !destination().defined() ? self : destination()).scalar_type();
   if (structured && is_empty(grad)) return dense(self.sym_sizes(), dtype);
-  if (!is_empty(self)) {
+  if (!is_empty(self) || (kSpatial == 2 && kMode == Padding::kReflect)) {
     require_kernel(grad.scalar_type(), kFloats | kComplexes);
     require_dtype(grad, dtype, "grad_output");
   }
@@ -189,7 +195,7 @@ FAKECHECK_RULES(resampling) {
   resamples("upsample_nearest3d_backward _upsample_nearest_exact3d_backward", upsample_backward<3, false>);
   resamples("upsample_trilinear3d_backward", upsample_backward<3, true>);
 
-  rule("affine_grid_generator", affine_grid).dtypes(kNumbers);
+  rule("affine_grid_generator", affine_grid);
   rule("grid_sampler_2d", grid_sample<2>);
   rule("grid_sampler_3d", grid_sample<3>);
   rule("grid_sampler_2d_backward", grid_sample_backward<2>);

@@ -29,7 +29,7 @@ Tensor masked_softmax(const Tensor& self, const Tensor& mask, std::optional<int6
   if (mask.dim() == 2 && self.dim() == 4 && mask_type.value_or(2) != 2) {
     require(mask_type == 0 || mask_type == 1, "mask_type must be 0, 1 or 2, but is {}", mask_type.value_or(2));
     require_sizes(mask, {self.sym_size(mask_type == 1 ? 0 : 2), self.sym_size(2)}, "the mask");
-    require(self.sym_size(2) == self.sym_size(3) || self.sym_size(2) == 1, "{} doesn't broadcast to {}", mask, self);
+    
   } else {
     require_sizes(mask, self.sym_sizes(), "the mask");
   }
@@ -63,6 +63,13 @@ Tensor glu_backward(const Tensor& grad, const Tensor& self, int64_t dim) {
   const Tensor half = half_of(self, dim);
   require(expands_to(grad.sym_sizes(), half.sym_sizes()), "{} doesn't broadcast to half of {}", grad, self);
   require_same_dtype(grad, self);
+  const Tensor& out = destination();
+  if (out.defined() && same_sizes(out.sym_sizes(), self.sym_sizes())) {
+    const auto part = [&](const Tensor& whole, int64_t i) { return whole.narrow_symint(dim, i * half.sym_size(dim), half.sym_size(dim)); };
+    const std::array parts{part(self, 0), part(self, 1)};
+    require_iterable(part(out, 0), {parts[1], grad});
+    require_iterable(part(out, 1), {parts[0], grad});
+  }
   return row_major_like(self);
 }
 
@@ -84,6 +91,7 @@ Tensor glu_backward_jvp(const Tensor& grad_x, const Tensor& grad_glu, const Tens
   dim = wrap_dim(dim, x);
   const SymInt size = grad_glu.sym_size(dim);
   const auto half = [&](const Tensor& tensor, int64_t index) { return tensor.narrow_symint(dim, size * index, size); };
+  half(grad_x, 1);
   const Tensor gate = half(x, 1).sigmoid();
   const Tensor gated = half(x, 0).mul(gate);
   const Tensor rest = half(dx, 1).sub(half(dx, 1).mul(gate));
@@ -100,7 +108,7 @@ FAKECHECK_RULES(softmax) {
   rule("_masked_softmax", masked_softmax).dtypes(kFloats);
   rule("_masked_softmax_backward", masked_softmax_backward).dtypes(kFloats);
   rule("glu", glu).dtypes(kFloats).writes(kIterated);
-  rule("glu_backward", copying(glu_backward)).dtypes(kFloats, 1);
+  rule("glu_backward", glu_backward).dtypes(kFloats, 1);
   rule("glu_backward_jvp", glu_backward_jvp);
   rule("glu_jvp", glu_jvp).dtypes(kFullFloats);
 }

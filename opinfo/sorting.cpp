@@ -12,6 +12,14 @@ Args searchsorted_args(Draw& draw) {
           draw.flag(), draw.any({Arg(), "right", "left"}), draw.maybe(draw.indices(sorted.sizes, sorted.size(-1)))};
 }
 
+Args quantile_args(Draw& draw) {
+  const Tensor self = draw.tensor();
+  const Arg q =
+      draw.name_has("scalar") ? Arg(draw.wrong() ? 1.5 : 0.3) : Arg(draw.tensor({.max_rank = 1}).in_range(0.0, 1.0));
+  return {self, q, draw.maybe(draw.dim_of(self)), draw.flag(),
+          draw.any({"linear", "lower", "higher", "midpoint", "nearest"})};
+}
+
 }  // namespace
 
 FAKECHECK_OPINFO(sorting) {
@@ -25,6 +33,7 @@ FAKECHECK_OPINFO(sorting) {
     return completed(draw, {draw.name_has("Scalar") ? draw.scalar() : draw.tensor(), draw.sized({draw.size()})});
   });
   op("isin.Tensor_Tensor", [](Draw& draw) { return completed(draw, {draw.tensor(), draw.tensor()}); });
+  op("quantile quantile.scalar nanquantile nanquantile.scalar", quantile_args);
 }
 
 }  // namespace fakecheck::gen

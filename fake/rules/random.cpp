@@ -1,5 +1,7 @@
 // Random fills, distributions and dropout.
 
+#include <ATen/ops/randint_like.h>
+
 #include <cmath>
 
 #include "fake/rules/destinations.h"
@@ -192,6 +194,21 @@ Tensor fill_by_key(const Tensor& self, const Tensor& key) {
   return filled(self, kFloats);
 }
 
+/// LibTorch's kernel reads the bound out of `high`. Any other gives the same metadata.
+Tensor randint_like_below(const Tensor& self, const Tensor& high, std::optional<ScalarType> dtype,
+                          std::optional<at::Layout> layout, std::optional<c10::Device> device,
+                          std::optional<bool> pin_memory, std::optional<MemoryFormat> format) {
+  require(high.dim() == 0 && high.is_cpu(), "high must be a CPU tensor without dimensions, but is {}", high);
+  return at::randint_like(self, 1, dtype, layout, device, pin_memory, format);
+}
+
+Tensor generated_randint_like_below(const Tensor& self, const Tensor& high, const IValue& /*generator*/,
+                                    std::optional<ScalarType> dtype, std::optional<at::Layout> layout,
+                                    std::optional<c10::Device> device, std::optional<bool> pin_memory,
+                                    std::optional<MemoryFormat> format) {
+  return randint_like_below(self, high, dtype, layout, device, pin_memory, format);
+}
+
 }  // namespace
 
 FAKECHECK_RULES(random) {
@@ -204,6 +221,8 @@ FAKECHECK_RULES(random) {
   rule("random_", random_);
   rule("random_.from", random_from);
   rule("random_.to", random_to);
+  rule("randint_like.Tensor", randint_like_below);
+  rule("randint_like.Tensor_generator", generated_randint_like_below);
   rule("bernoulli_.float bernoulli_.Tensor", bernoulli_).mixed_devices();
   rule("bernoulli.out", bernoulli_out);
   rule(

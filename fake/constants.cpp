@@ -8,15 +8,18 @@
 #include "fake/shapes.h"
 #include "fake/twins.h"
 #include "fake/values.h"
+#include "fake/memory_cap.h"
+#include "fake/refusal.h"
 
 namespace fakecheck::fake {
 namespace {
 
 /// The largest vector that torch::tensor may copy into a fake tensor.
 constexpr size_t kMaxLiteralBytes = size_t{1} << 28;
+constexpr int64_t kMaxComputeBytes = int64_t{1} << 24;
 
 bool is_small(const Tensor& tensor) {
-  const auto bytes = tensor.has_storage() ? tensor.storage().sym_nbytes().maybe_as_int() : std::nullopt;
+  const auto bytes = tensor.has_storage() && !tensor.is_quantized() ? tensor.storage().sym_nbytes().maybe_as_int() : std::nullopt;
   const auto elements = tensor.sym_numel().maybe_as_int();
   return bytes && elements && std::max(*elements, *bytes / tensor.element_size()) <= kMaxConstantElements;
 }
@@ -43,15 +46,6 @@ class ComputingConstants {
   ComputingConstants& operator=(const ComputingConstants&) = delete;
   ~ComputingConstants() { this_thread().computing_constants = false; }
 };
-
-void forget_written(const Plan& plan, c10::ArrayRef<c10::IValue> args) {
-  if (plan.changes_only_metadata) return;
-  for (const uint8_t index : plan.written) {
-    each_tensor(args[index], [](const Tensor& tensor) {
-      if (is_constant(tensor)) storage_of(tensor).forget_values();
-    });
-  }
-}
 
 bool all_constant(c10::ArrayRef<c10::IValue> args) {
   bool all = true;
@@ -93,6 +87,14 @@ Stack compute(const c10::OperatorHandle& op, const Call& call, std::optional<Sta
   return *std::move(results);
 }
 
+/// For a call whose metadata rests on the values. Nothing if its results are large, or not strided.
+std::optional<Stack> computed_alone(const c10::OperatorHandle& op, const Call& call) try {
+  const MemoryCap cap(kMaxComputeBytes);
+  return compute(op, call, std::nullopt);
+} catch (const Refusal&) {
+  return std::nullopt;
+}
+
 }  // namespace
 
 Tensor constant_from(const Tensor& real, ModeState& mode) {
@@ -120,6 +122,15 @@ void fill_constant(const Tensor& fake, const Scalar& value) {
   values_of(fake).fill_(value);
 }
 
+void forget_written(const Plan& plan, c10::ArrayRef<c10::IValue> args) {
+  if (plan.changes_only_metadata) return;
+  for (const uint8_t index : plan.written) {
+    each_tensor(args[index], [](const Tensor& tensor) {
+      if (is_constant(tensor)) storage_of(tensor).forget_values();
+    });
+  }
+}
+
 void prepare_if_literal(const Tensor& fake) {
   // torch::tensor never says that it is the caller. It alone calls at::empty from outside any op with autograd
   // excluded and ADInplaceOrView not. Mistaking another caller for it is harmless: what `empty` holds is unspecified.
@@ -143,11 +154,12 @@ void answer_with_constants(const c10::OperatorHandle& op, const Call& call, Stac
   try {
     answer(op, call, *results);
   } catch (const Refusal&) {
-    results.reset();
+    results = computed_alone(op, call);
+    if (!results) throw;
+    finish(call, stack, *results);
+    return;
   }
-  if (!results) {
-    results = compute(op, call, std::nullopt);
-  } else if (!all_constant(call.args) || !std::ranges::all_of(tensors_in(*results), is_small)) {
+  if (!all_constant(call.args) || !std::ranges::all_of(tensors_in(*results), is_small)) {
     forget_written(call.plan, call.args);
   } else {
     try {

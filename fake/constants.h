@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fake/tensor.h"
+#include "fake/plan.h"
 
 namespace fakecheck::fake {
 
@@ -17,6 +18,9 @@ at::Tensor constant_from(const at::Tensor& real, ModeState& mode);
 
 /// Makes the new tensor `fake` a constant with every element `value`.
 void fill_constant(const at::Tensor& fake, const at::Scalar& value);
+
+/// Drops the values of the constants that a call with these arguments writes to.
+void forget_written(const Plan& plan, c10::ArrayRef<c10::IValue> args);
 
 /// Gives the new tensor `fake` memory if `torch::tensor` asked for it, which is about to write the values there.
 void prepare_if_literal(const at::Tensor& fake);

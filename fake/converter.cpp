@@ -10,6 +10,8 @@
 
 #include "fake/state.h"
 #include "fake/tensor.h"
+#include "fake/sparse.h"
+#include "fake/quantized.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -19,7 +21,11 @@ std::vector<int64_t> fingerprint(const at::Tensor& real) {
   std::vector<int64_t> facts{static_cast<int64_t>(real.scalar_type()), static_cast<int64_t>(real.key_set().raw_repr()),
                              real.requires_grad() ? 1 : 0, real.is_leaf() ? 1 : 0, real.device().index()};
   facts.insert(facts.end(), real.sizes().begin(), real.sizes().end());
-  if (real.layout() != at::kStrided) return facts;
+  if (is_sparse(real)) {
+    facts.push_back(is_coalesced(real) ? 1 : 0);
+    for (const at::Tensor& part : parts_of(real)) std::ranges::copy(fingerprint(part), std::back_inserter(facts));
+    return facts;
+  }
   facts.insert(facts.end(), real.strides().begin(), real.strides().end());
   facts.push_back(real.storage_offset());
   facts.push_back(reinterpret_cast<intptr_t>(real.storage().unsafeGetStorageImpl()));
@@ -31,9 +37,7 @@ void require_convertible(const at::Tensor& real, const Options& options) {
   TORCH_CHECK(options.allow_meta || !real.is_meta(), "this mode forbids meta tensors, but got ", describe(real));
   const char* kind = real.is_nested()                ? "nested"
                      : real.is_mkldnn()              ? "mkldnn"
-                     : real.is_quantized()           ? "quantized"
-                     : real.layout() != at::kStrided ? "sparse"
-                     : !real.has_storage()           ? "wrapper"
+                     : !real.has_storage() && !is_sparse(real) ? "wrapper"
                                                      : nullptr;
   if (kind != nullptr) throw UnsupportedOp(c10::str("a ", kind, " tensor can't be made fake"));
 }
@@ -95,7 +99,7 @@ at::Tensor Converter::build(const at::Tensor& real) {
   if (!real.is_inference()) keys.excluded_ = keys.excluded_ - c10::autograd_dispatch_keyset_with_ADInplaceOrView;
   const c10::impl::ForceDispatchKeyGuard with_autograd(keys);
 
-  const bool is_view = real.is_view() && real._base().storage().is_alias_of(real.storage());
+  const bool is_view = real.is_view() && real.has_storage() && !real.is_quantized() && real._base().has_storage() && real._base().storage().is_alias_of(real.storage());
   at::Tensor fake = is_view ? build_view(real) : build_plain(real);
   if (real.is_leaf()) {
     if (fake.requires_grad() != real.requires_grad()) fake.set_requires_grad(real.requires_grad());
@@ -109,6 +113,15 @@ at::Tensor Converter::build(const at::Tensor& real) {
 }
 
 at::Tensor Converter::build_plain(const at::Tensor& real) {
+  const auto convert_plain = [this](const at::Tensor& part) { return build_plain(part); };
+  if (is_sparse(real)) {
+    Tensors parts = parts_of(real);
+    std::ranges::transform(parts, parts.begin(), convert_plain);
+    return sparse_from(real.layout(), real.sizes(), parts, is_coalesced(real));
+  }
+  if (real.is_quantized()) {
+    return make_quantized(convert(real.storage(), real.device()), with_parameters(quantizer_of(real), convert_plain), geometry_of(real));
+  }
   at::Tensor fake = make_tensor(convert(real.storage(), real.device()), real.scalar_type(), geometry_of(real));
   copy_lazy_bits(real, fake);
   return fake;

@@ -6,6 +6,7 @@
 #include "fake/inputs.h"
 #include "fake/registry.h"
 #include "fake/steps.h"
+#include "fake/constants.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -63,7 +64,10 @@ void dispatch(const c10::OperatorHandle& op, c10::DispatchKeySet keys, Stack* st
   }
   const Call call{plan, *inputs.mode, inputs.device, torch::jit::last(*stack, plan.arguments), thread.call};
   const CallScope scope(thread, call);
-  if (inputs.has_constants && !thread.computing_constants) {
+  if (inputs.flavour != Flavour::kStrided) {
+    if (inputs.has_constants) forget_written(plan, call.args);
+    answer_special(op, call, inputs.flavour, *stack);
+  } else if (inputs.has_constants && !thread.computing_constants) {
     answer_with_constants(op, call, *stack);
   } else {
     answer(op, call, *stack);

@@ -1,45 +1,16 @@
 // The opt-in fallback: learns an op's metadata by running its real kernel.
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <c10/core/CPUAllocator.h>
-#include <c10/core/impl/alloc_cpu.h>
-#include <c10/util/ThreadLocalDebugInfo.h>
 
 #include <cstring>
 
 #include "fake/checks.h"
 #include "fake/twins.h"
 #include "fake/values.h"
+#include "fake/memory_cap.h"
 
 namespace fakecheck::fake {
 namespace {
-
-/// Stops the kernel at the allocation that passes the cap, before that memory is touched.
-class MemoryCap final : public c10::MemoryReportingInfoBase {
- public:
-  explicit MemoryCap(int64_t bytes) : cap_(bytes) {}
-
-  bool memoryProfilingEnabled() const override { return true; }
-
-  void reportMemoryUsage(void* memory, int64_t change, size_t /*allocated*/, size_t /*reserved*/,
-                         c10::Device /*device*/) override {
-    if ((used_ += change) <= cap_ || change <= 0) return;
-    c10::free_cpu(memory);
-    refuse();
-  }
-
-  void reportOutOfMemory(int64_t /*bytes*/, size_t /*allocated*/, size_t /*reserved*/,
-                         c10::Device /*device*/) override {
-    refuse();
-  }
-
- private:
-  [[noreturn]] void refuse() const {
-    refuse_unsupported(c10::str("the fallback would need more than its cap of ", cap_, " bytes"));
-  }
-
-  int64_t cap_;
-  std::atomic<int64_t> used_ = 0;
-};
 
 c10::Storage zeroed(const c10::Storage& fake) {
   const int64_t bytes = fake.sym_nbytes().guard_int(__FILE__, __LINE__);
@@ -50,8 +21,7 @@ c10::Storage zeroed(const c10::Storage& fake) {
 
 /// The results of one real run, with every element of every input set to `fill`.
 Stack run_real(const c10::OperatorHandle& op, const Call& call, int fill) {
-  const c10::DebugInfoGuard cap(c10::DebugInfoKind::PROFILER_STATE,
-                                std::make_shared<MemoryCap>(call.mode.options.fallback_bytes));
+  const MemoryCap cap(call.mode.options.fallback_bytes);
   const BelowFake below_fake;
   Twins twins(call, c10::kCPU, zeroed);
   if (fill != 0) each_tensor_in(twins.stack(), [&](const at::Tensor& tensor) { tensor.fill_(fill); });

@@ -7,13 +7,15 @@
 #include "fake/tensor.h"
 #include "fake/values.h"
 #include "fake/compat.h"
+#include "fake/rule.h"
+#include "fake/sparse.h"
 
 namespace fakecheck::fake {
 namespace {
 
 /// LibTorch turns Scalars into such tensors without the dispatcher, so they are real even inside a mode.
 bool is_number(const at::Tensor& tensor) {
-  return tensor.is_cpu() && tensor.layout() == at::kStrided && tensor.dim() == 0;
+  return tensor.is_cpu() && tensor.layout() == at::kStrided && tensor.dim() == 0 && !tensor.is_quantized();
 }
 
 at::Tensor admit_real(const at::Tensor& real, bool written, const Plan& plan, ModeState& mode) {
@@ -25,6 +27,21 @@ at::Tensor admit_real(const at::Tensor& real, bool written, const Plan& plan, Mo
   TORCH_CHECK(is_number(real) && !written, plan.name, ": got the real tensor ", describe(real),
               " where fake ones are in use. Convert it with Mode::from_real, or set Options::convert_real_inputs");
   return constant_from(real, mode);
+}
+
+Flavour flavour_of(at::Layout layout, at::ScalarType dtype) {
+  if (layout == at::kStrided) return c10::isQIntType(dtype) ? Flavour::kQuantized : Flavour::kStrided;
+  if (layout == at::kMkldnn || layout == at::kJagged) throw UnsupportedOp(c10::str("a tensor of layout ", layout, " can't be fake"));
+  return layout == at::kSparse ? Flavour::kSparse : Flavour::kCompressed;
+}
+
+Flavour flavour_of(const Plan& plan, std::span<c10::IValue> args, bool has_special_tensors) {
+  const auto given = [&](std::optional<uint8_t> index) { return index && args[*index].isInt(); };
+  Flavour flavour = flavour_of(given(plan.layout_argument) ? args[*plan.layout_argument].toLayout() : at::kStrided,
+                               given(plan.dtype_argument) ? args[*plan.dtype_argument].toScalarType() : at::kFloat);
+  if (!has_special_tensors) return flavour;
+  each_tensor_in({args.data(), args.size()}, [&](const at::Tensor& tensor) { flavour = std::max(flavour, flavour_of(tensor.layout(), tensor.scalar_type())); });
+  return flavour;
 }
 
 /// The device of a call: that of its tensors, where a 0-dim CPU tensor goes with any.
@@ -49,9 +66,11 @@ Inputs accept_inputs(const Plan& plan, ModeState* active, torch::jit::Stack& sta
   Inputs inputs;
   bool has_real = false;
   bool all_on_cpu = true;
+  bool has_special_tensors = false;
   for (const uint8_t index : plan.tensor_arguments) {
     each_tensor(args[index], [&](const at::Tensor& tensor) {
       all_on_cpu = all_on_cpu && tensor.is_cpu();
+      has_special_tensors = has_special_tensors || is_sparse(tensor) || tensor.is_quantized();
       ModeState* owner = mode_of(tensor);
       if (owner == nullptr) {
         if (tensor.key_set().has(kFakeKey)) {
@@ -76,6 +95,7 @@ Inputs accept_inputs(const Plan& plan, ModeState* active, torch::jit::Stack& sta
       return fake;
     });
   }
+  inputs.flavour = flavour_of(plan, args, has_special_tensors);
   if (!all_on_cpu) inputs.device = common_device(plan, args);
   if (plan.device_argument && args[*plan.device_argument].isDevice()) {
     inputs.device = prepare_device(args[*plan.device_argument].toDevice());

@@ -12,6 +12,7 @@ struct Inputs {
   ModeState* mode = nullptr;  ///< null if no argument is fake and no mode is active
   c10::Device device = c10::kCPU;
   bool has_constants = false;
+  Flavour flavour{};
 };
 
 /// Rejects tensors of two modes, of two devices, or real beside fake. Replaces, on top of `stack`, the real tensors

@@ -21,10 +21,12 @@ bool may_hold_tensors(const c10::TypePtr& type) {
   return type->kind() == c10::TypeKind::TensorType || std::ranges::any_of(type->containedTypes(), may_hold_tensors);
 }
 
-bool is_device(const c10::TypePtr& type) {
-  const auto optional = type->cast<c10::OptionalType>();
-  return (optional ? optional->getElementType() : type)->kind() == c10::TypeKind::DeviceObjType;
+c10::TypeKind kind_of(const c10::Argument& argument) {
+  const auto optional = argument.real_type()->cast<c10::OptionalType>();
+  return (optional ? optional->getElementType() : argument.real_type())->kind();
 }
+
+bool is_strided(const Rule* rule) { return RuleAccess::flavour(*rule) == Flavour::kStrided; }
 
 bool same_inputs(const c10::FunctionSchema& variant, const c10::FunctionSchema& functional) {
   std::vector<c10::TypePtr> inputs;
@@ -63,7 +65,8 @@ std::vector<const Rule*> sibling_rules(const c10::OperatorHandle& op, const std:
   if (composite_kernel(op) && !op.hasKernelForDispatchKey(DispatchKey::CPU)) return {};
   for (const std::string& name : overloads_with_rules(base)) {
     const auto sibling = find_overload(name);
-    if (sibling && same_inputs(op.schema(), sibling->schema())) return rules_named(name);
+    std::vector<const Rule*> rules = rules_named(name);
+    if (sibling && same_inputs(op.schema(), sibling->schema()) && std::ranges::any_of(rules, is_strided)) return rules;
   }
   return {};
 }
@@ -77,8 +80,16 @@ void read_schema(const c10::FunctionSchema& schema, Plan& plan) {
     if (may_hold_tensors(argument.type())) plan.tensor_arguments.push_back(index);
     if (is_written(argument)) plan.written.push_back(index);
     if (argument.is_out()) plan.destinations.push_back(index);
-    if (is_device(argument.type())) plan.device_argument = index;
+    if (kind_of(argument) == c10::TypeKind::DeviceObjType) plan.device_argument = index;
+    if (kind_of(argument) == c10::TypeKind::LayoutType) plan.layout_argument = index;
+    if (kind_of(argument) == c10::TypeKind::ScalarTypeType) plan.dtype_argument = index;
   }
+  // Only a factory is dispatched by its options.
+  if (!plan.device_argument || schema.name().ends_with("_like") || schema.name().find("::new_") != std::string::npos || schema.name() == "aten::_to_copy") {
+    plan.dtype_argument.reset();
+  }
+  if (!plan.device_argument) plan.layout_argument.reset();
+  plan.returns_tensors = std::ranges::any_of(schema.returns(), may_hold_tensors, &c10::Argument::type);
   plan.returns_view = std::ranges::any_of(schema.returns(), [](const c10::Argument& result) {
     return result.alias_info() != nullptr && !is_written(result);
   });
@@ -91,7 +102,13 @@ Plan make_plan(const c10::OperatorHandle& op) {
   plan.is_random = op.hasTag(at::Tag::nondeterministic_seeded);
 
   const auto bind = [&](const std::vector<const Rule*>& rules, Form form) {
-    for (const Rule* rule : rules) plan.rules.push_back({rule, form});
+    for (const Rule* rule : rules) {
+      if (is_strided(rule)) {
+        plan.rules.push_back({rule, form});
+      } else if (form == Form::kSame) {
+        plan.flavoured_rules.push_back(rule);
+      }
+    }
   };
   bind(rules_named(plan.name), Form::kSame);
   const auto functional = functional_name(op.schema().name());
@@ -146,6 +163,11 @@ BoundRule Plan::rule_for(c10::DeviceType device) const {
     if (RuleAccess::device(*bound.rule).value_or(device) == device) return bound;
   }
   return {};
+}
+
+const Rule* Plan::rule_for(Flavour flavour) const {
+  const auto found = std::ranges::find(flavoured_rules, flavour, [](const Rule* rule) { return RuleAccess::flavour(*rule); });
+  return found != flavoured_rules.end() ? *found : nullptr;
 }
 
 const Plan& plan_for(const c10::OperatorHandle& op) {

@@ -16,6 +16,7 @@ class OperatorHandle;
 namespace fakecheck::fake {
 
 class Rule;
+enum class Flavour : uint8_t;
 
 /// How an overload relates to the one that its rule was written for.
 enum class Form : uint8_t { kSame, kInPlace, kOut };
@@ -33,13 +34,18 @@ struct Plan {
   c10::SmallVector<uint8_t, 2> written;           ///< those that the op writes
   c10::SmallVector<uint8_t, 2> destinations;      ///< the `out=` arguments, or `self` of an in-place op
   std::optional<uint8_t> device_argument;
+  std::optional<uint8_t> layout_argument;
+  std::optional<uint8_t> dtype_argument;  ///< of a factory
+  std::vector<const Rule*> flavoured_rules;
   std::vector<BoundRule> rules;  ///< the first that fits the device counts
   bool mixed_devices = false;
   bool returns_view = false;
+  bool returns_tensors = false;
   bool changes_only_metadata = false;
   bool is_random = false;
 
   BoundRule rule_for(c10::DeviceType device) const;
+  const Rule* rule_for(Flavour flavour) const;
 };
 
 /// Valid for the life of the process.

@@ -65,6 +65,11 @@ Rule& Rule::on(c10::DeviceType device) {
   return *this;
 }
 
+Rule& Rule::on(Flavour flavour) {
+  flavour_ = flavour;
+  return *this;
+}
+
 Rule& detail::add_rule(std::string_view names, Kernel kernel) {
   const std::scoped_lock lock(registry().mutex);
   Rule& added = registry().rules.emplace_back();
@@ -101,7 +106,7 @@ std::vector<std::string> all_rule_names() {
   std::vector<std::string> names;
   for (const auto& [name, rule] : registry().by_name) {
     const auto device = RuleAccess::device(*rule);
-    names.push_back(device ? c10::str(name, " ", *device) : name);
+    names.push_back(c10::str(name, " ", static_cast<int>(RuleAccess::flavour(*rule)), device ? c10::DeviceTypeName(*device) : ""));
   }
   return names;
 }

@@ -17,6 +17,7 @@ struct RuleAccess {
   static const Writes& in_place(const Rule& rule) { return rule.in_place_; }
   static bool mixed_devices(const Rule& rule) { return rule.mixed_devices_; }
   static std::optional<c10::DeviceType> device(const Rule& rule) { return rule.device_; }
+  static Flavour flavour(const Rule& rule) { return rule.flavour_; }
 };
 
 /// The rules registered for an overload such as `aten::add.Tensor`, the latest first.

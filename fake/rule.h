@@ -43,6 +43,8 @@ constexpr Writes kIterated{Cast::kSafe, Resize::kAsResult, Overlap::kPartial};
 /// For a rule that names an in-place or `out=` overload itself: writes `result` to destination `index`, and returns
 /// that. A functional call gets `result` back.
 Tensor delivered(Tensor result, Writes writes, size_t index = 0);
+/// The kinds of tensor that LibTorch has separate kernels for. A call has the last that any of its tensors has.
+enum class Flavour : uint8_t { kStrided, kQuantized, kSparse, kCompressed };
 
 /// What is known about some overloads, and about their in-place and `out=` siblings.
 class Rule {
@@ -68,6 +70,9 @@ class Rule {
 
   /// The rule holds for this type of device alone, and there it beats any rule without one.
   Rule& on(c10::DeviceType device);
+  /// The rule holds for calls of this flavour alone, and not for the overloads' siblings. It may return an empty
+  /// optional to leave a call to LibTorch's kernel.
+  Rule& on(Flavour flavour);
 
  private:
   friend struct RuleAccess;
@@ -78,6 +83,7 @@ class Rule {
   Writes in_place_;
   bool mixed_devices_ = false;
   std::optional<c10::DeviceType> device_;
+  Flavour flavour_ = Flavour::kStrided;
 };
 
 namespace detail {

@@ -6,7 +6,7 @@
 
 namespace fakecheck::fake {
 
-/// One for each registration, with the device after a space if the rule is for one alone.
+/// One for each registration, followed by a space and a code for the flavour and device that it is for.
 std::vector<std::string> all_rule_names();
 
 }  // namespace fakecheck::fake

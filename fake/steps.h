@@ -21,6 +21,9 @@ void answer_by_rule(const BoundRule& bound, const Call& call, Stack& stack);
 /// Runs LibTorch's Meta kernel on meta twins of the arguments.
 void answer_by_meta_kernel(const c10::OperatorHandle& op, const Call& call, Stack& stack);
 
+/// Answers a call on sparse or quantized tensors.
+void answer_special(const c10::OperatorHandle& op, const Call& call, Flavour flavour, Stack& stack);
+
 /// Runs the real kernel on made-up data.
 void answer_by_fallback(const c10::OperatorHandle& op, const Call& call, Stack& stack);
 

@@ -3,6 +3,7 @@
 #include <ATen/EmptyTensor.h>
 
 #include "fake/compat.h"
+#include "fake/sparse.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -30,6 +31,7 @@ bool is_static(const Geometry& geometry) {
 
 ModeState* mode_of(const at::Tensor& tensor) {
   const c10::TensorImpl* impl = tensor.unsafeGetTensorImpl();
+  if (is_sparse(tensor)) return mode_of(parts_of(tensor).back());
   if (!impl->key_set().has(kFakeKey)) return nullptr;
   const FakeStorage* storage = FakeStorage::from(impl->unsafe_storage());
   return storage != nullptr ? &storage->mode() : nullptr;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "generators/layouts.h"
+#include "generators/sparse.h"
 
 namespace fakecheck::gen {
 namespace {
@@ -75,10 +76,10 @@ void share_memory(Draw& draw, Sample& sample) {
   std::vector<size_t> suitable;
   for (size_t i = 0; i + 1 < sample.tensors.size(); ++i) {
     const TensorSpec& earlier = sample.tensors[i];
-    if (earlier.dtype == last.dtype && earlier.device == last.device && earlier.data.empty() && !earlier.storage)
+    if (earlier.dtype == last.dtype && earlier.device == last.device && earlier.data.empty() && earlier.parts.empty() && !earlier.storage)
       suitable.push_back(i);
   }
-  if (suitable.empty() || !last.data.empty()) return;
+  if (suitable.empty() || !last.data.empty() || !last.parts.empty()) return;
   last.storage = suitable[draw.between(0, std::ssize(suitable) - 1)];
   TensorSpec& owner = sample.tensors[*last.storage];
   if (last.sizes == owner.sizes && draw.flag()) last.strides = owner.strides;
@@ -92,6 +93,10 @@ std::vector<Tensor> tensors_like(const Observation& observation, Dtype otherwise
     const auto* info = std::get_if<TensorInfo>(&output);
     Tensor& tensor = tensors.emplace_back(Tensor{{0}, otherwise});
     if (info == nullptr) continue;
+    if (info->sparse) {
+      tensor = sparse_like(*info);
+      continue;
+    }
     tensor = {{}, info->dtype};
     for (const Extent& size : info->sizes) {
       // Some kernels return an empty tensor with a negative size, which no sample can hold.

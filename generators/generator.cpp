@@ -100,11 +100,14 @@ std::string Generator::why_no_samples() const {
 }
 
 bool Generator::samples_dtype(Dtype dtype) const {
+  if (is_quantized(dtype) ? entry_.sparse || !schema_.has_quantized_kernel : !entry_.sparse && !schema_.runnable()) return false;
   return entry_.dtypes.empty() || std::ranges::count(entry_.dtypes, dtype) > 0;
 }
 
 Sample Generator::generate(Choices& choices, Dtype dtype, int64_t index) const {
-  Draw draw(choices, {schema_, schemas_, oracle_, dtype, difficulty_of(index)});
+  // Sparse and quantized kernels check too little for a changed argument to be safe.
+  const Difficulty hardest = entry_.sparse || is_quantized(dtype) ? Difficulty::kValid : Difficulty::kAny;
+  Draw draw(choices, {schema_, schemas_, oracle_, dtype, std::min(difficulty_of(index), hardest)});
   for (int tried = 1;; ++tried) {
     try {
       Sample sample = attempt(draw);

@@ -26,6 +26,7 @@ struct Entry {
   std::function<Args(Draw&)> draw;
   std::vector<Dtype> dtypes;
   std::vector<std::string> trusted;
+  bool sparse = false;
   std::vector<std::pair<std::string, std::function<bool(const Sample&)>>> undefined;
   std::string why_no_samples;  ///< if set, the overloads are not sampled
 };

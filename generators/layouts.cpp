@@ -90,6 +90,7 @@ bool strides_agree(const TensorSpec& tensor, const Shape& strides) {
 }
 
 std::string_view arrangement_name(const TensorSpec& tensor) {
+  if (tensor.layout != Layout::strided) return name_of(tensor.layout);
   const int64_t rank = std::ssize(tensor.sizes);
   if (rank == 0) return "0-dim";
   if (tensor.numel() == 0) return "empty";
@@ -127,6 +128,7 @@ TensorSpec lay_out(Draw& draw, const Tensor& tensor, Arrangement arrangement, bo
     }
   }
   if (draw.one_in(6)) spec.offset = draw.between(1, 4);
+  if (is_quantized(spec.dtype) && tensor.rank() > 0 && draw.one_in(6)) spec.quantization.axis = draw.between(0, tensor.rank() - 1);
   if (is_complex(spec.dtype)) spec.conj = draw.one_in(6);
   // Only the imaginary part of a conjugate is negated lazily in practice.
   const bool negatable =

@@ -37,6 +37,11 @@ class Comparison {
     return real == subject || (facts_.dependent && std::holds_alternative<std::string>(subject));
   }
 
+  bool same(const SparseInfo& real, SparseInfo subject) const {
+    if (same(real.nnz, subject.nnz)) subject.nnz = real.nnz;
+    return real == subject;
+  }
+
   void outputs(const Output& real, const Output& subject) {
     const auto* value = std::get_if<Value>(&real);
     const auto* claimed = std::get_if<Value>(&subject);
@@ -54,6 +59,8 @@ class Comparison {
     const bool same_sizes = expect(real.sizes.size() == subject.sizes.size(), Kind::kRank) &&
                             expect(std::ranges::equal(real.sizes, subject.sizes, same_extent), Kind::kSizes);
     expect(real.dtype == subject.dtype, Kind::kDtype);
+    expect(real.layout == subject.layout && real.sparse.has_value() == subject.sparse.has_value() && (!real.sparse || same(*real.sparse, *subject.sparse)), Kind::kLayout);
+    expect(real.quantized == subject.quantized, Kind::kQuantization);
     expect(real.device == subject.device || !options_.devices, Kind::kDevice);
     expect(real.conj == subject.conj, Kind::kConj);
     expect(real.neg == subject.neg, Kind::kNeg);

@@ -9,10 +9,11 @@ namespace fakecheck {
 
 namespace {
 
-/// `sample` as a backward one, where its first `most` tensors require gradients if they can.
+/// `sample` as a backward one, where its first `most` tensors require gradients if they can. Sparse gradients are not checked.
 std::optional<Sample> with_gradients(Sample sample, size_t most) {
   for (size_t i = 0; i < most; ++i) {
     TensorSpec& tensor = sample.tensors[i];
+    if (!tensor.parts.empty()) return std::nullopt;
     tensor.requires_grad = is_floating(tensor.dtype) || is_complex(tensor.dtype);
     sample.backward = sample.backward || tensor.requires_grad;
   }

@@ -5,6 +5,7 @@
 #include <limits>
 #include <set>
 #include <utility>
+#include "samples/sparse.h"
 
 namespace fakecheck {
 namespace {
@@ -64,8 +65,25 @@ Number element(Pattern pattern, int64_t position, const Shape& index, const Numb
   return old;
 }
 
+/// Moves the stored elements of a sparse tensor, within what its layout allows.
+bool move_elements(TensorSpec& sparse, Pattern pattern) {
+  const int64_t stored = stored_count(sparse);
+  const int64_t room = place_count(sparse);
+  if (stored == 0 || stored > std::min(room, kMostElements)) return false;
+  const bool may_repeat = sparse.layout == Layout::sparse_coo && !sparse.coalesced;
+  const int64_t spread = room / stored;
+  Shape places(stored);
+  for (int64_t i = 0; i < stored; ++i) {
+    const std::array choices{may_repeat ? 0 : i, room - stored + i, i, i * spread, i * spread + spread - 1, i * room / stored, i + (room - stored) / 2, i + (room > stored ? 1 : 0)};
+    places[i] = choices[static_cast<size_t>(pattern)];
+  }
+  put_elements(sparse, places);
+  return true;
+}
+
 /// Returns whether anything changed.
 bool overwrite(Sample& sample, size_t tensor, Pattern pattern, int64_t total = 0) {
+  if (!sample.tensors[tensor].parts.empty()) return move_elements(sample.tensors[tensor], pattern);
   const TensorSpec& spec = sample.tensors[tensor];
   TensorSpec& owner = sample.tensors[storage_owner(sample.tensors, tensor)];
   const int64_t length = std::max(spec.extent(), owner.storage_bytes() / size_in_bytes(owner.dtype));

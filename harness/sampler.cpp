@@ -9,6 +9,7 @@ namespace {
 
 /// How many samples decide whether the real kernel takes a dtype.
 constexpr int64_t kProbes = 4;
+constexpr int64_t kSparsePeriod = 4;
 constexpr int kShrinkAttempts = 400;
 
 bool blames_dtype(const Drawn& drawn) {
@@ -23,13 +24,21 @@ Sampler::Sampler(const Schema& schema, const Schemas& schemas, const Sampling& s
     : schema_(schema),
       sampling_(sampling),
       real_(real),
-      generator_(gen::generator_for(schema, schemas, [&real](const Sample& sample) { return real.observe(sample); })) {}
+      generator_(gen::generator_for(schema, schemas, [&real](const Sample& sample) { return real.observe(sample); })),
+      sparse_generator_(gen::sparse_generator_for(schema, schemas, [&real](const Sample& sample) { return real.observe(sample); })) {}
+
+const gen::Generator* Sampler::generator_of(Dtype dtype, int64_t index) const {
+  const bool strided = generator_.why_no_samples().empty() && generator_.samples_dtype(dtype);
+  const bool sparse = sparse_generator_ && sparse_generator_->samples_dtype(dtype);
+  if (sparse && (!strided || index % kSparsePeriod == kSparsePeriod - 1)) return &*sparse_generator_;
+  return strided ? &generator_ : nullptr;
+}
 
 std::vector<Dtype> Sampler::dtypes() const {
   std::vector<Dtype> sampled;
-  if (!schema_.runnable() || !generator_.why_no_samples().empty()) return sampled;
+  
   std::ranges::copy_if(sampling_.dtypes, std::back_inserter(sampled),
-                       [&](Dtype dtype) { return generator_.samples_dtype(dtype); });
+                       [&](Dtype dtype) { return generator_of(dtype, 0) != nullptr; });
   return sampled;
 }
 
@@ -39,7 +48,7 @@ std::optional<Drawn> Sampler::draw(Dtype dtype, int64_t index) {
   };
   gen::Choices choices(sampling_.seed, schema_.name, dtype, index);
   try {
-    Drawn drawn{.sample = generator_.generate(choices, dtype, index), .tape = choices.tape(), .index = index};
+    Drawn drawn{.sample = generator_of(dtype, index)->generate(choices, dtype, index), .tape = choices.tape(), .index = index};
     drawn.real = real_.observe(drawn.sample);
     any_valid_ = any_valid_ || drawn.real.succeeded();
     if (!drawn.real.succeeded()) note_rejection(drawn.real.text);
@@ -71,7 +80,7 @@ Sample Sampler::shrunk(const Drawn& drawn, const std::function<bool(Sample&)>& f
   gen::shrink(drawn.tape, kShrinkAttempts, [&](const gen::Tape& tape) {
     gen::Choices choices(tape);
     try {
-      Sample candidate = generator_.generate(choices, drawn.sample.filed_dtype(), drawn.index);
+      Sample candidate = generator_of(drawn.sample.filed_dtype(), drawn.index)->generate(choices, drawn.sample.filed_dtype(), drawn.index);
       if (!fails(candidate)) return false;
       smallest = std::move(candidate);
       return true;
@@ -94,7 +103,7 @@ std::vector<std::string> Sampler::not_sampled() const {
 
 std::string Sampler::why_none_valid() const {
   if (any_valid_) return {};
-  if (!schema_.runnable()) return "it has no kernel for strided tensors on this device";
+  if (!schema_.runnable() && rejection_.empty()) return "it has no kernel for strided tensors on this device";
   if (std::string why = generator_.why_no_samples(); !why.empty()) return why;
   return rejection_.empty() ? "it is sampled in none of the selected dtypes"
                             : "the real kernel rejects every sample: " + rejection_;

@@ -43,12 +43,15 @@ class Sampler {
   std::vector<std::string> not_sampled() const;
 
  private:
+  /// Null if the overload is not sampled in `dtype`.
+  const gen::Generator* generator_of(Dtype dtype, int64_t index) const;
   std::optional<Drawn> draw(Dtype dtype, int64_t index);
 
   const Schema& schema_;
   const Sampling& sampling_;
   Subject& real_;
   gen::Generator generator_;
+  std::optional<gen::Generator> sparse_generator_;
   bool any_valid_ = false;
   std::string rejection_;
 };

@@ -29,6 +29,8 @@ std::string family_of(std::string_view overload) {
   return name;
 }
 
+constexpr std::string_view kSparseFamily = " sparse";
+
 struct Found {
   const Schema* written_for = nullptr;
   const Entry* entry = nullptr;
@@ -57,17 +59,21 @@ Found find_entry(const Schema& schema, const Schemas& schemas) {
   return find_in_family(family.substr(0, family.rfind('_')), schema, schemas);
 }
 
-}  // namespace
-
-Entry& op(std::string_view names, std::function<Args(Draw&)> draw) {
-  Entry& entry = registry().entries.emplace_back(Entry{std::move(draw)});
+Entry& add(std::string_view names, Entry added) {
+  Entry& entry = registry().entries.emplace_back(std::move(added));
   for (const std::string& name : words_of(names)) {
     const std::string overload = canonical_op_name(name);
-    std::vector<Registration>& family = registry().by_family[family_of(overload)];
+    std::vector<Registration>& family = registry().by_family[family_of(overload).append(entry.sparse ? kSparseFamily : "")];
     family.insert(family.begin(), {overload, &entry});
   }
   return entry;
 }
+
+}  // namespace
+
+Entry& op(std::string_view names, std::function<Args(Draw&)> draw) { return add(names, {std::move(draw)}); }
+
+Entry& sparse_op(std::string_view names, std::function<Args(Draw&)> draw) { return add(names, {.draw = std::move(draw), .sparse = true}); }
 
 void without_samples(std::string_view names, std::string reason) {
   op(names, nullptr).why_no_samples = std::move(reason);
@@ -80,12 +86,18 @@ Generator generator_for(const Schema& schema, const Schemas& schemas, Oracle ora
   return {schema, *found.written_for, *found.entry, schemas, std::move(oracle)};
 }
 
+std::optional<Generator> sparse_generator_for(const Schema& schema, const Schemas& schemas, Oracle oracle) {
+  const Found found = find_in_family(family_of(schema.name).append(kSparseFamily), schema, schemas);
+  if (found.entry == nullptr) return std::nullopt;
+  return Generator(schema, *found.written_for, *found.entry, schemas, std::move(oracle));
+}
+
 bool has_entry(const Schema& schema, const Schemas& schemas) { return find_entry(schema, schemas).entry != nullptr; }
 
 std::vector<std::string> all_entry_names() {
   std::vector<std::string> names;
   for (const auto& [family, registrations] : registry().by_family) {
-    for (const Registration& each : registrations) names.push_back(each.overload);
+    for (const Registration& each : registrations) names.push_back(each.overload + std::string(each.entry->sparse ? kSparseFamily : ""));
   }
   return names;
 }

@@ -18,16 +18,21 @@ namespace fakecheck::gen {
 /// defaults. The entry also serves the op's functional, in-place, `out=` and `_copy` overloads with the same inputs.
 Entry& op(std::string_view names, std::function<Args(Draw&)> draw);
 
+/// A second entry for the overloads, which makes calls on sparse tensors. Every fourth sample comes from it, or every
+/// one if there are no dense ones.
+Entry& sparse_op(std::string_view names, std::function<Args(Draw&)> draw);
+
 /// The overloads and their siblings are not sampled. Results and `coverage` show the reason.
 void without_samples(std::string_view names, std::string reason);
 
 /// The generator of an overload: from its entry or a sibling's, and otherwise from its schema.
 Generator generator_for(const Schema& schema, const Schemas& schemas, Oracle oracle);
+std::optional<Generator> sparse_generator_for(const Schema& schema, const Schemas& schemas, Oracle oracle);
 
 /// Whether generator_for finds an entry.
 bool has_entry(const Schema& schema, const Schemas& schemas);
 
-/// One name for each registration, so an overload may come twice.
+/// One name for each registration, followed by ` sparse` for such an entry.
 std::vector<std::string> all_entry_names();
 
 }  // namespace fakecheck::gen

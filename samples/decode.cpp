@@ -8,6 +8,7 @@
 #include "samples/codec.h"
 #include "samples/limits.h"
 #include "samples/schema.h"
+#include "samples/sparse.h"
 
 namespace fakecheck {
 namespace {
@@ -69,6 +70,11 @@ int64_t count_from(const Json& json) {
   return json.get<int64_t>();
 }
 
+int64_t integer_from(const Json& json) {
+  if (!json.is_number_integer()) reject("an integer", json);
+  return json.get<int64_t>();
+}
+
 size_t position_from(const Json& json) { return static_cast<size_t>(count_from(json)); }
 
 Dtype dtype_from(const Json& json) {
@@ -84,6 +90,8 @@ Enum enum_from(const Json& json, Enum last, std::string_view expected) {
   }
   reject(expected, json);
 }
+
+Layout layout_from(const Json& json) { return enum_from(json, Layout::jagged, "a layout such as \"strided\""); }
 
 double real_from(const Json& json) {
   if (json.is_number()) return json.get<double>();
@@ -111,7 +119,7 @@ Value tagged_value_from(const Json& json) {
   if (tag == "t") return TensorRef{position_from(json.front())};
   if (tag == "dtype") return dtype_from(json.front());
   if (tag == "device") return DeviceName{text_from(json.front())};
-  if (tag == "layout") return enum_from(json.front(), Layout::jagged, "a layout such as \"strided\"");
+  if (tag == "layout") return layout_from(json.front());
   if (tag == "memory_format")
     return enum_from(json.front(), Format::channels_last_3d, "a memory format such as \"contiguous\"");
   if (tag == "float") return real_from(json);
@@ -146,6 +154,17 @@ TensorSpec spec_from(const Json& json) {
   read(json, "conj", tensor.conj, flag_from);
   read(json, "neg", tensor.neg, flag_from);
   read(json, "requires_grad", tensor.requires_grad, flag_from);
+  read(json, "scale", tensor.quantization.scale, real_from);
+  read(json, "zero_point", tensor.quantization.zero_point, integer_from);
+  read(json, "axis", tensor.quantization.axis, count_from);
+  read(json, "layout", tensor.layout, layout_from);
+  read(json, "parts", tensor.parts, list_of(spec_from));
+  read(json, "coalesced", tensor.coalesced, flag_from);
+  if (tensor.quantization.axis >= std::ssize(tensor.sizes)) reject("an \"axis\" that the tensor has", json);
+  const auto is_part = [](const TensorSpec& part) { return part.layout == Layout::strided && !part.sizes.empty() && !part.storage; };
+  if (tensor.parts.size() != count_parts(tensor.layout) || tensor.parts.empty() != (tensor.layout == Layout::strided) || !std::ranges::all_of(tensor.parts, is_part)) {
+    reject("a strided tensor, or a sparse one with the \"parts\" of its layout", json);
+  }
   read(json, "device", tensor.device, text_from);
   if (tensor.conj && !is_complex(tensor.dtype)) reject("a complex dtype where \"conj\" is set", json);
   if (tensor.storage_size && *tensor.storage_size < tensor.extent())
@@ -190,8 +209,26 @@ OpCall call_from(const Json& json, size_t tensors, size_t earlier_calls) {
 
 Extent extent_from(const Json& json) {
   if (json.is_string()) return json.get<std::string>();
-  if (!json.is_number_integer()) reject("an integer or a symbol", json);
-  return json.get<int64_t>();
+  return integer_from(json);
+}
+
+void read_special(const Json& json, TensorInfo& tensor) {
+  read(json, "layout", tensor.layout, layout_from);
+  if (json.contains("nnz")) {
+    SparseInfo& sparse = tensor.sparse.emplace();
+    read(json, "sparse_dim", sparse.sparse_dim, count_from);
+    read(json, "dense_dim", sparse.dense_dim, count_from);
+    read(json, "block", sparse.block, list_of(count_from));
+    read(json, "index_dtype", sparse.index_dtype, dtype_from);
+    read(json, "nnz", sparse.nnz, extent_from);
+    read(json, "coalesced", sparse.coalesced, flag_from);
+  }
+  if (json.contains("qscheme")) {
+    QuantizedInfo& quantized = tensor.quantized.emplace(QuantizedInfo{text_from(json["qscheme"])});
+    read(json, "scale", quantized.scale, real_from);
+    read(json, "zero_point", quantized.zero_point, integer_from);
+    read(json, "axis", quantized.axis, integer_from);
+  }
 }
 
 TensorInfo info_from(const Json& json) {
@@ -203,6 +240,7 @@ TensorInfo info_from(const Json& json) {
   read(json, "neg", tensor.neg, flag_from);
   read(json, "storage", tensor.storage, count_from);
   read(json, "is", tensor.is, count_from);
+  read_special(json, tensor);
   return tensor;
 }
 

@@ -44,12 +44,40 @@ Json spec_json(const TensorSpec& tensor) {
   if (tensor.neg) json["neg"] = true;
   if (tensor.requires_grad) json["requires_grad"] = true;
   if (!tensor.device.empty()) json["device"] = tensor.device;
+  if (is_quantized(tensor.dtype)) {
+    json["scale"] = tensor.quantization.scale;
+    json["zero_point"] = tensor.quantization.zero_point;
+    if (tensor.quantization.axis) json["axis"] = *tensor.quantization.axis;
+  }
+  if (tensor.layout != Layout::strided) {
+    json["layout"] = name_of(tensor.layout);
+    json["parts"] = array_of(tensor.parts, spec_json);
+    if (tensor.coalesced) json["coalesced"] = true;
+  }
   if (!tensor.data.empty()) {
     json["data"] = array_of(tensor.data, [](const Number& number) {
       return std::visit([](auto held) { return number_json(held); }, number);
     });
   }
   return json;
+}
+
+void add_special(Json& json, const TensorInfo& tensor) {
+  if (tensor.layout != Layout::strided) json["layout"] = name_of(tensor.layout);
+  if (const auto& sparse = tensor.sparse) {
+    json["sparse_dim"] = sparse->sparse_dim;
+    json["dense_dim"] = sparse->dense_dim;
+    if (!sparse->block.empty()) json["block"] = sparse->block;
+    json["index_dtype"] = name_of(sparse->index_dtype);
+    json["nnz"] = extent_json(sparse->nnz);
+    if (sparse->coalesced) json["coalesced"] = true;
+  }
+  if (const auto& quantized = tensor.quantized) {
+    json["qscheme"] = quantized->qscheme;
+    if (quantized->scale) json["scale"] = number_json(*quantized->scale);
+    if (quantized->zero_point) json["zero_point"] = *quantized->zero_point;
+    if (quantized->axis) json["axis"] = *quantized->axis;
+  }
 }
 
 Json info_json(const TensorInfo& tensor) {
@@ -60,6 +88,7 @@ Json info_json(const TensorInfo& tensor) {
   json["device"] = tensor.device;
   if (tensor.conj) json["conj"] = true;
   if (tensor.neg) json["neg"] = true;
+  add_special(json, tensor);
   if (tensor.storage) json["storage"] = *tensor.storage;
   if (tensor.is) json["is"] = *tensor.is;
   return json;

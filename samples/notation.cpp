@@ -55,6 +55,18 @@ std::string suffixes(bool conj, bool neg, const std::string& device) {
                      device.empty() || device == "cpu" ? "" : " " + device);
 }
 
+std::string special(const TensorInfo& tensor) {
+  std::string text = tensor.layout == Layout::strided ? "" : fmt::format(" {}", name_of(tensor.layout));
+  if (const auto& sparse = tensor.sparse) {
+    text += fmt::format("(nnz={} dims={}+{} {}{}{})", shown(sparse->nnz), sparse->sparse_dim, sparse->dense_dim, name_of(sparse->index_dtype),
+                        sparse->block.empty() ? "" : fmt::format(" block={}", fmt::join(sparse->block, "x")), sparse->coalesced ? " coalesced" : "");
+  }
+  if (const auto& quantized = tensor.quantized) {
+    text += quantized->scale ? fmt::format(" scale={} zero={}", *quantized->scale, quantized->zero_point.value_or(0)) : fmt::format(" {} axis={}", quantized->qscheme, quantized->axis.value_or(0));
+  }
+  return text;
+}
+
 std::string shown(const Output& output, int64_t position, int64_t inputs) {
   const auto* tensor = std::get_if<TensorInfo>(&output);
   if (tensor == nullptr) return shown(std::get<Value>(output), {});
@@ -68,11 +80,16 @@ std::string shown(const Output& output, int64_t position, int64_t inputs) {
 }  // namespace
 
 std::string notation(const TensorSpec& tensor) {
+  if (tensor.layout != Layout::strided) {
+    return fmt::format("{}[{}] {}({}){}", name_of(tensor.dtype), fmt::join(tensor.sizes, ","), name_of(tensor.layout),
+                       joined(tensor.parts, ", ", [](const TensorSpec& part) { return notation(part); }), tensor.coalesced ? " coalesced" : "");
+  }
   std::string text =
       fmt::format("{}[{}]{{{}}}", name_of(tensor.dtype), fmt::join(tensor.sizes, ","), fmt::join(tensor.strides, ","));
   if (tensor.offset != 0) text += fmt::format("+{}", tensor.offset);
   if (tensor.storage) text += fmt::format("@{}", *tensor.storage);
   text += suffixes(tensor.conj, tensor.neg, tensor.device);
+  if (tensor.quantization.axis) text += fmt::format(" axis={}", *tensor.quantization.axis);
   if (tensor.requires_grad) text += " grad";
   if (!tensor.data.empty() && tensor.data.size() <= kShownElements) {
     const auto element = Overloaded{[](Complex number) { return shown(number); },
@@ -87,7 +104,7 @@ std::string notation(const TensorInfo& tensor) {
   std::string text = fmt::format("{}[{}]{{{}}}", name_of(tensor.dtype), joined(tensor.sizes, ",", extent),
                                  joined(tensor.strides, ",", extent));
   if (tensor.offset != Extent(int64_t{0})) text += "+" + shown(tensor.offset);
-  return text + suffixes(tensor.conj, tensor.neg, tensor.device);
+  return text + special(tensor) + suffixes(tensor.conj, tensor.neg, tensor.device);
 }
 
 std::string notation(const Sample& sample) {

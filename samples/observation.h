@@ -11,6 +11,26 @@ namespace fakecheck {
 /// A size, stride or offset: a number, or a symbol for what only the data can tell.
 using Extent = std::variant<int64_t, std::string>;
 
+struct SparseInfo {
+  int64_t sparse_dim = 0;
+  int64_t dense_dim = 0;
+  Shape block;
+  Dtype index_dtype = Dtype::i64;
+  Extent nnz = int64_t{0};
+  bool coalesced = false;
+
+  bool operator==(const SparseInfo&) const = default;
+};
+
+struct QuantizedInfo {
+  std::string qscheme;
+  std::optional<double> scale;  ///< per tensor
+  std::optional<int64_t> zero_point;
+  std::optional<int64_t> axis;  ///< per channel
+
+  bool operator==(const QuantizedInfo&) const = default;
+};
+
 struct TensorInfo {
   Dtype dtype = Dtype::f32;
   std::vector<Extent> sizes;
@@ -21,6 +41,9 @@ struct TensorInfo {
   bool neg = false;
   std::optional<int64_t> storage;  ///< an input's position, or the number of inputs plus an output's
   std::optional<int64_t> is;       ///< the position of the input that is this very tensor
+  Layout layout = Layout::strided;
+  std::optional<SparseInfo> sparse;
+  std::optional<QuantizedInfo> quantized;
 
   bool operator==(const TensorInfo&) const = default;
 };

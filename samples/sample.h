@@ -13,6 +13,15 @@ namespace fakecheck {
 /// An element of a tensor's storage.
 using Number = std::variant<int64_t, double, Complex>;
 
+/// How a quantized tensor's integers stand for real numbers. With an axis, every channel has these parameters.
+struct Quantization {
+  double scale = 0.5;
+  int64_t zero_point = 0;
+  std::optional<int64_t> axis;
+
+  bool operator==(const Quantization&) const = default;
+};
+
 struct TensorSpec {
   Dtype dtype = Dtype::f32;
   Shape sizes;
@@ -25,6 +34,10 @@ struct TensorSpec {
   bool neg = false;
   bool requires_grad = false;
   std::string device;  ///< empty for the run's device
+  Quantization quantization;  ///< for a quantized dtype
+  Layout layout = Layout::strided;
+  std::vector<TensorSpec> parts;  ///< of a sparse tensor: its indices, and then its values
+  bool coalesced = false;
 
   int64_t numel() const;
   /// The least storage that holds it, in elements.

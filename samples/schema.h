@@ -52,6 +52,7 @@ struct Schema {
   std::vector<std::string> tags;
   bool has_kernel = false;  ///< one of its own for strided tensors on the run's device
   bool composite = false;
+  bool has_quantized_kernel = false;
 
   bool runnable() const { return has_kernel || composite; }
   bool has_tag(std::string_view tag) const;

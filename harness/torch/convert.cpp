@@ -5,6 +5,9 @@
 #include <fmt/format.h>
 
 #include "samples/bad_input.h"
+#include "fake/sparse.h"
+#include "fake/quantized.h"
+#include "samples/sparse.h"
 
 namespace fakecheck {
 namespace {
@@ -90,7 +93,7 @@ std::optional<IValue> to_leaf(const Value& value, TypeKind kind) {
     case TypeKind::MemoryFormatType:
       if (integer != nullptr) return *integer;
       if (const auto* dtype = value.as<Dtype>()) return to_torch(*dtype);
-      if (const auto* layout = value.as<Layout>()) return kLayouts.at(static_cast<size_t>(*layout));
+      if (const auto* layout = value.as<Layout>()) return to_torch(*layout);
       if (const auto* format = value.as<Format>()) return kFormats.at(static_cast<size_t>(*format));
       break;
     default:
@@ -143,6 +146,22 @@ std::vector<Extent> to_extents(c10::SymIntArrayRef numbers) {
   return extents;
 }
 
+SparseInfo sparse_info(const at::Tensor& tensor, bool blocked) {
+  const std::vector<at::Tensor> parts = fake::parts_of(tensor);
+  const int64_t batch = tensor.is_sparse() ? 0 : parts.front().dim() - 1;
+  SparseInfo info{.sparse_dim = tensor.is_sparse() ? parts.front().size(0) : 2, .index_dtype = from_torch(parts.front().scalar_type()),
+                  .nnz = to_extent(fake::stored_count(tensor)), .coalesced = fake::is_coalesced(tensor)};
+  info.dense_dim = tensor.dim() - batch - info.sparse_dim;
+  if (blocked && parts.back().dim() > batch + 2) info.block = parts.back().sizes().slice(batch + 1, 2).vec();
+  return info;
+}
+
+QuantizedInfo quantized_info(const at::QuantizerPtr& quantizer) {
+  if (const auto* whole = fake::per_tensor(quantizer)) return {c10::toString(whole->qscheme()), whole->scale(), whole->zero_point()};
+  if (const auto* channels = fake::per_channel(quantizer)) return {.qscheme = c10::toString(channels->qscheme()), .axis = channels->axis()};
+  return {"unknown"};
+}
+
 Value from_scalar(const at::Scalar& number) {
   if (number.isSymbolic()) return c10::str(number);
   if (number.isBoolean()) return number.toBool();
@@ -154,6 +173,7 @@ Value from_scalar(const at::Scalar& number) {
 }  // namespace
 
 at::ScalarType to_torch(Dtype dtype) { return kScalarTypes.at(static_cast<size_t>(dtype)); }
+at::Layout to_torch(Layout layout) { return kLayouts.at(static_cast<size_t>(layout)); }
 Dtype from_torch(at::ScalarType dtype) { return look_up<Dtype>(kScalarTypes, dtype); }
 
 c10::OperatorHandle find_op(const std::string& name) {
@@ -214,6 +234,9 @@ TensorInfo info_of(const at::Tensor& tensor) {
                   .neg = tensor.is_neg()};
   if (tensor.is_nested()) return info;
   info.sizes = to_extents(tensor.sym_sizes());
+  info.layout = look_up<Layout>(kLayouts, tensor.layout());
+  if (fake::is_sparse(tensor)) info.sparse = sparse_info(tensor, is_blocked(info.layout));
+  if (tensor.is_quantized()) info.quantized = quantized_info(fake::quantizer_of(tensor));
   if (tensor.layout() != at::kStrided) return info;
   info.strides = to_extents(tensor.sym_strides());
   info.offset = to_extent(tensor.sym_storage_offset());

@@ -9,6 +9,7 @@
 namespace fakecheck {
 
 at::ScalarType to_torch(Dtype dtype);
+at::Layout to_torch(Layout layout);
 Dtype from_torch(at::ScalarType dtype);
 
 /// Throws BadInput if the dispatcher has no such overload.

@@ -6,7 +6,8 @@
 
 #include <cstring>
 
-#include "fake/tensor.h"
+#include "fake/quantized.h"
+#include "fake/sparse.h"
 #include "harness/torch/convert.h"
 #include "samples/bad_input.h"
 #include "samples/limits.h"
@@ -67,21 +68,38 @@ c10::Storage real_storage(const TensorSpec& owner, int64_t bytes, c10::Device de
   return plain_tensor(std::move(host), at::kByte, {{bytes}, {1}}).to(device).storage();
 }
 
-Tensors make_inputs(const std::vector<TensorSpec>& specs, const MakeStorage& make_storage,
-                    decltype(&plain_tensor) make_tensor) {
+using MakeTensor = decltype(&plain_tensor);
+
+Tensors make_inputs(const std::vector<TensorSpec>& specs, const MakeStorage& make_storage, MakeTensor make_tensor);
+
+at::QuantizerPtr make_quantizer(const TensorSpec& spec, const MakeStorage& make_storage, MakeTensor make_tensor) {
+  const auto& [scale, zero_point, axis] = spec.quantization;
+  if (!axis) return at::make_per_tensor_affine_quantizer(scale, zero_point, to_torch(spec.dtype));
+  const int64_t channels = spec.sizes.at(*axis);
+  const auto vector_of = [&](Dtype dtype, Number value) {
+    return TensorSpec{.dtype = dtype, .sizes = {channels}, .strides = {1}, .data = std::vector(std::min<int64_t>(channels, limits::kListLength), value), .device = spec.device};
+  };
+  const Tensors parameters = make_inputs({vector_of(Dtype::f64, scale), vector_of(Dtype::i64, zero_point)}, make_storage, make_tensor);
+  return at::make_per_channel_affine_quantizer(parameters[0], parameters[1], *axis, to_torch(spec.dtype));
+}
+
+Tensors make_inputs(const std::vector<TensorSpec>& specs, const MakeStorage& make_storage, MakeTensor make_tensor) {
   std::vector<int64_t> bytes(specs.size());
   for (size_t i = 0; i < specs.size(); ++i) {
     int64_t& needed = bytes[storage_owner(specs, i)];
-    needed = std::max(needed, specs[i].storage_bytes());
+    needed = std::max(needed, specs[i].parts.empty() ? specs[i].storage_bytes() : 0);
   }
   Tensors tensors;
   tensors.reserve(specs.size());
-  for (const TensorSpec& spec : specs) {
+  const auto make = [&](const TensorSpec& spec) {
+    if (!spec.parts.empty()) return fake::sparse_from(to_torch(spec.layout), spec.sizes, make_inputs(spec.parts, make_storage, make_tensor), spec.coalesced);
     c10::Storage storage = spec.storage ? tensors[*spec.storage].storage() : make_storage(spec, bytes[tensors.size()]);
-    const at::Tensor& tensor =
-        tensors.emplace_back(make_tensor(std::move(storage), to_torch(spec.dtype),
-                                         {c10::fromIntArrayRefKnownNonNegative(spec.sizes),
-                                          c10::fromIntArrayRefKnownNonNegative(spec.strides), spec.offset}));
+    const fake::Geometry geometry{c10::fromIntArrayRefKnownNonNegative(spec.sizes), c10::fromIntArrayRefKnownNonNegative(spec.strides), spec.offset};
+    if (is_quantized(spec.dtype)) return fake::make_quantized(std::move(storage), make_quantizer(spec, make_storage, make_tensor), geometry);
+    return make_tensor(std::move(storage), to_torch(spec.dtype), geometry);
+  };
+  for (const TensorSpec& spec : specs) {
+    const at::Tensor& tensor = tensors.emplace_back(make(spec));
     if (spec.conj) tensor._set_conj(true);
     if (spec.neg) tensor._set_neg(true);
     if (spec.requires_grad) tensor.set_requires_grad(true);

@@ -1,4 +1,5 @@
 #include "harness/torch/outputs.h"
+#include "fake/sparse.h"
 
 namespace fakecheck {
 namespace {
@@ -12,7 +13,9 @@ void add_flattened(const c10::IValue& value, const c10::Type& type, Returned& re
   returned.types.push_back(&type);
 }
 
-c10::Storage memory_of(const at::Tensor& tensor) { return tensor.has_storage() ? tensor.storage() : c10::Storage(); }
+c10::Storage memory_of(const at::Tensor& tensor) {
+  if (fake::is_sparse(tensor)) return memory_of(fake::parts_of(tensor).back());
+  return tensor.has_storage() ? tensor.storage() : c10::Storage(); }
 
 }  // namespace
 

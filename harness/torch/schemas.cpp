@@ -77,6 +77,7 @@ Schemas dispatcher_schemas(const std::string& device) {
     Schema schema = schema_from(op->schema());
     schema.tags = tags_of(*op);
     schema.has_kernel = op->hasKernelForDispatchKey(backend);
+    schema.has_quantized_kernel = op->hasKernelForDispatchKey(c10::computeDispatchKey(at::kQInt8, at::kStrided, c10::Device(device)));
     schema.composite = op->hasKernelForDispatchKey(DispatchKey::CompositeImplicitAutograd) ||
                        op->hasKernelForDispatchKey(DispatchKey::CompositeExplicitAutograd) ||
                        op->hasKernelForDispatchKey(DispatchKey::CompositeExplicitAutogradNonFunctional);

@@ -1,0 +1,12 @@
+// What the rules for quantized tensors share.
+#pragma once
+
+#include "fake/quantized.h"
+#include "fake/rule.h"
+
+namespace fakecheck::fake {
+
+/// A new quantized tensor with the sizes and strides of `shaped`.
+Tensor quantized_as(const Tensor& shaped, const at::QuantizerPtr& quantizer);
+
+}  // namespace fakecheck::fake

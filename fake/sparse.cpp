@@ -1,0 +1,47 @@
+#include "fake/sparse.h"
+
+#include <ATen/SparseCsrTensorImpl.h>
+#include <ATen/SparseTensorImpl.h>
+#include <ATen/ops/_sparse_compressed_tensor_unsafe.h>
+#include <ATen/ops/_sparse_coo_tensor_unsafe.h>
+
+#include "fake/compat.h"
+#include "fake/tensor.h"
+
+namespace fakecheck::fake {
+namespace {
+
+const at::SparseTensorImpl& coo(const Tensor& tensor) { return *static_cast<at::SparseTensorImpl*>(tensor.unsafeGetTensorImpl()); }
+
+/// TensorImpl has no setter for its keys.
+struct KeyAccess : c10::TensorImpl {
+  static c10::DispatchKeySet& keys(c10::TensorImpl& impl) { return impl.*(&KeyAccess::key_set_); }
+};
+
+}  // namespace
+
+Tensors parts_of(const Tensor& sparse) {
+  if (sparse.is_sparse()) return {coo(sparse).indices(), coo(sparse).values()};
+  const auto& impl = *static_cast<at::SparseCsrTensorImpl*>(sparse.unsafeGetTensorImpl());
+  return {impl.compressed_indices(), impl.plain_indices(), impl.values()};
+}
+
+SymInt stored_count(const Tensor& sparse) { return parts_of(sparse)[sparse.is_sparse() ? 0 : 1].sym_size(-1); }
+
+bool is_coalesced(const Tensor& sparse) { return sparse.is_sparse() && coo(sparse).coalesced(); }
+
+Tensor sparse_from(at::Layout layout, c10::IntArrayRef sizes, const Tensors& parts, bool coalesced) {
+  const at::TensorOptions options = parts.back().options().layout(layout);
+  Tensor sparse = layout == at::kSparse ? at::_sparse_coo_tensor_unsafe(parts.at(0), parts.at(1), sizes, options, coalesced)
+                                        : at::_sparse_compressed_tensor_unsafe(parts.at(0), parts.at(1), parts.at(2), sizes, options);
+  mark_fake(sparse);
+  return sparse;
+}
+
+void mark_fake(const Tensor& sparse) {
+  if (!is_sparse(sparse) || mode_of(sparse) == nullptr) return;
+  c10::DispatchKeySet& keys = KeyAccess::keys(*sparse.unsafeGetTensorImpl());
+  keys = keys.add(kFakeKey);
+}
+
+}  // namespace fakecheck::fake

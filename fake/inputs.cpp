@@ -20,7 +20,9 @@ bool is_number(const at::Tensor& tensor) {
 
 at::Tensor admit_real(const at::Tensor& real, bool written, const Plan& plan, ModeState& mode) {
   
-  if (plan.name == "aten::lift_fresh" || plan.name == "aten::lift_fresh_copy") return constant_from(real, mode);
+  // A kernel may wrap memory of its own in a tensor, as from_blob does, without the dispatcher.
+  const bool made_by_a_kernel = this_thread().call != nullptr && real.is_cpu() && !written;
+  if (made_by_a_kernel || plan.name == "aten::lift_fresh" || plan.name == "aten::lift_fresh_copy") return constant_from(real, mode);
   if (mode.options.convert_real_inputs || real.is_meta()) {
     if (!real.unsafeGetTensorImpl()->is_wrapped_number()) return mode.converter.convert(real);
   }
@@ -40,7 +42,7 @@ Flavour flavour_of(const Plan& plan, std::span<c10::IValue> args, bool has_speci
   Flavour flavour = flavour_of(given(plan.layout_argument) ? args[*plan.layout_argument].toLayout() : at::kStrided,
                                given(plan.dtype_argument) ? args[*plan.dtype_argument].toScalarType() : at::kFloat);
   if (!has_special_tensors) return flavour;
-  each_tensor_in({args.data(), args.size()}, [&](const at::Tensor& tensor) { flavour = std::max(flavour, flavour_of(tensor.layout(), tensor.scalar_type())); });
+  each_tensor_in(c10::ArrayRef<c10::IValue>(args.data(), args.size()), [&](const at::Tensor& tensor) { flavour = std::max(flavour, flavour_of(tensor.layout(), tensor.scalar_type())); });
   return flavour;
 }
 

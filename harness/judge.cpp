@@ -30,7 +30,8 @@ bool Judge::is_data_error(const Sample& sample, const Observation& real) {
 bool Judge::is_data_dependent(const Sample& sample, const Observation& real) {
   return real.succeeded() && any_with_other_data(sample, [&](const Sample& other) {
            const Observation answer = experiments_->observe(other);
-           return answer.succeeded() && compare(sample, real, answer).has_value();
+           // All that a validator does is raise.
+           return answer.succeeded() ? compare(sample, real, answer).has_value() : real.outputs.empty() && sample.op.find("_validate") != std::string::npos;
          });
 }
 

@@ -69,14 +69,17 @@ Number element(Pattern pattern, int64_t position, const Shape& index, const Numb
 bool move_elements(TensorSpec& sparse, Pattern pattern) {
   const int64_t stored = stored_count(sparse);
   const int64_t room = place_count(sparse);
-  if (stored == 0 || stored > std::min(room, kMostElements)) return false;
+  if (stored == 0 || sparse.numel() == 0 || sparse.sizes.empty() || stored > std::min(room, kMostElements)) return false;
   const bool may_repeat = sparse.layout == Layout::sparse_coo && !sparse.coalesced;
   const int64_t spread = room / stored;
+  const int64_t step = room % sparse.sizes.back() == 0 ? sparse.sizes.back() : 1;  // down a column
   Shape places(stored);
   for (int64_t i = 0; i < stored; ++i) {
-    const std::array choices{may_repeat ? 0 : i, room - stored + i, i, i * spread, i * spread + spread - 1, i * room / stored, i + (room - stored) / 2, i + (room > stored ? 1 : 0)};
+    const std::array choices{may_repeat ? 0 : i, room - stored + i, i, i * spread, i * spread + spread - 1, i * room / stored, i + (room - stored) / 2, 
+i * step % room + i * step / room};
     places[i] = choices[static_cast<size_t>(pattern)];
   }
+  std::ranges::sort(places);
   put_elements(sparse, places);
   return true;
 }

@@ -52,7 +52,7 @@ Tensor convertible(Draw& draw) { return draw.flag() ? matrix(draw, coo_or_csr(dr
 
 void add_construction() {
   sparse_op(
-      "sparse_coo_tensor.indices sparse_coo_tensor.indices_size _sparse_coo_tensor_unsafe _validate_sparse_coo_tensor_args "
+      "sparse_coo_tensor.indices sparse_coo_tensor.indices_size _sparse_coo_tensor_unsafe "
       "sparse_compressed_tensor.comp_plain_value sparse_compressed_tensor.comp_plain_value_size _sparse_compressed_tensor_unsafe "
       "sparse_csr_tensor.crow_col_value sparse_csr_tensor.crow_col_value_size _sparse_csr_tensor_unsafe _validate_sparse_csr_tensor_args "
       "sparse_csc_tensor.ccol_row_value sparse_csc_tensor.ccol_row_value_size _sparse_csc_tensor_unsafe _validate_sparse_csc_tensor_args "
@@ -61,6 +61,15 @@ void add_construction() {
       "_validate_sparse_compressed_tensor_args",
       from_parts);
   sparse_op("empty.memory_format zeros", [](Draw& draw) { return draw.schema().has_out() ? Args{Shape{2, 3}} : Args{draw.ints(2, 1, 4), draw.dtype(), coo_or_csr(draw)}; });
+  op("_validate_sparse_coo_tensor_args", [](Draw& draw) {
+    const int64_t stored = draw.size();
+    return Args{draw.indices({2, stored}, 2).trusted(), draw.sized({stored}).trusted(), Shape{2, 2}};
+  }).trusting("size");
+  op("_validate_compressed_sparse_indices", [](Draw& draw) {
+    const std::vector<Tensor> parts = parts_of(sparse_tensor(draw, {.layout = sparse_csr, .sparse = {4, 4}, .stored = 3}));
+    return Args{true, parts[0], parts[1], 4, 4, 3};
+  }).only({Dtype::f32}).trusting("*");
+  op("_spdiags", [](Draw& draw) { return Args{draw.sized({2, 4}), draw.sized({2}).as(Dtype::i64).holding({0, 3}).trusted(), Shape{4, 4}}; }).trusting("shape");
   sparse_op("sparse_coo_tensor.size", [](Draw& draw) { return Args{draw.shape(), draw.dtype(), sparse_coo}; });
   sparse_op("_sparse_coo_tensor_with_dims", [](Draw& draw) { return Args{2, 1, draw.ints(3, 1, 4), draw.dtype(), sparse_coo}; });
   sparse_op("_sparse_coo_tensor_with_dims_and_tensors", [](Draw& draw) {
@@ -75,6 +84,12 @@ void add_construction() {
 }
 
 void add_conversion() {
+  op("to_sparse _to_sparse to_sparse_csr _to_sparse_csr to_sparse_csc _to_sparse_csc", [](Draw& draw) { return Args{draw.tensor({.min_rank = 2, .max_rank = 2, .min_size = 1})}; });
+  op("to_sparse.sparse_dim _to_sparse.sparse_dim", [](Draw& draw) {
+    const Tensor self = draw.tensor({.min_rank = 1, .min_size = 1});
+    return Args{self, draw.between(1, self.rank())};
+  });
+  op("to_sparse_bsr _to_sparse_bsr to_sparse_bsc _to_sparse_bsc", [](Draw& draw) { return Args{draw.sized({4, 6}), draw.ints(2, 1, 2)}; });
   sparse_op("to_dense _to_dense", unary);
   sparse_op("to_sparse _to_sparse to_sparse_csr _to_sparse_csr to_sparse_csc _to_sparse_csc", [](Draw& draw) { return Args{convertible(draw)}; });
   sparse_op("to_sparse.sparse_dim _to_sparse.sparse_dim", [](Draw& draw) { return Args{convertible(draw), 2}; });
@@ -125,6 +140,10 @@ void add_arithmetic() {
     Args args = with_dim(draw, sparse_coo);
     args.emplace_back(false);
     return args;
+  });
+  sparse_op("_sparse_softmax_backward_data _sparse_log_softmax_backward_data", [](Draw& draw) {
+    const Tensor output = sparse_tensor(draw, {.sparse = {4, 6}, .coalesced = true});
+    return Args{output, output, draw.dim_of(output), output};
   });
   sparse_op("_sparse_softmax.int _sparse_log_softmax.int", [](Draw& draw) { return with_dim(draw, sparse_coo); });
 }

@@ -95,7 +95,7 @@ Tensors dequantize_each(Tensors tensors) {
   return tensors;
 }
 
-void needs_a_quantized_dtype(Arguments /*args*/, Results& /*results*/) { fail("needs a quantized dtype"); }
+void needs_a_quantized_dtype() { fail("needs a quantized dtype"); }
 
 }  // namespace
 

@@ -28,12 +28,19 @@ struct Entered final : at::ObserverContext {};
 
 thread_local Watch watch;
 
-template <typename Visit>
-void each_info(c10::ArrayRef<const c10::IValue> values, const Visit& visit) {
+template <typename IValues, typename Visit>
+void each_info(const IValues& values, const Visit& visit) {
   for (const c10::IValue& value : values) {
     if (value.isTensor() && value.toTensor().defined()) visit(info_of(value.toTensor()));
-    if (value.isTensorList()) each_info({value.toListRef().data(), value.toListRef().size()}, visit);
+    if (value.isTensorList()) each_info(value.toListRef(), visit);
   }
+}
+
+/// Whether the op hands its caller a value, or a count, that it read from a tensor.
+bool reads_values(const c10::OperatorHandle& op) {
+  constexpr std::array kCounting{"aten::nonzero", "aten::masked_select", "aten::_coalesce", "aten::_sparse_csr_sum", "aten::_sparse_csr_prod"};
+  const std::string& name = op.schema().name();
+  return op.hasTag(at::Tag::data_dependent_output) || std::ranges::count(kCounting, name) > 0 || name.starts_with("aten::_to_sparse");
 }
 
 std::unique_ptr<at::ObserverContext> on_enter(const at::RecordFunction& function) {
@@ -45,10 +52,9 @@ std::unique_ptr<at::ObserverContext> on_enter(const at::RecordFunction& function
     each_info(function.inputs(),
               [&](const TensorInfo& input) { call.inputs += (call.inputs.empty() ? "" : ", ") + notation(input); });
   }
-  if (watch.kernel_depth == 0 && op->hasKernelForDispatchKey(c10::DispatchKey::CPU)) {
+  const bool reads = reads_values(*op);
+  if (watch.kernel_depth == 0 && (reads || op->hasKernelForDispatchKey(c10::DispatchKey::CPU))) {
     watch.kernel_depth = watch.depth;
-    const bool reads = op->hasTag(at::Tag::data_dependent_output) || name->name == "aten::nonzero" ||
-                       name->name == "aten::masked_select";
     if (reads) watch.deepest_read = std::max(watch.deepest_read, watch.depth + (watch.calls.size() > 1 ? 1 : 0));
   }
   return std::make_unique<Entered>();
@@ -57,7 +63,7 @@ std::unique_ptr<at::ObserverContext> on_enter(const at::RecordFunction& function
 void on_exit(const at::RecordFunction& function, at::ObserverContext* context) {
   if (context == nullptr) return;
   if (watch.depth == 1) {
-    each_info({function.outputs().data(), function.outputs().size()},
+    each_info(function.outputs(),
               [](const TensorInfo& output) { watch.calls.back().answer.outputs.emplace_back(output); });
   }
   if (watch.depth-- == watch.kernel_depth) watch.kernel_depth = 0;

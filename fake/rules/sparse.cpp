@@ -1,0 +1,108 @@
+// To and from sparse layouts.
+#include "fake/rules/sparse.h"
+
+namespace fakecheck::fake {
+namespace {
+
+using OptionalInt = std::optional<int64_t>;
+
+Ints static_sizes(SizesRef sizes) {
+  Ints known;
+  for (const SymInt& size : sizes) known.push_back(size.guard_int(__FILE__, __LINE__));
+  return known;
+}
+
+bool is_blocked(at::Layout layout) { return layout == at::kSparseBsr || layout == at::kSparseBsc; }
+
+/// A dense tensor's zeros are not stored, so its values decide the count.
+void from_dense(const Tensor& self, at::Layout layout, const std::optional<Ints>& block, OptionalInt dense_dim) {
+  require(layout != at::kStrided, "the layout must be a sparse one");
+  require(block.has_value() == is_blocked(layout), "layout {} {} a block size", layout, block ? "takes no" : "needs");
+  const int64_t sparse_end = self.dim() - dense_dim.value_or(0);
+  require(sparse_end <= self.dim() && sparse_end >= (layout == at::kSparse ? std::min<int64_t>(self.dim(), 1) : 2), "{} can't have {} dense dimensions in layout {}", self, dense_dim.value_or(0), layout);
+  require(!block || block->size() == 2, "a block size has two numbers");
+  for (int64_t d = 0; block && d < 2; ++d) {
+    require((*block)[d] > 0 && self.sym_size(sparse_end - 2 + d) % (*block)[d] == 0, "blocks of {} don't tile {}", *block, self);
+  }
+  refuse_dynamic_shape();
+}
+
+template <at::Layout kLayout>
+void dense_to_compressed(const Tensor& self, OptionalInt dense_dim) { from_dense(self, kLayout, std::nullopt, dense_dim); }
+
+template <at::Layout kLayout>
+void dense_to_blocked(const Tensor& self, const Ints& block, OptionalInt dense_dim) { from_dense(self, kLayout, block, dense_dim); }
+
+Tensor to_dense(const Tensor& self, std::optional<ScalarType> dtype) {
+  require(!dtype, "takes no dtype for a sparse tensor");
+  if (stored_count(self) != 0 || !self.is_sparse()) require_kernel(self.scalar_type(), kNumbers | kB8 | kC32);
+  return dense(self.sym_sizes(), self.scalar_type());
+}
+
+/// Only a change of block size, or the sum of repeated elements, can change the count.
+template <at::Layout kLayout>
+Answer compress(const Tensor& self, const c10::IValue& block_or_dense_dim) {
+  if (self.dim() != 2 || self.sparse_dim() != 2 || self.layout() == kLayout) return std::nullopt;
+  const SymInt count = stored_count(self);
+  const bool count_holds = is_blocked(kLayout) ? count == 0 && self.is_sparse() : is_coalesced(self);
+  if (!count_holds) return std::nullopt;
+  const Sizes block = is_blocked(kLayout) ? detail::unbox(block_or_dense_dim, detail::As<Sizes>{}) : Sizes();
+  const int64_t dim = kLayout == at::kSparseBsr ? 0 : 1;
+  const SymInt lines = self.sym_size(dim) / (block.empty() ? 1 : block[dim]);
+  return sparse_from(kLayout, self.sizes(), {dense({lines + 1}, at::kLong), dense({count}, at::kLong), dense(concat(count, block), self.scalar_type())}, /*coalesced=*/false);
+}
+
+Answer index_select(const Tensor& self, int64_t dim, const Tensor& index) {
+  if (!self.is_sparse() || stored_count(self) != 0) return std::nullopt;
+  require(index.dim() == 1 && index.scalar_type() == at::kLong, "the index must be a vector of i64, but is {}", index);
+  return without_elements(with_size(self.sym_sizes(), wrap_dim(dim, self), index.sym_size(0)), self);
+}
+
+void from_diagonals(const Tensor& diagonals, const Tensor& offsets, const Ints& sizes) {
+  require_rank(diagonals, 1, 2, "diagonals");
+  require_dtype(offsets, at::kLong, "offsets");
+  require(offsets.dim() <= 1 && offsets.sym_numel() == (diagonals.dim() == 2 ? diagonals.sym_size(0) : 1), "{} has no offset for each of {}", offsets, diagonals);
+  require(sizes.size() == 2, "the result must be a matrix, but the sizes are {}", sizes);
+  require_kernel(diagonals.scalar_type(), kNumbers | kB8 | kC32);
+  refuse_dynamic_shape();
+}
+
+/// The rest of what it checks is data.
+void validate_compressed(bool /*by_rows*/, const Tensor& compressed, const Tensor& plain) { require_same_dtype(compressed, plain); }
+
+}  // namespace
+
+Tensor with_structure_of(const Tensor& model, ScalarType dtype) {
+  Tensors parts = parts_of(model);
+  for (Tensor& part : parts) part = dense(part.sym_sizes(), &part == &parts.back() ? dtype : part.scalar_type());
+  return sparse_from(model.layout(), model.sizes(), parts, is_coalesced(model));
+}
+
+Tensor without_elements(const Sizes& sizes, const Tensor& model) {
+  const int64_t sparse_dim = model.sparse_dim();
+  const Tensors parts{dense({sparse_dim, 0}, at::kLong), dense(concat({0}, SizesRef(sizes).slice(sparse_dim)), model.scalar_type())};
+  return sparse_from(at::kSparse, static_sizes(sizes), parts, /*coalesced=*/true);
+}
+
+FAKECHECK_RULES(sparse) {
+  rule("_to_sparse", [](const Tensor& self, std::optional<at::Layout> layout, const std::optional<Ints>& block, OptionalInt dense_dim) { from_dense(self, layout.value_or(at::kSparse), block, dense_dim); });
+  rule("_to_sparse.sparse_dim", [](const Tensor& self, int64_t sparse_dim) { from_dense(self, at::kSparse, std::nullopt, self.dim() - sparse_dim); });
+  rule("_to_sparse_csr", dense_to_compressed<at::kSparseCsr>);
+  rule("_to_sparse_csc", dense_to_compressed<at::kSparseCsc>);
+  rule("_to_sparse_bsr", dense_to_blocked<at::kSparseBsr>);
+  rule("_to_sparse_bsc", dense_to_blocked<at::kSparseBsc>);
+  rule("_validate_compressed_sparse_indices", validate_compressed);
+  checked("_coalesce").on(Flavour::kSparse).check([](const Tensor& self) {
+    if (!is_coalesced(self) && stored_count(self) > 1) require_kernel(self.scalar_type(), kNumbers | kB8 | kC32);
+  });
+  rule("_spdiags", from_diagonals);
+  rule("_to_sparse_csc", compress<at::kSparseCsc>).on(Flavour::kSparse);
+  rule("_to_sparse_bsr", compress<at::kSparseBsr>).on(Flavour::kSparse);
+  rule("_to_sparse_bsc", compress<at::kSparseBsc>).on(Flavour::kSparse);
+  rule("index_select", index_select).on(Flavour::kSparse);
+  for (const Flavour flavour : {Flavour::kSparse, Flavour::kCompressed}) {
+    rule("_to_dense", to_dense).on(flavour);
+  }
+}
+
+}  // namespace fakecheck::fake

@@ -1,0 +1,18 @@
+// What the rules for sparse tensors share.
+#pragma once
+
+#include "fake/rule.h"
+#include "fake/sparse.h"
+
+namespace fakecheck::fake {
+
+/// Nothing leaves the call to LibTorch's kernel.
+using Answer = std::optional<Tensor>;
+
+/// A tensor with the indices of `model`, copied, and new values.
+Tensor with_structure_of(const Tensor& model, ScalarType dtype);
+
+/// A coalesced COO tensor of `sizes` that stores nothing, with the dtype and the sparse dimensions of `model`.
+Tensor without_elements(const Sizes& sizes, const Tensor& model);
+
+}  // namespace fakecheck::fake

@@ -9,6 +9,8 @@ namespace fakecheck {
 
 namespace {
 
+constexpr double kDetectorSeconds = 60;
+
 /// `sample` as a backward one, where its first `most` tensors require gradients if they can. Sparse gradients are not checked.
 std::optional<Sample> with_gradients(Sample sample, size_t most) {
   for (size_t i = 0; i < most; ++i) {
@@ -25,6 +27,11 @@ std::optional<Sample> with_gradients(Sample sample, size_t most) {
 bool Judge::is_data_error(const Sample& sample, const Observation& real) {
   if (real.answer != Observation::Answer::kError) return false;
   return any_with_other_data(sample, [&](const Sample& other) { return experiments_->observe(other).succeeded(); });
+}
+
+bool Judge::reads_values(const Sample& sample) {
+  if (!read_detector_) read_detector_ = isolated(value_read_detector(), kDetectorSeconds);
+  return read_detector_->observe(sample).outputs == std::vector<Output>{Value(true)};
 }
 
 bool Judge::is_data_dependent(const Sample& sample, const Observation& real) {
@@ -72,7 +79,7 @@ Verdict Judge::judge_as_given(const Sample& sample, Observation real) {
   }
   const std::optional<Kind> if_dependent = mismatch_given({.dependent = true});
   if (if_dependent == verdict.mismatch) return verdict;
-  if (composite_reads_values(sample)) {
+  if (reads_values(sample)) {
     verdict.note = kReadsValues;
   } else if (!is_data_dependent(sample, verdict.real)) {
     return verdict;

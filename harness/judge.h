@@ -35,10 +35,12 @@ class Judge {
   /// Only the real side decides these, by running the same metadata with other data.
   bool is_data_error(const Sample& sample, const Observation& real);
   bool is_data_dependent(const Sample& sample, const Observation& real);
+  bool reads_values(const Sample& sample);
 
   std::shared_ptr<Subject> real_;
   std::shared_ptr<Subject> subject_;
   std::shared_ptr<Subject> experiments_;
+  std::unique_ptr<Subject> read_detector_;
   CompareOptions options_;
 };
 

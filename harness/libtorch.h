@@ -18,8 +18,9 @@ void quieten_libtorch();
 /// Call it before any kernel runs. Returns the cap in force.
 std::string cap_instruction_set();
 
-/// Whether a composite kernel or an autograd formula reads a value out of a tensor in the real call, as `item()` does.
-bool composite_reads_values(const Sample& sample);
+/// Answers a sample with one boolean: whether a composite kernel or an autograd formula reads a value out of a tensor in
+/// the real call, as `item()` does.
+std::unique_ptr<Subject> value_read_detector();
 
 /// Names the first op, of those that the sample's formulas call, which `subject` answers otherwise than the real
 /// kernels. Empty if none is seen, as for a subject in another process.

@@ -21,9 +21,11 @@ class Subject {
 
   virtual Observation observe(const Sample& sample) = 0;
   /// Calls `visit` once for each call, in order.
-  virtual void observe(const Program& program, const Visit& visit) = 0;
+  virtual void observe(const Program& program, const Visit& visit) {
+    for (size_t i = 0; i < program.calls.size(); ++i) visit(Observation::refused(Observation::kUnsupported));
+  }
   /// A word for the kernel that answers the overload, such as `rule`.
-  virtual std::string kernel_for(const Schema& schema) = 0;
+  virtual std::string kernel_for(const Schema& /*schema*/) { return "unknown"; }
   /// The subject that does the work, for one that only runs another in a child process.
   virtual Subject& unwrapped() { return *this; }
 };

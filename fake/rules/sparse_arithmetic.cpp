@@ -12,7 +12,7 @@ namespace {
 Tensor as_dense(const Tensor& tensor) { return is_sparse(tensor) ? dense(tensor.sym_sizes(), tensor.scalar_type()) : tensor; }
 
 /// `result`, or the tensor that the call writes it to.
-Tensor delivered(const Tensor& result) {
+Tensor written(const Tensor& result) {
   const Tensor& target = destination();
   if (!target.defined()) return result;
   require(target.layout() == result.layout(), "can't write a result of layout {} to {}", result.layout(), target);
@@ -21,7 +21,7 @@ Tensor delivered(const Tensor& result) {
   return target;
 }
 
-Tensor row_major(const Tensor& result) { return delivered(like(result, MemoryFormat::Contiguous)); }
+Tensor row_major(const Tensor& result) { return written(like(result, MemoryFormat::Contiguous)); }
 
 void require_product_kernel(const Tensor& matrix, Dtypes compressed) {
   require_kernel(matrix.scalar_type(), stored_count(matrix) == 0 ? ~kFloat8s : matrix.is_sparse() ? kNumbers : compressed);
@@ -49,7 +49,7 @@ Answer add(const Tensor& self, const Tensor& other) {
   require_sizes(other, self.sym_sizes(), "other");
   const ScalarType dtype = c10::promoteTypes(self.scalar_type(), other.scalar_type());
   if (stored_count(other) != 0) require_kernel(dtype, kNumbers | kB8 | kC32);
-  return delivered(dense(self.sym_sizes(), dtype));
+  return written(dense(self.sym_sizes(), dtype));
 }
 
 /// Unless both are coalesced, the kernel keeps every element of one operand, and looks it up in the other.
@@ -59,7 +59,7 @@ Answer mul(const Tensor& self, const Tensor& other) {
   const bool keeps_other = is_coalesced(self) || (!is_coalesced(other) && stored_count(self) >= stored_count(other));
   const ScalarType dtype = c10::promoteTypes(self.scalar_type(), other.scalar_type());
   require_kernel(dtype, kNumbers | kB8 | kC32);
-  return delivered(with_structure_of(keeps_other ? other : self, dtype));
+  return written(with_structure_of(keeps_other ? other : self, dtype));
 }
 
 Answer softmax(const Tensor& self, int64_t dim, bool half_to_float) {
@@ -78,7 +78,7 @@ Tensor sampled_addmm(const Tensor& self, const Tensor& left, const Tensor& right
   require_same_dtype(self, left);
   require_sizes(self, left.matmul(right).sym_sizes(), "self");
   if (stored_count(self) != 0) require_kernel(self.scalar_type(), kLapack);
-  return delivered(with_structure_of(self, self.scalar_type()));
+  return written(with_structure_of(self, self.scalar_type()));
 }
 
 auto mm_reduce(const Tensor& self, const Tensor& other, std::string_view reduce) {

@@ -80,9 +80,17 @@ Watch watched(Subject& subject, const Sample& sample) {
   return std::move(watch);
 }
 
+class ValueReadDetector final : public Subject {
+ public:
+  Observation observe(const Sample& sample) override { return {.outputs = {Value(watched(*real_, sample).deepest_read > 1)}}; }
+
+ private:
+  std::unique_ptr<Subject> real_ = real_subject();
+};
+
 }  // namespace
 
-bool composite_reads_values(const Sample& sample) { return watched(*real_subject(), sample).deepest_read > 1; }
+std::unique_ptr<Subject> value_read_detector() { return std::make_unique<ValueReadDetector>(); }
 
 std::string first_departure(const Sample& sample, Subject& subject) {
   const std::vector<OuterCall> real = watched(*real_subject(), sample).calls;

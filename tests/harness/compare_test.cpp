@@ -34,8 +34,7 @@ TEST(Compare, ASymbolOrARefusalAgreesOnlyWhereDataDecides) {
 struct Always final : Subject {
   explicit Always(Observation given) : answer(std::move(given)) {}
   Observation observe(const Sample& /*sample*/) override { return answer; }
-  void observe(const Program& /*program*/, const Visit& /*visit*/) override {}
-  std::string kernel_for(const Schema& /*schema*/) override { return "always"; }
+  
   Observation answer;
 };
 

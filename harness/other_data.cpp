@@ -5,6 +5,7 @@
 #include <limits>
 #include <set>
 #include <utility>
+
 #include "samples/sparse.h"
 
 namespace fakecheck {
@@ -69,15 +70,22 @@ Number element(Pattern pattern, int64_t position, const Shape& index, const Numb
 bool move_elements(TensorSpec& sparse, Pattern pattern) {
   const int64_t stored = stored_count(sparse);
   const int64_t room = place_count(sparse);
-  if (stored == 0 || sparse.numel() == 0 || sparse.sizes.empty() || stored > std::min(room, kMostElements)) return false;
+  if (stored == 0 || sparse.numel() == 0 || sparse.sizes.empty() || stored > std::min(room, kMostElements))
+    return false;
   const bool may_repeat = sparse.layout == Layout::sparse_coo && !sparse.coalesced;
   const int64_t spread = room / stored;
   const int64_t step = room % sparse.sizes.back() == 0 ? sparse.sizes.back() : 1;  // down a column
   Shape places(stored);
   for (int64_t i = 0; i < stored; ++i) {
-    const std::array choices{may_repeat ? 0 : i, room - stored + i, i, i * spread, i * spread + spread - 1, i * room / stored, i + (room - stored) / 2, 
-i * step % room + i * step / room};
-    places[i] = choices[static_cast<size_t>(pattern)];
+    const std::array choices{may_repeat ? 0 : i,
+                             room - stored + i,
+                             i,
+                             i * spread,
+                             i * spread + spread - 1,
+                             i * room / stored,
+                             i + (room - stored) / 2,
+                             i * step % room + i * step / room};
+    places[i] = choices[static_cast<size_t>(pattern) % choices.size()];
   }
   std::ranges::sort(places);
   put_elements(sparse, places);

@@ -20,6 +20,15 @@ Args attention(Draw& draw) {
   return joined(args, {draw.maybe(0.5), grouped});
 }
 
+bool groups_no_heads(const Sample& sample) {
+  const auto lacks_heads = [&](size_t position) {
+    const Shape& sizes = tensor_at(sample, position).sizes;
+    return sizes.size() > 2 && sizes[sizes.size() - 3] == 0;
+  };
+  const bool grouped = !sample.kwargs.empty() && sample.kwargs.back().second == Value(true);
+  return grouped && (lacks_heads(1) || lacks_heads(2));
+}
+
 /// The kernels check only the ranks and the head size.
 Args flash_attention(Draw& draw) {
   const Tensor query = unchecked(draw.tensor({.min_rank = 4, .max_rank = 4, .min_size = 1})).contiguous();
@@ -52,7 +61,7 @@ Args fused_layer(Draw& draw) {
 }  // namespace
 
 FAKECHECK_OPINFO(attention) {
-  op("scaled_dot_product_attention _scaled_dot_product_attention_math _fused_sdp_choice", attention);
+  op("scaled_dot_product_attention _scaled_dot_product_attention_math _fused_sdp_choice", attention).undefined_when("grouped attention divides by the number of heads", groups_no_heads);
   op("_scaled_dot_product_flash_attention_for_cpu _scaled_dot_product_flash_attention_for_cpu_backward",
      flash_attention);
   op("_transform_bias_rescale_qkv", fused_layer).trusting("num_heads").undefined_when("it reads an empty batch", has_empty_tensor);

@@ -153,6 +153,11 @@ FAKECHECK_OPINFO(convolution) {
     const Convolution call = convolution(draw, {draw.between(2, 3)});
     return Args{call.input, call.weight, call.bias, call.padding, call.stride, call.dilation, call.groups};
   });
+  op("_nnpack_spatial_convolution", [](Draw& draw) {
+    const Convolution call = convolution(draw, {.spatial = 2, .grouped = false, .dilated = false});
+    const Arg bias = call.bias.tensor ? Arg(unchecked(*call.bias.tensor)) : Arg();
+    return Args{unchecked(call.input.with_size(0, draw.size(1, 3))), unchecked(call.weight), bias, call.padding, call.stride};
+  }).trusting("padding stride");
   op("thnn_conv2d _slow_conv2d_forward slow_conv3d slow_conv3d_forward",
      [](Draw& draw) {
        const Convolution call = convolution(draw, {.spatial = named_rank(draw), .grouped = false, .dilated = false});

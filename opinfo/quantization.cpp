@@ -98,6 +98,11 @@ FAKECHECK_OPINFO(quantization) {
     return Args{a, a.with_sizes({a.size(0), 8, 8 * draw.between(1, 2)})};
   });
   op("_saturate_weight_to_fp16", [](Draw& draw) { return Args{unchecked(draw.sized({draw.size(), draw.size()}))}; });
+  op("fbgemm_linear_quantize_weight fbgemm_pack_gemm_matrix_fp16", [](Draw& draw) { return Args{unchecked(draw.sized({draw.size(1), draw.size(1)}))}; });
+  op("fbgemm_pack_quantized_matrix fbgemm_pack_quantized_matrix.KN", [](Draw& draw) {
+    const Tensor weight = unchecked(draw.sized({draw.size(1), draw.size(1)}).as(Dtype::i8));
+    return draw.has("K") ? Args{weight, weight.size(1), weight.size(0)} : Args{weight};
+  }).only({Dtype::f32});
   op("_choose_qparams_per_tensor", [](Draw& draw) { return Args{draw.tensor(), draw.flag()}; });
   op("choose_qparams_optimized", [](Draw& draw) {
     const Tensor input = unchecked(draw.sized({draw.size(1)}).contiguous());

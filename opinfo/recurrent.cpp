@@ -126,6 +126,17 @@ Args pad_sequence(Draw& draw) {
   return {sequences, draw.flag(), 0.0, draw.pick({"right", "left"})};
 }
 
+/// Whether the tensors fit the offsets rests on the offsets' values.
+Args jagged(Draw& draw) {
+  const Shape features = draw.shape({.max_rank = 2});
+  const int64_t longest = draw.size(1, 3);
+  Shape starts{0};
+  for (const int64_t length : draw.ints(draw.size(1, 3), 0, longest)) starts.push_back(starts.back() + length);
+  const std::vector offsets{counts(draw, starts)};
+  if (draw.has("max_lengths")) return {unchecked(draw.sized(concat({starts.back()}, features))), offsets, Shape{longest}};
+  return {unchecked(draw.sized(concat({std::ssize(starts) - 1, longest}, features))), offsets, draw.maybe(starts.back())};
+}
+
 }  // namespace
 
 FAKECHECK_OPINFO(recurrent) {
@@ -135,6 +146,7 @@ FAKECHECK_OPINFO(recurrent) {
   op("mkldnn_rnn_layer mkldnn_rnn_layer_backward", mkldnn_layer).trusting("mode hidden_size num_layers");
   op("_thnn_differentiable_gru_cell_backward _thnn_differentiable_lstm_cell_backward", cell_backward);
   op("_pack_padded_sequence _pack_padded_sequence_backward _pad_packed_sequence", packed).trusting("input_size");
+  op("_jagged_to_padded_dense_forward _padded_dense_to_jagged_forward", jagged).trusting("total_L");
   op("pad_sequence", pad_sequence);
 }
 

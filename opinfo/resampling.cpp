@@ -60,6 +60,19 @@ Args pad_image(Draw& draw) {
   return {unchecked(draw.results_of(forward_name(draw), {self, padding})[0]), unchecked(self), padding};
 }
 
+bool crops_too_much(const Sample& sample) {
+  const Shape& sizes = tensor_at(sample, 0).sizes;
+  const Values& padding = *sample.args[1].as<Values>();
+  bool negative = false;
+  bool zero = tensor_at(sample, 0).numel() == 0;
+  for (size_t d = 0; d < sizes.size() && 2 * d + 1 < padding.size(); ++d) {
+    const int64_t size = sizes[sizes.size() - 1 - d] + *padding[2 * d].as<int64_t>() + *padding[2 * d + 1].as<int64_t>();
+    negative = negative || size < 0;
+    zero = zero || size == 0;
+  }
+  return negative && zero;
+}
+
 Args pad(Draw& draw) {
   const int64_t spatial = draw.between(1, 3);
   const Tensor self = image(draw, spatial);
@@ -97,7 +110,7 @@ FAKECHECK_OPINFO(resampling) {
   op("affine_grid_generator affine_grid_generator_backward", affine_grid);
   for (const std::string name : {"reflection_pad", "replication_pad"}) {
     op(name + "1d", pad_image);
-    for (const char* suffix : {"2d", "3d"}) overrunning(op(name + suffix, pad_image));
+    for (const char* suffix : {"2d", "3d"}) overrunning(op(name + suffix, pad_image)).undefined_when("it returns a tensor of negative size if another size is 0", crops_too_much);
     op(name + "1d_backward", pad_image).trusting("padding");
     for (const char* suffix : {"2d_backward", "3d_backward"}) overrunning(op(name + suffix, pad_image)).trusting("padding");
   }

@@ -65,7 +65,7 @@ auto transform_qkv(const Tensor& qkv, const Tensor& /*bias*/, int64_t heads) {
 SymInt linear_rows(const Tensor& input, const SymInt& features, const Tensor& weight, const Tensor& bias) {
   require_rank(weight, 2, 2, "a weight");
   require(weight.sym_size(1) == features, "the weight {} must have {} columns", weight, features);
-  require(expands_to(bias.sym_sizes(), weight.sym_size(0)), "the bias {} doesn't fit the weight {}", bias, weight);
+  require(expands_to(bias.sym_sizes(), {1, weight.sym_size(0)}), "the bias {} doesn't fit the weight {}", bias, weight);
   require_same_dtype(input, weight);
   require_same_dtype(input, bias);
   return weight.sym_size(0);
@@ -73,7 +73,7 @@ SymInt linear_rows(const Tensor& input, const SymInt& features, const Tensor& we
 
 auto multi_head_attention(const Tensor& query, const Tensor& key, const Tensor& value, int64_t width, int64_t heads,
                           const Tensor& qkv_weight, const Tensor& qkv_bias, const Tensor& weight, const Tensor& bias,
-                          const Tensor& /*mask*/, bool need_weights, bool average) {
+                          const Tensor& mask, bool need_weights, bool average, std::optional<int64_t> mask_type) {
   require_rank(query, 3, 3, "query");
   require(query.sym_size(2) == width, "query must have {} features, but is {}", width, query);
   require_sizes(key, query.sym_sizes(), "key");
@@ -83,10 +83,11 @@ auto multi_head_attention(const Tensor& query, const Tensor& key, const Tensor& 
   require(heads > 0 && width % heads == 0, "{} features don't split into {} heads", width, heads);
   for (const Tensor& each : {key, value, qkv_weight}) require_same_dtype(query, each);
   const ScalarType dtype = query.scalar_type();
-  if (is_empty(query)) return std::tuple{row_major_like(query), Tensor()};
+  if (is_empty(query)) return std::tuple{like(query), Tensor()};
   require_kernel(dtype, kFloats);
   
   const SymInt length = query.sym_size(1);
+  if (mask.defined() && mask.dim() == 2 && mask_type.value_or(2) != 2) require_sizes(mask, {mask_type == 1 ? query.sym_size(0) : length, length}, "the mask");
   const Sizes scores = reduced_sizes({query.sym_size(0), heads, length, length}, average ? 0b10 : 0, false);
   return std::tuple{dense(with_size(query.sym_sizes(), 2, linear_rows(query, width, weight, bias)), dtype),
                     need_weights ? dense(scores, dtype) : Tensor()};
@@ -96,10 +97,10 @@ Tensor encoder_layer(const Tensor& source, int64_t width, int64_t heads, const T
                      const Tensor& qkv_bias, const Tensor& weight, const Tensor& bias, bool /*use_gelu*/,
                      bool /*norm_first*/, double /*eps*/, const Tensor& norm_weight_1, const Tensor& norm_bias_1,
                      const Tensor& norm_weight_2, const Tensor& norm_bias_2, const Tensor& weight_1,
-                     const Tensor& bias_1, const Tensor& weight_2, const Tensor& bias_2, const Tensor& mask) {
+                     const Tensor& bias_1, const Tensor& weight_2, const Tensor& bias_2, const Tensor& mask, std::optional<int64_t> mask_type) {
   if (is_empty(source)) return like(source);
   const Tensor attended = std::get<0>(multi_head_attention(source, source, source, width, heads, qkv_weight, qkv_bias,
-                                                           weight, bias, mask, false, true));
+                                                           weight, bias, mask, false, true, mask_type));
   require_sizes(attended, source.sym_sizes(), "the projected attention");
   for (const Tensor& each : {norm_weight_1, norm_bias_1, norm_weight_2, norm_bias_2}) {
     require_sizes(each, {width}, "a parameter of a norm");

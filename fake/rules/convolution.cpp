@@ -1,6 +1,8 @@
 // `convolution` and its backward, whose strides and errors are those of the back end that the real call chooses.
 #include "fake/rules/convolution.h"
 
+#include <ATen/ops/_nnpack_available.h>
+
 namespace fakecheck::fake {
 
 Sizes Convolution::output_extent(SizesRef input, SizesRef kernel) const {
@@ -65,7 +67,7 @@ Convolution checked_convolution(const Tensor& weight, const Convolution& given) 
                   per_dimension(given.output_padding, spatial, "output_padding"), given.transposed};
   require_at_least(all.stride, 1, "stride");
   require_at_least(all.padding, 0, "padding");
-  require_at_least(all.dilation, 1, "dilation");
+  require_at_least(all.dilation, 0, "dilation");
   require_at_least(all.output_padding, 0, "output_padding");
   return all;
 }
@@ -164,6 +166,7 @@ Tensor joined(const Lowered& call, SizesRef sizes, int64_t dim, MemoryFormat for
 }
 
 void require_runnable(const Lowered& call) {
+  require_at_least(call.convolution.dilation, 1, "dilation");
   require(!is_empty(call.weight), "the weight can't be empty, but is {}", call.weight);
   require_at_least(call.output, call.backend == ConvBackend::MkldnnTranspose ? 0 : 1, "the size of the output");
   if (call.convolution.transposed && !is_mkldnn(call.backend)) require_small_output_padding(call.convolution);
@@ -196,6 +199,15 @@ Tensor convolution(const Tensor& input, const Tensor& weight, const Tensor& bias
   return weight.dim() == 3 ? without_height(output) : output;
 }
 
+/// oneDNN has kernels for these inputs too.
+constexpr Dtypes kQuantized = Dtypes(at::kByte) | at::kChar | at::kFloat8_e4m3fn;
+
+/// oneDNN converts the weight to the dtype that it computes in, if it can.
+void require_convertible(const Tensor& weight, ScalarType dtype) {
+  const Dtypes halves = dtype == at::kBFloat16 ? kBF16 : kBF16 | kF16;
+  require_dtype(weight, kQuantized | at::kFloat8_e5m2 | halves | at::kFloat, "the weight");
+}
+
 using Gradients = std::tuple<Tensor, Tensor, Tensor>;
 
 Gradients empty_gradients(const Lowered& call, const std::optional<Sizes>& bias_sizes, const OutputMask& wanted) {
@@ -204,17 +216,26 @@ Gradients empty_gradients(const Lowered& call, const std::optional<Sizes>& bias_
           wanted[2] ? dense(bias_sizes.value_or(Sizes()), call.weight.scalar_type()) : Tensor()};
 }
 
-Gradients gradients(Lowered& call, const Tensor& grad, const OutputMask& wanted) {
-  require_runnable(call);
-  require_sizes(grad, call.output, "grad_output");
+void require_gradient_dtypes(const Lowered& call, const Tensor& grad, const OutputMask& wanted) {
+  using enum ConvBackend;
   require_same_dtype(grad, call.input);
-  if (wanted[0] || call.backend != ConvBackend::Slow2d) require_same_dtype(grad, call.weight);
-  if (call.backend == ConvBackend::SlowDilated2d || call.backend == ConvBackend::SlowDilated3d) {
+  if (is_mkldnn(call.backend)) {
+    require_convertible(call.weight, grad.scalar_type());
+  } else if (wanted[0] || (call.backend != Slow2d && call.backend != Slow3d)) {
+    require_same_dtype(grad, call.weight);
+  }
+  if (call.backend == SlowDilated2d || call.backend == SlowDilated3d) {
     require_kernel(grad.scalar_type(), dtypes_of(call.backend));
   } else if (wanted[0] || wanted[1] || wanted[2]) {
     const bool only_sums = !wanted[0] && !wanted[1] && !call.convolution.transposed;
     require_kernel(grad.scalar_type(), only_sums ? kNumbers | kB8 : kFloats);
   }
+}
+
+Gradients gradients(Lowered& call, const Tensor& grad, const OutputMask& wanted) {
+  require_runnable(call);
+  require_sizes(grad, call.output, "grad_output");
+  require_gradient_dtypes(call, grad, wanted);
   const Sizes input_sizes = sizes_of(call.input);
   const Sizes weight_sizes = sizes_of(call.weight);
   const MemoryFormat format = prepare_operands(call);
@@ -249,14 +270,23 @@ Tensor mkldnn_convolution(const Tensor& input, const Tensor& weight, const Tenso
   const Convolution convolution = checked_convolution(weight, {stride, padding, dilation, {0}});
   const Sizes sizes = output_sizes(input, weight, convolution, groups);
   if (bias.defined()) require_sizes(bias, sizes[1], "the bias");
-  // oneDNN converts the weight, and has kernels for quantized inputs too.
-  constexpr Dtypes kQuantized = Dtypes(at::kByte) | at::kChar | at::kFloat8_e4m3fn;
   const ScalarType dtype = input.scalar_type();
   require_kernel(dtype, mkldnn_dtypes() | kQuantized);
-  const Dtypes halves = dtype == at::kBFloat16 ? kBF16 : kBF16 | kF16;
-  require_dtype(weight, kQuantized | at::kFloat8_e5m2 | halves | at::kFloat, "the weight");
+  require_at_least(convolution.dilation, 1, "dilation");
+  require_convertible(weight, dtype);
   require_dtype_if_given(bias, (Dtypes(dtype) | at::kFloat) - kQuantized, "the bias");
   return dense(sizes, input.scalar_type(), format_of(ConvBackend::Mkldnn, input, weight));
+}
+
+Tensor nnpack_convolution(const Tensor& input, const Tensor& weight, const Tensor& bias, const Sizes& padding, const Sizes& stride) {
+  require(at::_nnpack_available(), "NNPACK is not available");
+  require_rank(weight, 4, 4, "the weight");
+  const Sizes sizes = output_sizes(input, weight, checked_convolution(weight, {stride, padding, {1}, {0}}), 1);
+  for (const Tensor& each : {input, weight, bias}) require_dtype_if_given(each, at::kFloat, "each tensor");
+  for (size_t d = 0; d < 2; ++d) {
+    require(per_dimension(padding, 2, "padding")[d] < trailing(weight, 2)[d], "padding {} must be less than the kernel of {}", padding, weight);
+  }
+  return dense(sizes, at::kFloat);
 }
 
 }  // namespace
@@ -264,6 +294,7 @@ Tensor mkldnn_convolution(const Tensor& input, const Tensor& weight, const Tenso
 FAKECHECK_RULES(convolution) {
   rule("convolution _convolution", convolution);
   rule("convolution_backward", convolution_backward);
+  rule("_nnpack_spatial_convolution", nnpack_convolution);
   rule("mkldnn_convolution", mkldnn_convolution);
 }
 

@@ -25,9 +25,10 @@ Tensor output_of(ConvBackend backend, const Tensor& input, const Tensor& weight,
   require_kernel(input.scalar_type(), dtypes_of(backend));
   const bool unfolds = backend == ConvBackend::Slow2d || backend == ConvBackend::Slow3d;
   if (unfolds || !is_empty(input)) require_same_dtype(input, weight);
-  if (bias.defined() && unfolds) require_copyable_from(bias, sizes);
   require_bias_dtype(backend, input, bias);
-  return dense(sizes, input.scalar_type(), format_of(backend, input, weight));
+  Tensor output = restriding_if(backend == ConvBackend::Slow2d, dense(sizes, input.scalar_type(), format_of(backend, input, weight)));
+  if (bias.defined() && (unfolds || backend == ConvBackend::SlowTranspose2d)) require_copyable_from(bias, sizes);
+  return output;
 }
 
 /// For the kernels that multiply the unfolded input by the weight as a matrix.
@@ -66,7 +67,13 @@ auto slow_conv2d_backward(const Tensor& grad, const Tensor& input, const Tensor&
     require_same_dtype(grad, input);
   }
   if (wanted[0]) require_same_dtype(grad, weight);
-  if (wanted[1]) require_weight_gradient(in_format_of(weight), format_of(ConvBackend::Slow2d, input, weight));
+  if (wanted[1]) {
+    const MemoryFormat format = format_of(ConvBackend::Slow2d, input, weight);
+    require_weight_gradient(in_format_of(weight), format);
+    // With a window of one pixel the columns are a view of the input, which this kernel never makes contiguous.
+    const bool views = format == MemoryFormat::Contiguous && product(kernel) * product(stride) == 1 && same_sizes(padding, {0, 0});
+    if (views) input.view_symint({input.sym_size(0), input.sym_size(1), product(trailing(input, 2))});
+  }
   if (wanted[2]) require_kernel(grad.scalar_type(), kNumbers | kB8);
   const ScalarType dtype = grad.scalar_type();
   return std::tuple{wanted[0] ? like(input, dtype, format_of(ConvBackend::Slow2d, input, weight)) : Tensor(),
@@ -131,16 +138,18 @@ Tensor slow_conv_transpose(const Tensor& input, const Tensor& weight, const Size
   };
   Tensor result = output();
   if (input.dim() == kSpatial + 2) return result;
+  // The kernels mean to give a copy of the input a batch, but a contiguous input is its own copy. Only the 3-d one
+  // takes the batch off again.
+  if (kSpatial == 3 && input.is_contiguous()) restride(input, input.sym_sizes(), dense_strides(input.sym_sizes()));
   if (kSpatial == 3 || !input.is_contiguous()) return restriding_if(true, result);
-  // The 2-d kernel means to give a copy of the input a batch, but a contiguous input is its own copy.
+  
   resize(input, concat({1}, input.sym_sizes()));
   return output();
 }
 
 /// The kernels add a batch to the output and take it off again, and look at its dtype only to fill it.
 Tensor columns_result(const Tensor& self, SizesRef sizes, bool batched) {
-  const Tensor& out = destination();
-  return restriding_if(!batched, dense(sizes, (out.defined() && is_empty(self) ? out : self).scalar_type()));
+  return restriding_if(!batched, dense(sizes, unless_unwritten(self.scalar_type(), is_empty(self))));
 }
 
 /// How many places a window has in an image of sizes `extent`.
@@ -176,7 +185,7 @@ Tensor col2im(const Tensor& self, const Sizes& extent, const Sizes& kernel, cons
 }  // namespace
 
 FAKECHECK_RULES(convolution_kernels) {
-  rule("_slow_conv2d_forward", slow_conv2d).writes(kRestrided);
+  rule("_slow_conv2d_forward", slow_conv2d);
   rule("_slow_conv2d_backward.output_mask", slow_conv2d_backward);
   rule("_slow_conv2d_backward.grad_input", slow_conv2d_backward_out);
   rule("slow_conv3d_forward", slow_conv3d);

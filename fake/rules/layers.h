@@ -5,8 +5,7 @@
 
 namespace fakecheck::fake {
 
-/// The habit of a kernel that calls `resize_` with a memory format, which sets the strides even if the sizes fit.
-constexpr Writes kRestrided{Cast::kExact, Resize::kAlwaysResult};
+
 
 /// Which gradients a backward op is asked for.
 using OutputMask = std::vector<bool>;
@@ -97,14 +96,19 @@ Kernel copying(Function function) {
   };
 }
 
-/// Returns `result`, and gives its strides to the `out=` tensor if `restrides`. For a kernel that has the habit of
-/// kRestrided on some paths only.
+/// Returns `result`, and gives its strides to the `out=` tensor if `restrides`. A kernel does that when it calls
+/// `resize_` with a memory format, even if the sizes fit.
 Tensor restriding_if(bool restrides, Tensor result, size_t index = 0);
 
 /// An affine grid takes the one point of a short dimension from a literal, which can't be f16 or bf16.
 inline void require_grid_points(SizesRef extent, ScalarType dtype) {
   require_at_least(extent, 0, "the size of the grid");
   for (const SymInt& size : extent) require((size > 1 ? kNumbers : kNumbers - kF16 - kBF16).has(dtype), "can't make {} points of dtype {}", size, dtype);
+}
+
+/// The dtype of a result that stays unwritten if it is `empty`, when an `out=` tensor may have any.
+inline ScalarType unless_unwritten(ScalarType dtype, bool empty) {
+  return empty && destination().defined() ? destination().scalar_type() : dtype;
 }
 
 /// Rejects a tensor that is given and has another dtype.

@@ -41,8 +41,9 @@ bool writes_directly(const Tensor& result, size_t index = 0) {
   const Tensor& out = destination(index);
   if (!out.defined()) return true;
   if (out.scalar_type() != result.scalar_type()) return false;
-  return is_empty(out) ||
-         (same_sizes(out.sym_sizes(), result.sym_sizes()) && same_sizes(out.sym_strides(), result.sym_strides()));
+  if (is_empty(out)) return true;
+  if (!same_sizes(out.sym_sizes(), result.sym_sizes())) return false;
+  return result.is_contiguous() ? out.is_contiguous() : out.transpose(-2, -1).is_contiguous();
 }
 
 /// The older kernels otherwise copy to it, and if they must resize it for that, it becomes row-major.
@@ -309,12 +310,18 @@ Tensor matrix_sqrth(const Tensor& a) {
 
 /// `others` are the residuals, the rank and the singular values, undefined where the driver has none. The kernel writes
 /// straight to the `out=` tensors only if it can to all of them, and then leaves the unused ones alone.
-auto least_squares_results(const Tensor& solution, const Tensor& buffer, std::array<Tensor, 3> others) {
+auto least_squares_results(const Tensor& solution, const Tensor& buffer, std::array<Tensor, 3> others, bool rests_on_rank) {
   const std::array dtypes{real_dtype(solution), at::kLong, real_dtype(solution)};
   bool direct = writes_directly(buffer);
   for (size_t i = 0; i < others.size(); ++i) {
     if (others.at(i).defined()) direct = direct && writes_directly(others.at(i), i + 1);
   }
+  for (size_t i = 0; i <= others.size() && destination().defined(); ++i) {
+    const ScalarType dtype = i == 0 ? solution.scalar_type() : dtypes.at(i - 1);
+    require(c10::canCast(dtype, destination(i).scalar_type()), "{} can't hold a result of dtype {}", destination(i), dtype);
+  }
+  // Residuals that already have their sizes keep them whether they are computed or left alone.
+  if (rests_on_rank && !(direct && destination().defined() && !is_empty(destination(1)))) refuse_dynamic_shape();
   for (size_t i = 0; i < others.size(); ++i) {
     if (others.at(i).defined()) continue;
     if (!direct || !destination().defined()) {
@@ -341,7 +348,7 @@ auto lstsq(const Tensor& a, const Tensor& b, std::optional<double> /*rcond*/, st
   require_kernel(a.scalar_type(), kLapack);
   const Sizes batch = broadcast_sizes(batch_of(a), SizesRef(right).slice(0, right.size() - 2));
   const bool has_residuals = a.sym_size(-2) > a.sym_size(-1) && driver != "gelsy";
-  if (has_residuals && by_svd) refuse_dynamic_shape();
+  
   // The solution is the first rows of a buffer that also held `b`.
   const SymInt rows = a.sym_size(-2).max(a.sym_size(-1));
   const Tensor buffer = vectors ? dense(concat(batch, rows), a.scalar_type())
@@ -350,7 +357,7 @@ auto lstsq(const Tensor& a, const Tensor& b, std::optional<double> /*rcond*/, st
   return least_squares_results(
       view_of(buffer, sizes, buffer.sym_strides(), 0), buffer,
       {has_residuals ? dense(concat(batch, right.back()), real_dtype(a)) : Tensor(),
-       driver == "gels" ? Tensor() : dense(batch_of(a), at::kLong), by_svd ? diagonals(a, real_dtype(a)) : Tensor()});
+       driver == "gels" ? Tensor() : dense(batch_of(a), at::kLong), by_svd ? diagonals(a, real_dtype(a)) : Tensor()}, has_residuals && by_svd && !is_empty(a));
 }
 
 Tensor cross(const Tensor& self, const Tensor& other, int64_t dim) {

@@ -85,8 +85,11 @@ Sizes squeezed_sizes(const Tensor& tensor) {
 /// The iterator resizes only its own squeezed view of the result, so an `out=` tensor keeps whatever sizes it has.
 Tensor entropy(const Tensor& self, const Operands& others, const Tensor& weight) {
   Tensor result = destination().defined() ? destination() : like(self);
-  require_iterable(result, {self});
-  require_iterable(result, others);
+  if (destination().defined()) {
+    for (const Tensor* each : others) require_no_overlap(result.squeeze(), each->squeeze(), Overlap::kPartial);
+    const Tensor squeezed = self.squeeze();
+    require_iterable(result.squeeze(), {squeezed});
+  }
   require_same_dtype(self, result);
   Sizes sizes = squeezed_sizes(self);
   for (const Tensor* other : others) {
@@ -124,7 +127,7 @@ void require_nll(const Tensor& self, const Tensor& target, const Tensor& weight)
 auto nll_loss(const Tensor& self, const Tensor& target, const Tensor& weight, int64_t reduction) {
   require_nll(self, target, weight);
   require(self.dim() == 2 || target.sym_numel() == 1, "one sample has one target, but got {}", target);
-  if (weight.defined()) require_rank(weight, 0, 1, "the weight");
+  if (weight.defined()) require_rank(weight, 1, 1, "the weight");
   const ScalarType dtype = self.scalar_type();
   return std::tuple{dense(reduces(reduction) ? SizesRef() : leading(self, 1), dtype), dense({}, dtype)};
 }
@@ -155,8 +158,8 @@ auto nll_loss2d(const Tensor& self, const Tensor& target, const Tensor& weight, 
   require_dtype(target, at::kLong, "the target");
   require_class_weights(self, weight, self.sym_size(1));
   // With no targets to reduce, the kernel only fills the loss, whatever its dtype.
-  const Tensor& filled = destination().defined() && is_empty(target) && reduces(reduction) ? destination() : self;
-  return std::tuple{dense(reduces(reduction) ? SizesRef() : target.sym_sizes(), filled.scalar_type()), dense({}, self.scalar_type())};
+  const ScalarType dtype = unless_unwritten(self.scalar_type(), is_empty(target) && reduces(reduction));
+  return std::tuple{dense(reduces(reduction) ? SizesRef() : target.sym_sizes(), dtype), dense({}, self.scalar_type())};
 }
 
 Tensor nll_loss2d_backward(const Tensor& grad, const Tensor& self, const Tensor& target, const Tensor& weight,
@@ -202,7 +205,7 @@ Tensor multi_margin_loss_backward(const Tensor& grad, const Tensor& self, const 
   multi_margin_loss(self, target, p, margin, weight, reduction);
   if (!is_empty(self)) require_same_dtype(grad, self);
   require_contiguous_destination(self.sym_sizes());
-  return row_major_like(self);
+  return dense(self.sym_sizes(), unless_unwritten(self.scalar_type(), is_empty(self)));
 }
 
 auto multilabel_margin_loss(const Tensor& self, const Tensor& target, int64_t reduction) {
@@ -226,7 +229,7 @@ Tensor multilabel_margin_loss_backward(const Tensor& grad, const Tensor& self, c
     if (loss.dim() == 1) require_sizes(grad, loss.sym_sizes(), "grad_output");
     require_contiguous_destination(self.sym_sizes());
   }
-  return row_major_like(self);
+  return dense(self.sym_sizes(), unless_unwritten(self.scalar_type(), is_empty(self)));
 }
 
 void require_ctc(const Tensor& log_probs, const Tensor& targets, int64_t blank) {
@@ -235,6 +238,12 @@ void require_ctc(const Tensor& log_probs, const Tensor& targets, int64_t blank) 
   require_rank(targets, 1, 2, "targets");
   require_dtype(targets, Dtypes(at::kInt) | at::kLong, "targets");
   require(blank >= 0 && blank < log_probs.sym_size(2), "blank is {}, but log_probs is {}", blank, log_probs);
+}
+
+auto ctc_results(const Tensor& log_probs, const SymInt& longest) {
+  const SymInt batch = log_probs.sym_size(1);
+  const ScalarType dtype = log_probs.scalar_type();
+  return std::tuple{dense({batch}, dtype), dense({batch, log_probs.sym_size(0), 2 * longest + 1}, dtype)};
 }
 
 auto ctc_loss(const Tensor& log_probs, const Tensor& targets, const Sizes& input_lengths, const Sizes& target_lengths,
@@ -252,8 +261,7 @@ auto ctc_loss(const Tensor& log_probs, const Tensor& targets, const Sizes& input
   require(targets.dim() == 1 ? targets.sym_size(0) == total
                              : targets.sym_size(0) == batch && targets.sym_size(1) >= longest,
           "target_lengths {} don't fit the targets {}", target_lengths, targets);
-  const ScalarType dtype = log_probs.scalar_type();
-  return std::tuple{dense({batch}, dtype), dense({batch, log_probs.sym_size(0), 2 * longest + 1}, dtype)};
+  return ctc_results(log_probs, longest);
 }
 
 void require_lengths(const Tensor& log_probs, const Tensor& lengths) {
@@ -261,12 +269,17 @@ void require_lengths(const Tensor& log_probs, const Tensor& lengths) {
   require(lengths.sym_numel() == log_probs.sym_size(1), "{} doesn't have a length for each of {}", lengths, log_probs);
 }
 
-void ctc_loss_of_tensors(const Tensor& log_probs, const Tensor& targets, const Tensor& input_lengths,
+/// The table of alphas is as wide as the longest target, which the targets' sizes sometimes decide.
+auto ctc_loss_of_tensors(const Tensor& log_probs, const Tensor& targets, const Tensor& input_lengths,
                          const Tensor& target_lengths, int64_t blank) {
   require_ctc(log_probs, targets, blank);
   require_lengths(log_probs, input_lengths);
   require_lengths(log_probs, target_lengths);
-  refuse_dynamic_shape();
+  const SymInt batch = log_probs.sym_size(1);
+  require(targets.dim() == 1 || targets.sym_size(0) == batch, "{} doesn't have a row for each of {}", targets, log_probs);
+  const SymInt most = targets.sym_size(-1);
+  if (most != 0 && !(targets.dim() == 1 && (batch == 1 || most == 1))) refuse_dynamic_shape();
+  return ctc_results(log_probs, most);
 }
 
 Tensor ctc_loss_backward(const Tensor& grad, const Tensor& log_probs) {
@@ -317,7 +330,7 @@ Tensor pdist(const Tensor& self) {
 Tensor pdist_backward(const Tensor& grad, const Tensor& self, double p, const Tensor& distances) {
   require(self.is_contiguous() && distances.is_contiguous(), "{} and {} must be contiguous", self, distances);
   require_kernel(self.scalar_type(), kFullFloats);
-  if (p != 0 && !is_empty(self)) {
+  if (p != 0) {
     require_same_dtype(grad, self);
     require_same_dtype(distances, self);
   }
@@ -345,6 +358,9 @@ FAKECHECK_RULES(loss) {
   rule("multilabel_margin_loss_backward", multilabel_margin_loss_backward).dtypes_unless_empty(kFullFloats, 1);
   rule("_ctc_loss", ctc_loss).dtypes(kFullFloats).mixed_devices();
   rule("_ctc_loss.Tensor", ctc_loss_of_tensors).dtypes(kFullFloats).mixed_devices();
+  checked("_ctc_loss.Tensor_out").mixed_devices().check([](const Tensor& log_probs) {
+    for (const size_t i : {0, 1}) require_same_dtype(destination(i), log_probs);
+  });
   rule("_ctc_loss_backward _ctc_loss_backward.Tensor", ctc_loss_backward).dtypes(kFullFloats, 1).mixed_devices();
   rule("_cdist_forward", cdist);
   rule("_cdist_backward", cdist_backward);

@@ -73,6 +73,8 @@ Tensor addmm_activation(const Tensor& self, const Tensor& a, const Tensor& b, co
 
 Tensor bmm(const Tensor& self, const Tensor& other) {
   const Sizes sizes = product_sizes(self, other, 3);
+  // A lazily conjugated result is conjugated in place afterwards.
+  if (destination().defined() && destination().is_conj()) require_copyable_destination(sizes);
   if (!is_empty(self) && !is_empty(other)) {
     require_same_dtype(self, other);
     require_kernel(self.scalar_type(), kNumbers);
@@ -85,7 +87,7 @@ Tensor baddbmm(const Tensor& self, const Tensor& a, const Tensor& b, const Scala
   Tensor result = bmm(a, b);
   require_addend(self, result.sym_sizes());
   require_addend_copyable(self, beta, result.sym_sizes());
-  if (destination().defined() && destination().is_conj()) require_copyable_destination(result.sym_sizes());
+  
   if (is_empty(result)) return result;
   if (is_empty(a)) {
     scale(result, beta);
@@ -164,6 +166,7 @@ Tensor addr(const Tensor& self, const Tensor& a, const Tensor& b, const Scalar& 
   require_rank(b, 1, 1, "vec2");
   const Sizes sizes{a.sym_size(0), b.sym_size(0)};
   require_addend(self, sizes);
+  if (destination().is_same(self)) require_sizes(self, sizes, "the tensor written to");
   const Tensor addend = self.expand_symint(sizes);
   const Tensor column = a.reshape_symint({sizes[0], 1});
   const Operands operands{addend, column, b};

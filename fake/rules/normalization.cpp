@@ -40,8 +40,8 @@ Tensor batch_norm_result(const Tensor& input, bool vectorized) {
 bool writes_alike(const Tensor& input) {
   const Tensor& out = destination();
   if (!out.defined()) return true;
-  if (!same_sizes(out.sym_sizes(), input.sym_sizes())) return input.suggest_memory_format() == MemoryFormat::Contiguous;
-  return contiguous_format(out) && out.suggest_memory_format() == input.suggest_memory_format();
+  if (!same_sizes(out.sym_sizes(), input.sym_sizes())) return input.is_contiguous();
+  return contiguous_format(out) == contiguous_format(input);
 }
 
 /// Unless precisions are mixed, evaluation looks at a parameter's dtype only to read it: never for an empty input, and
@@ -67,13 +67,20 @@ Three batch_norm(const Tensor& input, const Tensor& weight, const Tensor& bias, 
   const bool vectorized = std::ranges::all_of(parameters, [](const Tensor* each) { return each->is_contiguous(); });
   const bool fast = vectorized && contiguous_format(input) && writes_alike(input);
   const ScalarType dtype = training ? statistics_dtype(input, parameters) : evaluation_dtype(input, parameters, fast);
-  for (const Tensor* each : parameters) require_rank(*each, 1, 1, "a parameter");
+  for (const Tensor* each : Operands{mean, var}) require_rank(*each, 1, 1, "a running statistic");
   const Tensor output = batch_norm_result(input, vectorized);
   if (!fast) require_copyable_from(input, output.sym_sizes());
+  for (const size_t i : {1, 2}) {
+    if (!fast && training && destination(i).defined()) require_no_overlap(destination(), destination(i), Overlap::kPartial);
+  }
   if (!training && destination().defined()) {
     // The other `out=` tensors are left alone, though the fast path asks for their memory.
-    for (const size_t i : {1, 2}) require_dtype(destination(i), fast && !is_empty(input) ? Dtypes(dtype) : kAnyDtype, "a statistic");
-    return {output, {}, {}};
+    for (const size_t i : {1, 2}) {
+      if (!fast || is_empty(input)) break;
+      require_dtype(destination(i), dtype, "a statistic");
+      require_rank(destination(i), 1, 1, "a statistic");
+    }
+    return {like(output, unless_unwritten(output.scalar_type(), is_empty(input))), {}, {}};
   }
   const Sizes saved{training || !on_cpu() ? input.sym_sizes()[1] : 0};
   return {output, dense(saved, dtype), dense(saved, dtype)};
@@ -156,7 +163,7 @@ void require_per_channel(const Tensor& parameter, const SymInt& channels) {
 }
 
 /// Only the CPU has a channels-last kernel.
-Tensor group_norm_result(const Tensor& input) { return on_cpu() ? in_format_of(input) : row_major_like(input); }
+MemoryFormat group_norm_format(const Tensor& input) { return on_cpu() ? input.suggest_memory_format() : MemoryFormat::Contiguous; }
 
 Three group_norm(const Tensor& input, const Tensor& weight, const Tensor& bias, const SymInt& batch,
                  const SymInt& channels, const SymInt& area, int64_t groups) {
@@ -166,7 +173,7 @@ Three group_norm(const Tensor& input, const Tensor& weight, const Tensor& bias, 
   require_per_channel(bias, channels);
   if (batch != 0) require_kernel(input.scalar_type(), kFloats);
   const ScalarType dtype = parameter_dtype(input, {weight, bias});
-  return {group_norm_result(input), dense({batch, groups}, dtype), dense({batch, groups}, dtype)};
+  return {like(input, group_norm_format(input)), dense({batch, groups}, dtype), dense({batch, groups}, dtype)};
 }
 
 Three group_norm_backward(const Tensor& grad, const Tensor& input, const Tensor& mean, const Tensor& rstd,
@@ -174,7 +181,7 @@ Three group_norm_backward(const Tensor& grad, const Tensor& input, const Tensor&
                           int64_t groups, const OutputMask& wanted) {
   require_groups(input, batch, channels, area, groups);
   require_same_dtype(grad, input);
-  if (!is_empty(input)) {
+  if (batch != 0 && !is_empty(input)) {
     require_groups(grad, batch, channels, area, groups);
     require(mean.sym_numel() == batch * groups && rstd.sym_numel() == batch * groups,
             "expected {} statistics, but got {} and {}", batch * groups, mean, rstd);
@@ -184,9 +191,9 @@ Three group_norm_backward(const Tensor& grad, const Tensor& input, const Tensor&
     parameter_dtype(input, {mean, rstd, !weight.defined() && (wanted[1] || wanted[2]) ? input : weight});
   }
   const auto of_parameter = [&] {
-    return weight.defined() ? row_major_like(weight) : dense({channels}, input.scalar_type());
+    return weight.defined() && batch != 0 ? row_major_like(weight) : dense({channels}, (weight.defined() ? weight : input).scalar_type());
   };
-  return {wanted[0] ? group_norm_result(input) : Tensor(), wanted[1] ? of_parameter() : Tensor(),
+  return {wanted[0] ? like(made_contiguous(input, group_norm_format(input))) : Tensor(), wanted[1] ? of_parameter() : Tensor(),
           wanted[2] ? of_parameter() : Tensor()};
 }
 

@@ -29,7 +29,7 @@ Window checked_window(const Window& given, int64_t spatial) {
                 given.ceil_mode};
   require_at_least(window.kernel, 1, "kernel_size");
   require_at_least(window.stride, 1, "stride");
-  require_at_least(window.padding, 0, "padding");
+  
   require_at_least(window.dilation, 1, "dilation");
   for (int64_t d = 0; d < spatial; ++d) {
     require(window.padding[d] <= window.kernel[d] / 2, "padding {} must be at most half of kernel_size {}",
@@ -40,6 +40,7 @@ Window checked_window(const Window& given, int64_t spatial) {
 
 Sizes pooled_sizes(const Tensor& self, const Window& given, int64_t spatial) {
   const Window window = checked_window(given, spatial);
+  require_at_least(window.padding, 0, "padding");
   require_image(self, spatial);
   Sizes extent;
   for (int64_t d = 0; d < spatial; ++d) extent.push_back(pooled_size(trailing(self, spatial)[d], window, d));
@@ -252,7 +253,7 @@ Tensor unpooled(const Tensor& self, const Tensor& indices, const Sizes& extent, 
   require_no_empty_past_first(self, spatial, "the input");
   require_indices(indices, self.sym_sizes());
   Tensor output = adapted(self, adapted_sizes(self, extent, spatial), spatial);
-  if (is_empty(output)) return destination().defined() ? like(output, destination().scalar_type()) : output;
+  if (is_empty(output)) return like(output, unless_unwritten(self.scalar_type(), true));
   require_kernel(self.scalar_type(), kFloats);
   return output;
 }

@@ -43,7 +43,7 @@ Tensor upsample_antialiased(const Tensor& self, const Sizes& extent) {
 }
 
 Tensor upsample_bicubic_backward(const Tensor& grad, const Sizes& extent, const Sizes& input_sizes) {
-  require_kernel_unless_copied(grad, input_sizes, kFloats);
+  require_kernel_unless_copied(made_contiguous(grad), input_sizes, kFloats);
   return upsample_backward<2, false>(grad, extent, input_sizes);
 }
 

@@ -101,6 +101,7 @@ FAKECHECK_RULES(optimizer) {
   rule("_foreach_addcdiv.Tensor", with_factors<&Tensor::addcdiv>).mixed_devices();
   rule("_foreach_addcmul_.Tensor", with_factors_in_place<&Tensor::addcmul_>).mixed_devices();
   rule("_foreach_addcdiv_.Tensor", with_factors_in_place<&Tensor::addcdiv_>).mixed_devices();
+  checked("_foreach_addcmul.Tensor_out _foreach_addcdiv.Tensor_out").mixed_devices();
 }
 
 }  // namespace fakecheck::fake

@@ -4,6 +4,7 @@
 // an op without a gradient passes that key whole and reaches a rule, and one with a gradient is taken apart another
 // way.
 #include <ATen/core/dispatch/Dispatcher.h>
+#include <ATen/ops/empty.h>
 #include <torch/library.h>
 
 #include "fake/compat.h"
@@ -77,11 +78,11 @@ Tensor one_hot(const Tensor& self, int64_t classes) {
   return dense(concat(self.sym_sizes(), {classes}), at::kLong);
 }
 
-/// The values are known, so the result is a constant.
+/// The values are known, so the result is a constant. It is on the CPU whatever the device.
 Tensor shape_as_tensor(const Tensor& self) {
-  Tensor shape = dense({self.dim()}, at::kLong);
+  Tensor shape = at::empty({self.dim()}, at::TensorOptions(at::kLong).device(at::kCPU));
   const auto sizes = c10::asIntArrayRefSlowOpt(self.sym_sizes());
-  if (!sizes || !shape.is_cpu()) return shape;
+  if (!sizes) return shape;
   storage_of(shape).become_constant();
   std::ranges::copy(*sizes, static_cast<int64_t*>(const_cast<void*>(shape.storage().data())));
   return shape;
@@ -125,6 +126,10 @@ TORCH_LIBRARY_IMPL(aten, AutogradCPU, library) {
     library.impl(name, CppFunction::makeFromBoxedFunction<&take_apart_if_fake<quantile>>());
   for (const char* name : kQuantileOuts)
     library.impl(name, CppFunction::makeFromBoxedFunction<&take_apart_if_fake<quantile_out>>());
+}
+
+TORCH_LIBRARY_IMPL(aten, AutogradCUDA, library) {
+  library.impl("_shape_as_tensor", torch::CppFunction::makeFromBoxedFunction<&keep_whole_if_fake>());
 }
 
 }  // namespace fakecheck::fake

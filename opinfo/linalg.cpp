@@ -134,9 +134,13 @@ Args tensor_system(Draw& draw) {
 
 FAKECHECK_OPINFO(linalg) {
   op("cholesky linalg_cholesky linalg_cholesky_ex cholesky_inverse inverse linalg_inv linalg_inv_ex det logdet slogdet "
-     "linalg_det linalg_slogdet _linalg_det _linalg_slogdet linalg_ldl_factor linalg_ldl_factor_ex linalg_eig "
+     "linalg_det linalg_slogdet _linalg_det _linalg_slogdet linalg_eig "
      "linalg_eigvals _linalg_eigvals matrix_exp linalg_matrix_exp linalg_matrix_sqrth",
      of_squares);
+  op("linalg_ldl_factor linalg_ldl_factor_ex", of_squares)
+      .undefined_when("it reads info back from memory that another result overwrote", [](const Sample& sample) {
+        return any_keyword_tensor(sample, [](const TensorSpec& out) { return out.dtype == Dtype::i32 && out.storage; });
+      });
   op("linalg_eigh linalg_eigvalsh _linalg_eigh",
      [](Draw& draw) { return completed(draw, {squares(draw), draw.pick({"L", "U"})}); });
   op("linalg_lu linalg_lu_factor linalg_lu_factor_ex _lu_with_info",
@@ -160,7 +164,8 @@ FAKECHECK_OPINFO(linalg) {
     const bool left = !draw.one_in(3);
     return Args{a, right_side(draw, a, left), draw.flag(), left, draw.flag()};
   });
-  op("linalg_lu_solve lu_solve", solve_factored).undefined_when("it steps through the pivots by the stride of a dimension of size 1", has_loose_pivots);
+  op("linalg_lu_solve lu_solve", solve_factored)
+      .undefined_when("it steps through the pivots by the stride of a dimension of size 1", has_loose_pivots);
   op("linalg_ldl_solve", solve_factored)
       .undefined_when("it broadcasts the factors, but not their pivots", broadcasts_factors);
   op("lu_unpack", [](Draw& draw) {

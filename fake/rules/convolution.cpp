@@ -271,20 +271,25 @@ Tensor mkldnn_convolution(const Tensor& input, const Tensor& weight, const Tenso
   const Sizes sizes = output_sizes(input, weight, convolution, groups);
   if (bias.defined()) require_sizes(bias, sizes[1], "the bias");
   const ScalarType dtype = input.scalar_type();
-  require_kernel(dtype, mkldnn_dtypes() | kQuantized);
+  const MemoryFormat format = format_of(ConvBackend::Mkldnn, input, weight);
+  // A row-major result is converted from oneDNN's layout, which has no f8e5m2.
+  const bool converted = format == MemoryFormat::Contiguous;
+  require_kernel(dtype, mkldnn_dtypes() | kQuantized | (converted ? Dtypes() : at::kFloat8_e5m2));
   require_at_least(convolution.dilation, 1, "dilation");
   require_convertible(weight, dtype);
-  require_dtype_if_given(bias, (Dtypes(dtype) | at::kFloat) - kQuantized, "the bias");
-  return dense(sizes, input.scalar_type(), format_of(ConvBackend::Mkldnn, input, weight));
+  require_dtype_if_given(bias, (Dtypes(dtype) | at::kFloat) - kQuantized - kFloat8s, "the bias");
+  return dense(sizes, dtype, format);
 }
 
-Tensor nnpack_convolution(const Tensor& input, const Tensor& weight, const Tensor& bias, const Sizes& padding, const Sizes& stride) {
+Tensor nnpack_convolution(const Tensor& input, const Tensor& weight, const Tensor& bias, const Sizes& padding,
+                          const Sizes& stride) {
   require(at::_nnpack_available(), "NNPACK is not available");
   require_rank(weight, 4, 4, "the weight");
   const Sizes sizes = output_sizes(input, weight, checked_convolution(weight, {stride, padding, {1}, {0}}), 1);
   for (const Tensor& each : {input, weight, bias}) require_dtype_if_given(each, at::kFloat, "each tensor");
   for (size_t d = 0; d < 2; ++d) {
-    require(per_dimension(padding, 2, "padding")[d] < trailing(weight, 2)[d], "padding {} must be less than the kernel of {}", padding, weight);
+    require(per_dimension(padding, 2, "padding")[d] < trailing(weight, 2)[d],
+            "padding {} must be less than the kernel of {}", padding, weight);
   }
   return dense(sizes, at::kFloat);
 }

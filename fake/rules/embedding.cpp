@@ -17,10 +17,10 @@ Tensor embedding_dense_backward(const Tensor& grad, const Tensor& indices, const
   return dense({rows, width}, grad.scalar_type());
 }
 
-Tensor embedding_renorm_(const Tensor& self, const Tensor& indices) {
+Tensor embedding_renorm_(const Tensor& self, const Tensor& indices, double /*limit*/, double order) {
   require_rank(self, 2, 2, "the weight");
   require_dtype(indices, kIndices, "indices");
-  if (!is_empty(indices)) require_dtype(self, kFloats | kComplexes | kC32, "the weight");
+  if (!is_empty(indices)) self.select(0, 0).norm(order);  // the kernel has whatever dtypes the norm of a row has
   return self;
 }
 

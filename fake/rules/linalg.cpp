@@ -100,7 +100,7 @@ Three unpacked(const Tensor& a, bool data, bool pivots) {
     return wanted ? dense(concat(batch_of(a), {rows, columns}), a.scalar_type()) : nothing(a);
   };
   const SymInt rows = a.sym_size(-2);
-  if (pivots && rows != 0 && product(batch_of(a)) != 0) require_kernel(a.scalar_type(), kNumbers | kB8);
+  if (pivots && rows != 0 && product(batch_of(a)) != 0) require_kernel(a.scalar_type(), kNumbers | kB8 | kWideUnsigned);
   const Tensor permutation = part(pivots, rows, rows);
   require_copyable_destination(permutation.sym_sizes());
   return {permutation, part(data, rows, shorter_side(a)), part(data, shorter_side(a), a.sym_size(-1))};
@@ -125,7 +125,8 @@ Three lu_unpack(const Tensor& a, const Tensor& pivots, bool unpack_data, bool un
 Tensor solution(SizesRef sizes, const Tensor& b, bool left) {
   Tensor result = left ? column_major(sizes, b.scalar_type()) : dense(sizes, b.scalar_type());
   const Tensor& out = destination();
-  const bool is_proxied = out.defined() && same_sizes(out.sym_sizes(), sizes) && !same_sizes(out.sym_strides(), result.sym_strides());
+  const bool is_proxied =
+      out.defined() && same_sizes(out.sym_sizes(), sizes) && !same_sizes(out.sym_strides(), result.sym_strides());
   if (is_proxied || is_empty(result)) return result;
   require_copyable_from(b, sizes);
   const Tensor& written = out.defined() ? out : result;
@@ -164,6 +165,12 @@ Tensor solve_triangular(const Tensor& a, const Tensor& b, bool /*upper*/, bool l
   const Sizes sizes = solution_sizes(a, like(b, a.scalar_type()), left);
   require_kernel(a.scalar_type(), kLapack);
   if (destination().defined()) require_no_overlap(destination(), b, Overlap::kPartial);
+  const Tensor& out = destination();
+  if (out.defined() && same_sizes(out.sym_sizes(), sizes) && !out.is_contiguous() &&
+      !out.transpose(-2, -1).is_contiguous()) {
+    require_same_dtype(a, b);  // it solves in a copy of `b`, and copies that to `out`
+    return dense(sizes, out.scalar_type());
+  }
   const Sizes all = concat(SizesRef(sizes).slice(0, sizes.size() - 2), trailing(a, 2));
   const bool transposes = a.is_conj() && a.expand_symint(all).transpose(-2, -1).is_contiguous();
   return transposes ? dense(sizes, a.scalar_type()) : column_major(sizes, a.scalar_type());
@@ -268,6 +275,7 @@ Tensor eigvals(const Tensor& a) { return std::get<0>(eig(a)); }
 Tensor eigvals_out(const Tensor& a, const Tensor& out) {
   const Tensor values = eigvals(a);
   require(out.is_complex(), "the eigenvalues are complex, but out is {}", out);
+  require_copyable_destination(values.sym_sizes());
   return write_to(out, like(values, out.scalar_type()));
 }
 
@@ -286,7 +294,7 @@ Three svd(const Tensor& a, bool full_matrices, bool compute_uv, std::optional<st
 
 Two polar(const Tensor& a) {
   require_matrices(a);
-  require_inexact(a);
+  require_dtype(a, kFloats | kComplexes | kC32, "the input");
   require_kernel_unless_empty(a);
   require(a.sym_size(-2) >= a.sym_size(-1), "needs at least as many rows as columns, but got {}", a);
   return {row_major_like(a), dense(concat(batch_of(a), {a.sym_size(-1), a.sym_size(-1)}), a.scalar_type())};
@@ -310,15 +318,16 @@ Tensor matrix_sqrth(const Tensor& a) {
 
 /// `others` are the residuals, the rank and the singular values, undefined where the driver has none. The kernel writes
 /// straight to the `out=` tensors only if it can to all of them, and then leaves the unused ones alone.
-auto least_squares_results(const Tensor& solution, const Tensor& buffer, std::array<Tensor, 3> others, bool rests_on_rank) {
+auto least_squares_results(const Tensor& solution, bool direct, std::array<Tensor, 3> others, bool rests_on_rank) {
   const std::array dtypes{real_dtype(solution), at::kLong, real_dtype(solution)};
-  bool direct = writes_directly(buffer);
+
   for (size_t i = 0; i < others.size(); ++i) {
     if (others.at(i).defined()) direct = direct && writes_directly(others.at(i), i + 1);
   }
   for (size_t i = 0; i <= others.size() && destination().defined(); ++i) {
     const ScalarType dtype = i == 0 ? solution.scalar_type() : dtypes.at(i - 1);
-    require(c10::canCast(dtype, destination(i).scalar_type()), "{} can't hold a result of dtype {}", destination(i), dtype);
+    require(c10::canCast(dtype, destination(i).scalar_type()), "{} can't hold a result of dtype {}", destination(i),
+            dtype);
   }
   // Residuals that already have their sizes keep them whether they are computed or left alone.
   if (rests_on_rank && !(direct && destination().defined() && !is_empty(destination(1)))) refuse_dynamic_shape();
@@ -339,7 +348,8 @@ auto lstsq(const Tensor& a, const Tensor& b, std::optional<double> /*rcond*/, st
   require_rank(b, std::max<int64_t>(a.dim() - 1, 1), a.dim(), "b");
   require_same_dtype(a, b);
   const bool vectors = holds_vectors(a, b);
-  if (b.dim() < a.dim()) broadcast_sizes(batch_of(a), leading(b, 1));  // as vectors, even if it then takes them for matrices
+  if (b.dim() < a.dim())
+    broadcast_sizes(batch_of(a), leading(b, 1));  // as vectors, even if it then takes them for matrices
   const Sizes right = vectors ? concat(b.sym_sizes(), {1}) : sizes_of(b);
   require(right[right.size() - 2] == a.sym_size(-2), "the system {} doesn't fit the right-hand side {}", a, b);
   const std::string_view driver = given.value_or(on_cpu() ? "gelsy" : "gels");
@@ -348,16 +358,20 @@ auto lstsq(const Tensor& a, const Tensor& b, std::optional<double> /*rcond*/, st
   require_kernel(a.scalar_type(), kLapack);
   const Sizes batch = broadcast_sizes(batch_of(a), SizesRef(right).slice(0, right.size() - 2));
   const bool has_residuals = a.sym_size(-2) > a.sym_size(-1) && driver != "gelsy";
-  
+
   // The solution is the first rows of a buffer that also held `b`.
   const SymInt rows = a.sym_size(-2).max(a.sym_size(-1));
   const Tensor buffer = vectors ? dense(concat(batch, rows), a.scalar_type())
                                 : column_major(concat(batch, {rows, right.back()}), a.scalar_type());
   const Sizes sizes = with_size(buffer.sym_sizes(), std::ssize(batch), a.sym_size(-1));
+  // For one matrix `b` the kernel expects sizes that lack the columns, which no solution has.
+  const bool unexpected = !vectors && b.dim() == 2 && destination().defined() && !is_empty(destination());
+  const bool direct = writes_directly(buffer) && !unexpected;
   return least_squares_results(
-      view_of(buffer, sizes, buffer.sym_strides(), 0), buffer,
+      view_of(buffer, sizes, buffer.sym_strides(), 0), direct,
       {has_residuals ? dense(concat(batch, right.back()), real_dtype(a)) : Tensor(),
-       driver == "gels" ? Tensor() : dense(batch_of(a), at::kLong), by_svd ? diagonals(a, real_dtype(a)) : Tensor()}, has_residuals && by_svd && !is_empty(a));
+       driver == "gels" ? Tensor() : dense(batch_of(a), at::kLong), by_svd ? diagonals(a, real_dtype(a)) : Tensor()},
+      has_residuals && by_svd && !is_empty(a));
 }
 
 Tensor cross(const Tensor& self, const Tensor& other, int64_t dim) {

@@ -159,6 +159,7 @@ auto nll_loss2d(const Tensor& self, const Tensor& target, const Tensor& weight, 
   require_class_weights(self, weight, self.sym_size(1));
   // With no targets to reduce, the kernel only fills the loss, whatever its dtype.
   const ScalarType dtype = unless_unwritten(self.scalar_type(), is_empty(target) && reduces(reduction));
+  if (is_empty(target) && reduction == at::Reduction::Mean) require_fits(NAN, dtype);
   return std::tuple{dense(reduces(reduction) ? SizesRef() : target.sym_sizes(), dtype), dense({}, self.scalar_type())};
 }
 
@@ -276,7 +277,8 @@ auto ctc_loss_of_tensors(const Tensor& log_probs, const Tensor& targets, const T
   require_lengths(log_probs, input_lengths);
   require_lengths(log_probs, target_lengths);
   const SymInt batch = log_probs.sym_size(1);
-  require(targets.dim() == 1 || targets.sym_size(0) == batch, "{} doesn't have a row for each of {}", targets, log_probs);
+  require(targets.dim() == 1 || targets.sym_size(0) == batch, "{} doesn't have a row for each of {}", targets,
+          log_probs);
   const SymInt most = targets.sym_size(-1);
   if (most != 0 && !(targets.dim() == 1 && (batch == 1 || most == 1))) refuse_dynamic_shape();
   return ctc_results(log_probs, most);

@@ -36,12 +36,10 @@ Tensor batch_norm_result(const Tensor& input, bool vectorized) {
   return like(input, format.value_or(input.suggest_memory_format()));
 }
 
-/// Whether the `out=` tensor, if any, will be contiguous in the input's format.
-bool writes_alike(const Tensor& input) {
+/// Whether the `out=` tensor, if any, will be contiguous in some format.
+bool writes_contiguously(const Tensor& input) {
   const Tensor& out = destination();
-  if (!out.defined()) return true;
-  if (!same_sizes(out.sym_sizes(), input.sym_sizes())) return input.is_contiguous();
-  return contiguous_format(out) == contiguous_format(input);
+  return !out.defined() || !same_sizes(out.sym_sizes(), input.sym_sizes()) || contiguous_format(out);
 }
 
 /// Unless precisions are mixed, evaluation looks at a parameter's dtype only to read it: never for an empty input, and
@@ -65,13 +63,14 @@ Three batch_norm(const Tensor& input, const Tensor& weight, const Tensor& bias, 
   require(!training || !is_empty(input), "training needs elements, but the input is {}", input);
   const Operands parameters{weight, bias, mean, var};
   const bool vectorized = std::ranges::all_of(parameters, [](const Tensor* each) { return each->is_contiguous(); });
-  const bool fast = vectorized && contiguous_format(input) && writes_alike(input);
+  const bool fast = vectorized && contiguous_format(input) && writes_contiguously(input);
   const ScalarType dtype = training ? statistics_dtype(input, parameters) : evaluation_dtype(input, parameters, fast);
   for (const Tensor* each : Operands{mean, var}) require_rank(*each, 1, 1, "a running statistic");
   const Tensor output = batch_norm_result(input, vectorized);
   if (!fast) require_copyable_from(input, output.sym_sizes());
   for (const size_t i : {1, 2}) {
-    if (!fast && training && destination(i).defined()) require_no_overlap(destination(), destination(i), Overlap::kPartial);
+    if (!fast && training && destination(i).defined())
+      require_no_overlap(destination(), destination(i), Overlap::kPartial);
   }
   if (!training && destination().defined()) {
     // The other `out=` tensors are left alone, though the fast path asks for their memory.
@@ -151,7 +150,6 @@ Three layer_norm_backward(const Tensor& grad, const Tensor& input, const Sizes& 
 
 void require_groups(const Tensor& input, const SymInt& batch, const SymInt& channels, const SymInt& area,
                     int64_t groups) {
-  
   require(groups > 0 && channels % groups == 0, "{} channels don't split into {} groups", channels, groups);
   if (batch == 0) return;
   require(input.sym_numel().sym_eq(batch * channels * area), "{} doesn't have {} x {} x {} elements", input, batch,
@@ -163,7 +161,9 @@ void require_per_channel(const Tensor& parameter, const SymInt& channels) {
 }
 
 /// Only the CPU has a channels-last kernel.
-MemoryFormat group_norm_format(const Tensor& input) { return on_cpu() ? input.suggest_memory_format() : MemoryFormat::Contiguous; }
+MemoryFormat group_norm_format(const Tensor& input) {
+  return on_cpu() ? input.suggest_memory_format() : MemoryFormat::Contiguous;
+}
 
 Three group_norm(const Tensor& input, const Tensor& weight, const Tensor& bias, const SymInt& batch,
                  const SymInt& channels, const SymInt& area, int64_t groups) {
@@ -181,7 +181,7 @@ Three group_norm_backward(const Tensor& grad, const Tensor& input, const Tensor&
                           int64_t groups, const OutputMask& wanted) {
   require_groups(input, batch, channels, area, groups);
   require_same_dtype(grad, input);
-  if (batch != 0 && !is_empty(input)) {
+  if (batch != 0) {
     require_groups(grad, batch, channels, area, groups);
     require(mean.sym_numel() == batch * groups && rstd.sym_numel() == batch * groups,
             "expected {} statistics, but got {} and {}", batch * groups, mean, rstd);
@@ -191,10 +191,11 @@ Three group_norm_backward(const Tensor& grad, const Tensor& input, const Tensor&
     parameter_dtype(input, {mean, rstd, !weight.defined() && (wanted[1] || wanted[2]) ? input : weight});
   }
   const auto of_parameter = [&] {
-    return weight.defined() && batch != 0 ? row_major_like(weight) : dense({channels}, (weight.defined() ? weight : input).scalar_type());
+    return weight.defined() && batch != 0 ? row_major_like(weight)
+                                          : dense({channels}, (weight.defined() ? weight : input).scalar_type());
   };
-  return {wanted[0] ? like(made_contiguous(input, group_norm_format(input))) : Tensor(), wanted[1] ? of_parameter() : Tensor(),
-          wanted[2] ? of_parameter() : Tensor()};
+  return {wanted[0] ? like(made_contiguous(input, group_norm_format(input))) : Tensor(),
+          wanted[1] ? of_parameter() : Tensor(), wanted[2] ? of_parameter() : Tensor()};
 }
 
 void require_outer_dim(const Tensor& v, int64_t dim) {

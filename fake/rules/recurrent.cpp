@@ -101,7 +101,8 @@ auto gru_cell(const Tensor& input_gates, const Tensor& hidden_gates, const Tenso
 
 auto gru_cell_backward(const Tensor& grad, const Tensor& /*workspace*/, bool has_bias) {
   const Tensor gates = times_wider(grad, kGruGates);
-  return std::tuple{gates, like(gates), row_major_like(grad), bias_gradient(gates, has_bias), bias_gradient(gates, has_bias)};
+  return std::tuple{gates, like(gates), row_major_like(grad), bias_gradient(gates, has_bias),
+                    bias_gradient(gates, has_bias)};
 }
 
 void pack_padded_sequence(const Tensor& input, const Tensor& lengths, bool batch_first) {
@@ -141,7 +142,7 @@ FAKECHECK_RULES(recurrent) {
   rule("_thnn_fused_lstm_cell_backward_impl", lstm_cell_backward).on(at::kCUDA);
   rule("_thnn_fused_gru_cell", gru_cell).on(at::kCUDA);
   rule("_thnn_fused_gru_cell_backward", gru_cell_backward).on(at::kCUDA);
-  rule("_jagged_to_padded_dense_forward", jagged_to_padded);
+  rule("_jagged_to_padded_dense_forward", jagged_to_padded).dtypes(kReals | kB8);
   rule("_padded_dense_to_jagged_forward", padded_to_jagged);
   rule("_pack_padded_sequence", pack_padded_sequence).mixed_devices();
   checked("_pack_padded_sequence.out").mixed_devices().check([](const Tensor& input) {

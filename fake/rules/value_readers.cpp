@@ -4,31 +4,23 @@
 // an op without a gradient passes that key whole and reaches a rule, and one with a gradient is taken apart another
 // way.
 #include <ATen/core/dispatch/Dispatcher.h>
-#include <ATen/ops/empty.h>
+#include <ATen/ops/one_hot_compositeimplicitautograd_dispatch.h>
 #include <torch/library.h>
 
-#include "fake/compat.h"
+#include "fake/mode.h"
 #include "fake/rule.h"
 #include "fake/tensor.h"
 
 namespace fakecheck::fake {
 namespace {
 
-void keep_whole_if_fake(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
-  if (keys.has(kFakeKey)) {
-    op.redispatchBoxed(keys & c10::after_autograd_keyset, stack);
-  } else {
-    op.callBoxedForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd, *stack);
-  }
-}
-
 template <auto kFunction>
-void take_apart_if_fake(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
-  if (!keys.has(kFakeKey)) {
+void take_apart_if_fake(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
+  const size_t count = op.schema().arguments().size();
+  if (!is_fake(torch::jit::peek(*stack, 0, count).toTensor())) {
     op.callBoxedForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd, *stack);
     return;
   }
-  const size_t count = op.schema().arguments().size();
   Results results;
   detail::to_kernel(kFunction)(torch::jit::last(*stack, count), results);
   torch::jit::drop(*stack, count);
@@ -72,15 +64,15 @@ Tensor quantile_out(const Tensor& self, const c10::IValue& q, std::optional<int6
 }
 
 Tensor one_hot(const Tensor& self, int64_t classes) {
-  require_dtype(self, at::kLong, "self");
-  require(classes > 0 || (classes == -1 && !is_empty(self)), "{} can't have {} classes", self, classes);
-  if (classes == -1) refuse_dynamic_shape();
-  return dense(concat(self.sym_sizes(), {classes}), at::kLong);
+  if (classes == -1) return at::compositeimplicitautograd::one_hot(self, classes);
+  require_dtype(self, at::kLong, "the input of one_hot");
+  require(classes > 0, "one_hot needs at least one class, but got {}", classes);
+  return self.new_empty_symint(concat(self.sym_sizes(), {classes}));
 }
 
 /// The values are known, so the result is a constant. It is on the CPU whatever the device.
 Tensor shape_as_tensor(const Tensor& self) {
-  Tensor shape = at::empty({self.dim()}, at::TensorOptions(at::kLong).device(at::kCPU));
+  Tensor shape = self.new_empty({self.dim()}, at::TensorOptions(at::kLong).device(at::kCPU));
   const auto sizes = c10::asIntArrayRefSlowOpt(self.sym_sizes());
   if (!sizes) return shape;
   storage_of(shape).become_constant();
@@ -93,43 +85,42 @@ Tensor advance_sobol_state(const Tensor& state) {
   return state;
 }
 
+Tensor initialize_sobol_state(const Tensor& state) {
+  require_no_internal_overlap(state);
+  return advance_sobol_state(state);
+}
+
 auto draw_sobol(const Tensor& quasi, int64_t count, const Tensor& state, int64_t dimension, int64_t /*drawn*/,
                 std::optional<ScalarType> dtype) {
   require_dtype(quasi, at::kLong, "quasi");
   require_dtype(state, at::kLong, "sobolstate");
-  require_kernel(dtype.value_or(at::kFloat), kFullFloats);
-  return std::tuple{dense({count, dimension}, dtype.value_or(at::kFloat)), like(quasi, MemoryFormat::Contiguous)};
+  require(kFullFloats.has(dtype.value_or(at::kFloat)), "Sobol points must be f32 or f64");
+  return std::tuple{state.new_empty({count, dimension}, dtype.value_or(at::kFloat)),
+                    quasi.clone(MemoryFormat::Contiguous)};
 }
 
-constexpr std::array kQuantiles{"quantile", "quantile.scalar", "nanquantile", "nanquantile.scalar"};
-constexpr std::array kQuantileOuts{"quantile.out", "quantile.scalar_out", "nanquantile.out", "nanquantile.scalar_out"};
+template <auto kFunction>
+void take_apart(torch::Library& library, std::initializer_list<const char*> names) {
+  for (const char* name : names)
+    library.impl(name, torch::CppFunction::makeFromBoxedFunction<&take_apart_if_fake<kFunction>>());
+}
+
+void take_value_readers_apart(torch::Library& library) {
+  take_apart<one_hot>(library, {"one_hot"});
+  take_apart<quantile>(library, {"quantile", "quantile.scalar", "nanquantile", "nanquantile.scalar"});
+  take_apart<quantile_out>(library,
+                           {"quantile.out", "quantile.scalar_out", "nanquantile.out", "nanquantile.scalar_out"});
+  take_apart<shape_as_tensor>(library, {"_shape_as_tensor"});
+  take_apart<draw_sobol>(library, {"_sobol_engine_draw"});
+  take_apart<advance_sobol_state>(library, {"_sobol_engine_ff_", "_sobol_engine_scramble_"});
+  take_apart<initialize_sobol_state>(library, {"_sobol_engine_initialize_state_"});
+}
 
 }  // namespace
 
-FAKECHECK_RULES(value_readers) {
-  rule("one_hot", one_hot);
-  for (const char* name : kQuantiles) rule(name, quantile);
-  for (const char* name : kQuantileOuts) rule(name, quantile_out);
-  rule("_shape_as_tensor", shape_as_tensor);
-  rule("_sobol_engine_draw", draw_sobol);
-  rule("_sobol_engine_ff_ _sobol_engine_scramble_ ", advance_sobol_state);
-  rule("_sobol_engine_initialize_state_", advance_sobol_state).check(require_no_internal_overlap);
-}
-
-TORCH_LIBRARY_IMPL(aten, AutogradCPU, library) {
-  using torch::CppFunction;
-  for (const char* name : {"one_hot", "_shape_as_tensor", "_sobol_engine_draw", "_sobol_engine_ff_",
-                           "_sobol_engine_scramble_", "_sobol_engine_initialize_state_"}) {
-    library.impl(name, CppFunction::makeFromBoxedFunction<&keep_whole_if_fake>());
-  }
-  for (const char* name : kQuantiles)
-    library.impl(name, CppFunction::makeFromBoxedFunction<&take_apart_if_fake<quantile>>());
-  for (const char* name : kQuantileOuts)
-    library.impl(name, CppFunction::makeFromBoxedFunction<&take_apart_if_fake<quantile_out>>());
-}
-
-TORCH_LIBRARY_IMPL(aten, AutogradCUDA, library) {
-  library.impl("_shape_as_tensor", torch::CppFunction::makeFromBoxedFunction<&keep_whole_if_fake>());
-}
+TORCH_LIBRARY_IMPL(aten, AutogradCPU, library) { take_value_readers_apart(library); }
+TORCH_LIBRARY_IMPL(aten, AutogradCUDA, library) { take_value_readers_apart(library); }
+// Inference mode skips the autograd keys.
+TORCH_LIBRARY_IMPL(aten, Fake, library) { take_value_readers_apart(library); }
 
 }  // namespace fakecheck::fake

@@ -7,10 +7,10 @@ namespace {
 bool equal(const Tensor& self, const Tensor& other) {
   if (!std::ranges::equal(self.sym_sizes(), other.sym_sizes())) return false;
   const bool same_elements = self.is_set_to(other) && self.dtype() == other.dtype() && self.is_neg() == other.is_neg();
-  // Only NaN differs from itself.
-  if (same_elements && c10::isIntegralType(self.scalar_type(), /*includeBool=*/true)) return true;
-  require_kernel(common_dtype({self, other}), same_elements ? kNumbers : ~kC32);
-  if (!is_empty(self)) refuse_data_dependent();
+
+  require_kernel(common_dtype({self, other}), same_elements ? kNumbers | kB8 | kWideUnsigned : ~kC32);
+  // A tensor is taken to equal itself, which only a NaN would disprove: LibTorch's attention modules ask this.
+  if (!is_empty(self) && !same_elements) refuse_data_dependent();
   return true;
 }
 

@@ -4,9 +4,13 @@
 namespace fakecheck::fake {
 namespace {
 
+bool are_same_elements(const Tensor& a, const Tensor& b) {
+  return a.is_set_to(b) && a.dtype() == b.dtype() && a.is_neg() == b.is_neg() && a.is_conj() == b.is_conj();
+}
+
 bool equal(const Tensor& self, const Tensor& other) {
   if (!std::ranges::equal(self.sym_sizes(), other.sym_sizes())) return false;
-  const bool same_elements = self.is_set_to(other) && self.dtype() == other.dtype() && self.is_neg() == other.is_neg();
+  const bool same_elements = are_same_elements(self, other);
 
   require_kernel(common_dtype({self, other}), same_elements ? kNumbers | kB8 | kWideUnsigned : ~kC32);
   // A tensor is taken to equal itself, which only a NaN would disprove: LibTorch's attention modules ask this.
@@ -15,7 +19,10 @@ bool equal(const Tensor& self, const Tensor& other) {
 }
 
 bool allclose(const Tensor& self, const Tensor& other, double rtol, double atol, bool equal_nan) {
-  if (!is_empty(self.isclose(other, rtol, atol, equal_nan))) refuse_data_dependent();
+  const bool nan_is_close = equal_nan || c10::isIntegralType(self.scalar_type(), /*includeBool=*/true);
+  const bool is_known =
+      is_empty(self.isclose(other, rtol, atol, equal_nan)) || (nan_is_close && are_same_elements(self, other));
+  if (!is_known) refuse_data_dependent();
   return true;
 }
 

@@ -1,0 +1,70 @@
+// Vector norms, which every other norm of a tensor is made of.
+#include "fake/rules/layers.h"
+
+namespace fakecheck::fake {
+namespace {
+
+constexpr Dtypes kNorms = kFloats | kComplexes | kC32;
+
+using OptionalDims = std::optional<Ints>;
+
+/// No dimensions stand for all.
+DimMask reduced_dims(const Tensor& self, const OptionalDims& dims) {
+  return dims && !dims->empty() ? dim_mask(*dims, self.dim()) : DimMask().set();
+}
+
+/// The dtype that the norm is computed in.
+ScalarType widened(const Tensor& self, std::optional<ScalarType> dtype) {
+  require(self.is_floating_point() || self.is_complex(), "expected floating-point or complex numbers, but got {}", self);
+  if (!dtype) return self.scalar_type();
+  require(c10::isComplexType(*dtype) == self.is_complex() && c10::promoteTypes(self.scalar_type(), *dtype) == *dtype,
+          "{} can't be converted to {} without loss", self, *dtype);
+  return *dtype;
+}
+
+Tensor vector_norm(const Tensor& self, const Scalar& order, const OptionalDims& dims, bool keepdim,
+                   std::optional<ScalarType> given) {
+  require(!order.isComplex(), "the order can't be complex, but is {}", order);
+  const ScalarType dtype = widened(self, given);
+  const DimMask mask = reduced_dims(self, dims);
+  const SymInt count = product(reduced_sizes(self.sym_sizes(), ~mask, false));
+  const double p = order.toDouble();
+  if (p < 0 || p == HUGE_VAL) require(count.sym_ne(0), "the norm of order {} of no elements of {} is undefined", p, self);
+  const Sizes sizes = reduced_sizes(self.sym_sizes(), mask, keepdim);
+  // The norm of one element is its absolute value, which more dtypes have.
+  if (!is_empty(self) && (self.dim() == 0 || count != 1)) require_kernel(dtype, kNorms);
+  if (is_empty(self) && count != 1 && p < 0) require_fits(HUGE_VAL, dtype);
+  if (destination().defined() && count == 1) require_copyable_destination(sizes);
+  return dense(sizes, c10::toRealValueType(dtype));
+}
+
+Tensor norm(const Tensor& self, const std::optional<Scalar>& order, const Ints& dims, bool keepdim) {
+  return vector_norm(self, order.value_or(2), dims, keepdim, std::nullopt);
+}
+
+Tensor norm_in_dtype(const Tensor& self, const std::optional<Scalar>& order, const Ints& dims, bool keepdim,
+                     ScalarType dtype) {
+  // The kernel allocates a result of that dtype, and then demands a real one.
+  require(destination().defined() || !c10::isComplexType(dtype), "dtype can't be complex, but is {}", dtype);
+  return vector_norm(self, order.value_or(2), dims, keepdim, dtype);
+}
+
+/// The sum of powers, before the root that would make it a norm.
+Tensor sum_of_powers(const Tensor& self, const Scalar& order, const OptionalDims& dims, bool keepdim,
+                     std::optional<ScalarType> given) {
+  require_fits(order, at::kDouble);
+  const ScalarType dtype = given.value_or(self.scalar_type());
+  if (!is_empty(self)) require_kernel(dtype, kNorms);
+  return dense(reduced_sizes(self.sym_sizes(), reduced_dims(self, dims), keepdim), c10::toRealValueType(dtype));
+}
+
+}  // namespace
+
+FAKECHECK_RULES(vector_norm) {
+  rule("linalg_vector_norm", vector_norm);
+  rule("norm.ScalarOpt_dim", norm);
+  rule("norm.ScalarOpt_dim_dtype", norm_in_dtype);
+  rule("linalg__powsum", sum_of_powers);
+}
+
+}  // namespace fakecheck::fake

@@ -55,6 +55,21 @@ Args solve_factored(Draw& draw) {
   return completed(draw, {a, pivots(draw, a), b, left});
 }
 
+constexpr const char* kOverwritesInfo = "it reads info back from memory that another result overwrote";
+
+bool shares_info(const Sample& sample) {
+  return any_keyword_tensor(sample, [](const TensorSpec& out) { return out.dtype == Dtype::i32 && out.storage; });
+}
+
+constexpr const char* kLooseBatch = "it steps through an out= tensor's batch by the stride of a dimension of size 1";
+
+bool has_loose_batch(const Sample& sample) {
+  return any_keyword_tensor(sample, [](const TensorSpec& out) {
+    const size_t rank = out.sizes.size();
+    return rank > 3 && out.sizes[rank - 3] == 1 && out.strides[rank - 3] != out.strides[rank - 4];
+  });
+}
+
 bool has_loose_pivots(const Sample& sample) {
   const TensorSpec& pivots = tensor_at(sample, sample.op.find("linalg") == std::string::npos ? 2 : 1);
   const size_t rank = pivots.sizes.size();
@@ -137,14 +152,13 @@ FAKECHECK_OPINFO(linalg) {
      "linalg_det linalg_slogdet _linalg_det _linalg_slogdet linalg_eig "
      "linalg_eigvals _linalg_eigvals matrix_exp linalg_matrix_exp linalg_matrix_sqrth",
      of_squares);
-  op("linalg_ldl_factor linalg_ldl_factor_ex", of_squares)
-      .undefined_when("it reads info back from memory that another result overwrote", [](const Sample& sample) {
-        return any_keyword_tensor(sample, [](const TensorSpec& out) { return out.dtype == Dtype::i32 && out.storage; });
-      });
+  op("linalg_ldl_factor linalg_ldl_factor_ex", of_squares).undefined_when(kOverwritesInfo, shares_info);
   op("linalg_eigh linalg_eigvalsh _linalg_eigh",
      [](Draw& draw) { return completed(draw, {squares(draw), draw.pick({"L", "U"})}); });
   op("linalg_lu linalg_lu_factor linalg_lu_factor_ex _lu_with_info",
-     [](Draw& draw) { return completed(draw, {matrices(draw), !draw.wrong()}); });
+     [](Draw& draw) { return completed(draw, {matrices(draw), !draw.wrong()}); })
+      .undefined_when(kLooseBatch, has_loose_batch)
+      .undefined_when(kOverwritesInfo, shares_info);
   op("geqrf qr svd linalg_svd linalg_svdvals _linalg_svd", of_matrices);
   op("linalg_qr", [](Draw& draw) { return Args{matrices(draw), draw.pick({"reduced", "complete", "r"})}; });
   op("linalg_polar", [](Draw& draw) { return Args{tall(draw)}; });
@@ -171,7 +185,7 @@ FAKECHECK_OPINFO(linalg) {
   op("lu_unpack", [](Draw& draw) {
     const Tensor a = matrices(draw);
     return Args{a, pivots(draw, a), !draw.one_in(4), !draw.one_in(4)};
-  });
+  }).undefined_when(kLooseBatch, has_loose_batch);
   op("orgqr linalg_householder_product", [](Draw& draw) {
     const Tensor a = tall(draw);
     return Args{a, reflectors(draw, a, draw.between(0, a.size(-1)))};

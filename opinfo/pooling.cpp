@@ -27,7 +27,7 @@ Args windowed_backward(Draw& draw) {
   const Args forward = windowed(draw);
   const Tensor grad = draw.results_of(forward_name(draw), forward)[0];
   const Args args = joined({grad}, forward);
-  return draw.has("indices") ? joined(args, {zero_indices(draw, grad.sizes)}) : args;
+  return draw.has("indices") ? joined(args, {unchecked(zero_indices(draw, grad.sizes))}) : args;
 }
 
 Args adaptive(Draw& draw) {
@@ -69,27 +69,32 @@ Entry& sized_by_argument(Entry& entry) {
 }
 
 Entry& backward(Entry& entry) {
-  return entry.undefined_when("it doesn't check that the input has pixels, or the gradient's batch", [](const Sample& sample) {
-    const TensorSpec& grad = tensor_at(sample, 0);
-    const TensorSpec& self = tensor_at(sample, 1);
-    if (grad.sizes.size() != self.sizes.size()) return true;
-    return grad.sizes[0] != self.sizes[0] || (self.numel() == 0 && grad.numel() > 0);
-  });
+  return entry.undefined_when("it doesn't check that the input has pixels, or the gradient's batch",
+                              [](const Sample& sample) {
+                                const TensorSpec& grad = tensor_at(sample, 0);
+                                const TensorSpec& self = tensor_at(sample, 1);
+                                if (grad.sizes.size() != self.sizes.size()) return true;
+                                return grad.sizes[0] != self.sizes[0] || (self.numel() == 0 && grad.numel() > 0);
+                              });
 }
 
 }  // namespace
 
 FAKECHECK_OPINFO(pooling) {
-  op("max_pool1d max_pool2d max_pool3d max_pool1d_with_indices max_pool2d_with_indices avg_pool1d avg_pool2d", windowed);
+  op("max_pool1d max_pool2d max_pool3d max_pool1d_with_indices max_pool2d_with_indices avg_pool1d avg_pool2d",
+     windowed);
   overrunning(op("max_pool3d_with_indices avg_pool3d", windowed));
   backward(op("max_pool2d_with_indices_backward avg_pool2d_backward", windowed_backward));
   backward(overrunning(op("max_pool3d_with_indices_backward avg_pool3d_backward", windowed_backward)));
-  sized_by_argument(op("adaptive_avg_pool1d _adaptive_avg_pool2d _adaptive_avg_pool3d adaptive_max_pool1d adaptive_max_pool2d", adaptive));
+  sized_by_argument(
+      op("adaptive_avg_pool1d _adaptive_avg_pool2d _adaptive_avg_pool3d adaptive_max_pool1d adaptive_max_pool2d",
+         adaptive));
   sized_by_argument(overrunning(op("adaptive_avg_pool2d adaptive_avg_pool3d adaptive_max_pool3d", adaptive)));
   backward(op("_adaptive_avg_pool2d_backward _adaptive_avg_pool3d_backward adaptive_max_pool2d_backward", adaptive));
   backward(overrunning(op("adaptive_avg_pool3d_backward.grad_input adaptive_max_pool3d_backward", adaptive)));
   overrunning(op("fractional_max_pool2d fractional_max_pool3d", fractional)).trusting("output_size");
-  backward(overrunning(op("fractional_max_pool2d_backward fractional_max_pool3d_backward", fractional))).trusting("output_size");
+  backward(overrunning(op("fractional_max_pool2d_backward fractional_max_pool3d_backward", fractional)))
+      .trusting("output_size");
   overrunning(op("max_unpool2d max_unpool3d", unpool));
 }
 

@@ -79,6 +79,8 @@ FAKECHECK_OPINFO(quantization) {
     const Tensor self = draw.sized({draw.size(1), 16 * draw.between(1, 2)}).contiguous();
     const Tensor weight = self.with_size(0, draw.size(1)).as(Dtype::i8);
     return Args{self, weight, draw.sized({weight.size(0)}).contiguous()};
+  }).undefined_when("it loads rows as if they were aligned", [](const Sample& sample) {
+    return std::ranges::any_of(sample.tensors, [](const TensorSpec& each) { return each.offset != 0; });
   });
   op("_convert_weight_to_int4pack_for_cpu", [](Draw& draw) {
     return Args{draw.sized({16 * draw.between(1, 4), 2 * draw.size(1)}).as(Dtype::i32), 2};
@@ -98,7 +100,8 @@ FAKECHECK_OPINFO(quantization) {
     return Args{a, a.with_sizes({a.size(0), 8, 8 * draw.between(1, 2)})};
   });
   op("_saturate_weight_to_fp16", [](Draw& draw) { return Args{unchecked(draw.sized({draw.size(), draw.size()}))}; });
-  op("fbgemm_linear_quantize_weight fbgemm_pack_gemm_matrix_fp16", [](Draw& draw) { return Args{unchecked(draw.sized({draw.size(1), draw.size(1)}))}; });
+  op("fbgemm_linear_quantize_weight fbgemm_pack_gemm_matrix_fp16",
+     [](Draw& draw) { return Args{unchecked(draw.sized({draw.size(1), draw.size(1)}))}; });
   op("fbgemm_pack_quantized_matrix fbgemm_pack_quantized_matrix.KN", [](Draw& draw) {
     const Tensor weight = unchecked(draw.sized({draw.size(1), draw.size(1)}).as(Dtype::i8));
     return draw.has("K") ? Args{weight, weight.size(1), weight.size(0)} : Args{weight};

@@ -17,11 +17,11 @@ Args cell(Draw& draw) {
   const Tensor input = draw.sized({draw.size(), draw.size(1)});
   const int64_t hidden = draw.size(1, 3);
   const int64_t rows = gates_of(draw) * hidden;
-  const Arg bias = draw.maybe(draw.sized({rows}));
+  const Arg bias = draw.maybe(unchecked(draw.sized({rows})));
   return {input,
           states(draw, unchecked(draw.sized({input.size(0), hidden}))),
-          draw.sized({rows, input.size(1)}),
-          draw.sized({rows, hidden}),
+          unchecked(draw.sized({rows, input.size(1)})),
+          unchecked(draw.sized({rows, hidden})),
           bias,
           bias};
 }
@@ -39,10 +39,12 @@ Tensor counts(Draw& draw, const Shape& numbers) {
 
 int64_t total(const Shape& numbers) { return std::accumulate(numbers.begin(), numbers.end(), int64_t{0}); }
 
-/// oneDNN's LSTM checks no sizes, and whether those of a packed sequence are right rests on its batch sizes.
+/// oneDNN's LSTM checks no sizes, a GRU indexes its gates without counting them, and whether the sizes of a packed
+/// sequence are right rests on its batch sizes.
 Args network(Draw& draw) {
   const auto tensor = [&](const Shape& sizes) {
-    return draw.name_has("lstm") ? draw.sized(sizes).trusted() : draw.has("batch_sizes") ? unchecked(draw.sized(sizes)) : draw.sized(sizes);
+    if (draw.name_has("lstm")) return draw.sized(sizes).trusted();
+    return draw.has("batch_sizes") || draw.name_has("gru") ? unchecked(draw.sized(sizes)) : draw.sized(sizes);
   };
   const Shape n = draw.shape({.min_rank = 4, .max_rank = 4, .min_size = 1, .max_size = 3});
   const auto [steps, batch, features, hidden] = std::array{n[0], n[1], n[2], n[3]};
@@ -114,7 +116,7 @@ Args packed(Draw& draw) {
   const Shape sizes = descending(draw, steps, batch);
   // Whether the data fits the batch sizes rests on their values.
   const Tensor data = unchecked(draw.sized(concat({total(sizes)}, features)));
-  
+
   if (draw.name_has("backward")) return {data, padded, counts(draw, sizes), batch_first};
   return {data, counts(draw, sizes), batch_first, 0, draw.pick<int64_t>({-1, steps + 1})};
 }
@@ -133,8 +135,10 @@ Args jagged(Draw& draw) {
   Shape starts{0};
   for (const int64_t length : draw.ints(draw.size(1, 3), 0, longest)) starts.push_back(starts.back() + length);
   const std::vector offsets{counts(draw, starts)};
-  if (draw.has("max_lengths")) return {unchecked(draw.sized(concat({starts.back()}, features))), offsets, Shape{longest}};
-  return {unchecked(draw.sized(concat({std::ssize(starts) - 1, longest}, features))), offsets, draw.maybe(starts.back())};
+  if (draw.has("max_lengths"))
+    return {unchecked(draw.sized(concat({starts.back()}, features))), offsets, Shape{longest}};
+  return {unchecked(draw.sized(concat({std::ssize(starts) - 1, longest}, features))), offsets,
+          draw.maybe(starts.back())};
 }
 
 }  // namespace

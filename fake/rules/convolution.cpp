@@ -220,7 +220,7 @@ void require_gradient_dtypes(const Lowered& call, const Tensor& grad, const Outp
   using enum ConvBackend;
   require_same_dtype(grad, call.input);
   if (is_mkldnn(call.backend)) {
-    require_convertible(call.weight, grad.scalar_type());
+    if (wanted[0]) require_convertible(call.weight, grad.scalar_type());
   } else if (wanted[0] || (call.backend != Slow2d && call.backend != Slow3d)) {
     require_same_dtype(grad, call.weight);
   }

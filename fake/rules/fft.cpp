@@ -17,7 +17,8 @@ Tensor transformed(const Tensor& self, SizesRef sizes, const Ints& dims, ScalarT
   std::iota(order.begin(), order.end(), 0);
   // Not a stable partition, and the order that it leaves decides between equal strides.
   auto* const signal = std::partition(order.begin(), order.end(), [&](int64_t d) { return !mask[d]; });
-  std::stable_sort(order.begin(), signal, [&](int64_t a, int64_t b) { return self.sym_stride(a) > self.sym_stride(b); });
+  std::stable_sort(order.begin(), signal,
+                   [&](int64_t a, int64_t b) { return self.sym_stride(a) > self.sym_stride(b); });
   std::ranges::copy(dims, signal);
   std::ranges::reverse(order);
   return strided(sizes, strides_in_order(sizes, order), dtype);
@@ -47,8 +48,9 @@ Tensor complex_to_complex(const Tensor& self, const Ints& dims) {
 Tensor real_to_complex(const Tensor& self, const Ints& dims, int64_t /*normalization*/, bool onesided) {
   require(self.is_floating_point(), "expected real numbers, but got {}", self);
   require_signal(self, dims, kFullFloats);
-  if (!onesided && destination().defined()) require_dtype(destination(), kComplexes | kC32, "out");
   const SymInt length = self.sym_size(dims.back());
+  // The other half is mirrored in `out` itself.
+  if (!onesided && length > 2 && destination().defined()) require_dtype(destination(), kComplexes | kC32, "out");
   const Sizes sizes = with_size(self.sym_sizes(), dims.back(), onesided ? length / 2 + 1 : length);
   return transformed(self, sizes, by_stride(self, dims, 1), c10::toComplexType(self.scalar_type()));
 }

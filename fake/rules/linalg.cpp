@@ -108,6 +108,7 @@ Three unpacked(const Tensor& a, bool data, bool pivots) {
 
 Three lu(const Tensor& a, bool pivot) {
   lu_factor(a, pivot);
+  require_copyable_destination(a.sym_sizes(), a.sym_size(-2) > a.sym_size(-1) ? 1 : 2);  // it factors into the larger
   return unpacked(a, true, pivot);
 }
 
@@ -128,7 +129,7 @@ Tensor solution(SizesRef sizes, const Tensor& b, bool left) {
   const bool is_proxied =
       out.defined() && same_sizes(out.sym_sizes(), sizes) && !same_sizes(out.sym_strides(), result.sym_strides());
   if (is_proxied || is_empty(result)) return result;
-  require_copyable_from(b, sizes);
+  if (sizes.size() > 1) require_copyable_from(b, sizes);
   const Tensor& written = out.defined() ? out : result;
   if (!left && result.is_complex() && written.is_complex()) written._set_conj(true);
   return result;
@@ -204,7 +205,7 @@ Three ldl_factor(const Tensor& a) {
 
 Tensor ldl_solve(const Tensor& a, const Tensor& pivots, const Tensor& b) {
   require_inexact(a);
-  Tensor result = column_major(solution_sizes(a, b), b.scalar_type());
+  Tensor result = solution(solution_sizes(a, b), b, true);
   require_sizes(pivots, leading(a, 1), "the pivots");
   require_dtype(pivots, kInts, "the pivots");
   if (is_empty(a)) return result;
@@ -348,15 +349,15 @@ auto lstsq(const Tensor& a, const Tensor& b, std::optional<double> /*rcond*/, st
   require_rank(b, std::max<int64_t>(a.dim() - 1, 1), a.dim(), "b");
   require_same_dtype(a, b);
   const bool vectors = holds_vectors(a, b);
-  if (b.dim() < a.dim())
-    broadcast_sizes(batch_of(a), leading(b, 1));  // as vectors, even if it then takes them for matrices
+
   const Sizes right = vectors ? concat(b.sym_sizes(), {1}) : sizes_of(b);
   require(right[right.size() - 2] == a.sym_size(-2), "the system {} doesn't fit the right-hand side {}", a, b);
   const std::string_view driver = given.value_or(on_cpu() ? "gelsy" : "gels");
   const bool by_svd = driver == "gelsd" || driver == "gelss";
   require(by_svd || driver == "gels" || driver == "gelsy", "driver can't be '{}'", driver);
   require_kernel(a.scalar_type(), kLapack);
-  const Sizes batch = broadcast_sizes(batch_of(a), SizesRef(right).slice(0, right.size() - 2));
+  // A `b` of fewer dimensions is broadcast as vectors, even where it is then taken for matrices.
+  const Sizes batch = broadcast_sizes(batch_of(a), leading(b, b.dim() < a.dim() ? 1 : 2));
   const bool has_residuals = a.sym_size(-2) > a.sym_size(-1) && driver != "gelsy";
 
   // The solution is the first rows of a buffer that also held `b`.
@@ -379,7 +380,12 @@ Tensor cross(const Tensor& self, const Tensor& other, int64_t dim) {
   require(size_at(self, dim) == 3 && size_at(other, dim) == 3, "dimension {} of {} and {} must have size 3", dim, self,
           other);
   require_same_dtype(self, other);
-  return dense(broadcast_sizes(self.sym_sizes(), other.sym_sizes()), self.scalar_type());
+  const Sizes sizes = broadcast_sizes(self.sym_sizes(), other.sym_sizes());
+  require_copyable_destination(sizes);
+  if (destination().defined()) {
+    for (const Tensor& each : {self, other}) require_no_overlap(destination(), each, Overlap::kAny);
+  }
+  return dense(sizes, self.scalar_type());
 }
 
 /// Whether a factorization failed rests on the data, so a fake one succeeds.
@@ -423,7 +429,7 @@ FAKECHECK_RULES(linalg) {
   rule("linalg_matrix_exp", matrix_exp);
   rule("linalg_matrix_sqrth", matrix_sqrth);
   lapack("linalg_lstsq", lstsq, Cast::kSafe);
-  rule("linalg_cross", cross).dtypes(kNumbers).writes({.overlap = Overlap::kAny});
+  rule("linalg_cross", cross).dtypes(kNumbers);
   rule("_linalg_check_errors", check_errors);
 }
 

@@ -155,7 +155,7 @@ Tensor nll_loss_backward(const Tensor& grad, const Tensor& self, const Tensor& t
 auto nll_loss2d(const Tensor& self, const Tensor& target, const Tensor& weight, int64_t reduction) {
   require_rank(self, 4, 4, "the input");
   require_sizes(target, concat(leading(self, 3), trailing(self, 2)), "the target");
-  require_dtype(target, at::kLong, "the target");
+  if (!is_empty(target) || !reduces(reduction)) require_dtype(target, at::kLong, "the target");
   require_class_weights(self, weight, self.sym_size(1));
   // With no targets to reduce, the kernel only fills the loss, whatever its dtype.
   const ScalarType dtype = unless_unwritten(self.scalar_type(), is_empty(target) && reduces(reduction));
@@ -196,9 +196,10 @@ Tensor multi_margin_loss(const Tensor& self, const Tensor& target, const Scalar&
   require(target.dim() <= 1 && target.sym_numel() == samples, "expected {} targets, but got {}", samples, target);
   if (weight.defined()) {
     require_rank(weight, 0, 1, "the weight");
-    require_class_weights(self, weight, size_at(self, -1));
+    require_class_weights(is_empty(self) ? weight : self, weight, size_at(self, -1));
   }
-  return dense(reduces(reduction) ? SizesRef() : target.sym_sizes(), self.scalar_type());
+  return dense(reduces(reduction) ? SizesRef() : target.sym_sizes(),
+               unless_unwritten(self.scalar_type(), is_empty(self)));
 }
 
 Tensor multi_margin_loss_backward(const Tensor& grad, const Tensor& self, const Tensor& target, const Scalar& p,
@@ -216,7 +217,8 @@ auto multilabel_margin_loss(const Tensor& self, const Tensor& target, int64_t re
           "the target {} doesn't fit the input {}", target, self);
   require_contiguous_destination(target.sym_sizes(), 1);
   const ScalarType dtype = self.scalar_type();
-  return std::tuple{dense(reduces(reduction) || self.dim() < 2 ? SizesRef() : leading(self, 1), dtype),
+  const bool single = reduces(reduction) || self.dim() < 2;
+  return std::tuple{dense(single ? SizesRef() : leading(self, 1), unless_unwritten(dtype, is_empty(self))),
                     dense(target.sym_sizes(), dtype)};
 }
 
@@ -227,7 +229,8 @@ Tensor multilabel_margin_loss_backward(const Tensor& grad, const Tensor& self, c
   if (!is_empty(self)) {
     require_same_dtype(grad, self);
     require_same_dtype(is_target, self);
-    if (loss.dim() == 1) require_sizes(grad, loss.sym_sizes(), "grad_output");
+    if (loss.dim() == 1 && (grad.dim() > 0 || loss.sym_size(0) != 1))
+      require_sizes(grad, loss.sym_sizes(), "grad_output");
     require_contiguous_destination(self.sym_sizes());
   }
   return dense(self.sym_sizes(), unless_unwritten(self.scalar_type(), is_empty(self)));

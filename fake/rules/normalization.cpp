@@ -65,12 +65,11 @@ Three batch_norm(const Tensor& input, const Tensor& weight, const Tensor& bias, 
   const bool vectorized = std::ranges::all_of(parameters, [](const Tensor* each) { return each->is_contiguous(); });
   const bool fast = vectorized && contiguous_format(input) && writes_contiguously(input);
   const ScalarType dtype = training ? statistics_dtype(input, parameters) : evaluation_dtype(input, parameters, fast);
-  for (const Tensor* each : Operands{mean, var}) require_rank(*each, 1, 1, "a running statistic");
+  for (const Tensor* each : fast ? Operands{mean, var} : parameters) require_rank(*each, 1, 1, "a parameter");
   const Tensor output = batch_norm_result(input, vectorized);
-  if (!fast) require_copyable_from(input, output.sym_sizes());
-  for (const size_t i : {1, 2}) {
-    if (!fast && training && destination(i).defined())
-      require_no_overlap(destination(), destination(i), Overlap::kPartial);
+  if (!fast && destination().defined()) {
+    const Operands read{input, weight, bias, training ? destination(1) : mean};
+    for (const Tensor* each : read) require_copyable_from(*each, output.sym_sizes());
   }
   if (!training && destination().defined()) {
     // The other `out=` tensors are left alone, though the fast path asks for their memory.
@@ -79,7 +78,7 @@ Three batch_norm(const Tensor& input, const Tensor& weight, const Tensor& bias, 
       require_dtype(destination(i), dtype, "a statistic");
       require_rank(destination(i), 1, 1, "a statistic");
     }
-    return {like(output, unless_unwritten(output.scalar_type(), is_empty(input))), {}, {}};
+    return {like(output, unless_unwritten(output.scalar_type(), fast && is_empty(input))), {}, {}};
   }
   const Sizes saved{training || !on_cpu() ? input.sym_sizes()[1] : 0};
   return {output, dense(saved, dtype), dense(saved, dtype)};
@@ -172,7 +171,9 @@ Three group_norm(const Tensor& input, const Tensor& weight, const Tensor& bias, 
   require_per_channel(weight, channels);
   require_per_channel(bias, channels);
   if (batch != 0) require_kernel(input.scalar_type(), kFloats);
-  const ScalarType dtype = parameter_dtype(input, {weight, bias});
+  // With no batch it checks the parameters only if the first one mixes precisions.
+  const bool reads = batch != 0 || !weight.defined() || weight.scalar_type() != input.scalar_type();
+  const ScalarType dtype = reads ? parameter_dtype(input, {weight, bias}) : input.scalar_type();
   return {like(input, group_norm_format(input)), dense({batch, groups}, dtype), dense({batch, groups}, dtype)};
 }
 
@@ -224,6 +225,8 @@ Tensor renorm(const Tensor& self, const Scalar& p, int64_t dim, const Scalar& li
   require_rank(self, 2, INT64_MAX, "the input");
   wrap_dim(dim, self);
   require_dtype(self, kFloats | kComplexes, "the input");
+  require_copyable_destination(self.sym_sizes());
+  require_copyable_from(self, self.sym_sizes());
   return row_major_like(self);
 }
 
@@ -242,7 +245,7 @@ FAKECHECK_RULES(normalization) {
   rule("native_group_norm_backward", group_norm_backward);
   rule("_weight_norm_interface", weight_norm).dtypes(kFloats);
   rule("_weight_norm_interface_backward", weight_norm_backward).dtypes(kFloats, 1);
-  rule("renorm", renorm).writes({.overlap = Overlap::kPartial});
+  rule("renorm", renorm);
 }
 
 }  // namespace fakecheck::fake

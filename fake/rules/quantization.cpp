@@ -54,7 +54,9 @@ auto learnable_per_tensor_backward(const Tensor& grad, const Tensor& self, const
   require(lowest <= 0 && highest >= 0, "the levels from {} to {} must include 0", lowest, highest);
   require(grad.sym_numel() == self.sym_numel(), "{} and {} differ in their number of elements", grad, self);
   if (is_empty(self)) return std::tuple{self, scale, zero_point};
-  return std::tuple{like(self, at::kFloat), dense({1}, at::kFloat), dense({1}, at::kFloat)};
+  const Tensor both = elementwise({self, grad}, at::kFloat);
+  return std::tuple{same_sizes(both.sym_sizes(), self.sym_sizes()) ? like(self, at::kFloat) : both,
+                    dense({1}, at::kFloat), dense({1}, at::kFloat)};
 }
 
 void require_channels(const Tensor& self, const Tensor& scale, const Tensor& zero_point, int64_t axis) {
@@ -65,7 +67,7 @@ void require_channels(const Tensor& self, const Tensor& scale, const Tensor& zer
 
 auto per_channel(const Tensor& self, const Tensor& scale, const Tensor& zero_point, int64_t axis, int64_t lowest,
                  int64_t highest) {
-  require_dtype(scale, self.scalar_type() == at::kBFloat16 ? kBF16 | at::kFloat : Dtypes(at::kFloat), "scale");
+  require_dtype(scale, at::kFloat, "scale");
   require_dtype(zero_point, kF16 | at::kFloat | at::kInt, "zero_point");
   require_channels(self, scale, zero_point, axis);
   require_levels(lowest, highest);

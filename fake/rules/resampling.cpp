@@ -17,7 +17,8 @@ Tensor upsample(const Tensor& self, const Sizes& extent) {
   const Sizes sizes = upsampled_sizes(self.sym_sizes(), extent, kSpatial);
   require_image(self, kSpatial);
   // The iterator sees the input with strides of 0 across the pixels, so it finds an overlap only if there is one pixel.
-  if (destination().defined() && product(extent) == 1) require_copyable_from(view_of(self, sizes, self.sym_strides(), self.sym_storage_offset()), sizes);
+  if (kSpatial == 1 && destination().defined() && extent[0] == 1)
+    require_copyable_from(view_of(self, sizes, self.sym_strides(), self.sym_storage_offset()), sizes);
   return in_format_of(self, sizes);
 }
 

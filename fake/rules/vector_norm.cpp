@@ -15,7 +15,8 @@ DimMask reduced_dims(const Tensor& self, const OptionalDims& dims) {
 
 /// The dtype that the norm is computed in.
 ScalarType widened(const Tensor& self, std::optional<ScalarType> dtype) {
-  require(self.is_floating_point() || self.is_complex(), "expected floating-point or complex numbers, but got {}", self);
+  require(self.is_floating_point() || self.is_complex(), "expected floating-point or complex numbers, but got {}",
+          self);
   if (!dtype) return self.scalar_type();
   require(c10::isComplexType(*dtype) == self.is_complex() && c10::promoteTypes(self.scalar_type(), *dtype) == *dtype,
           "{} can't be converted to {} without loss", self, *dtype);
@@ -29,10 +30,11 @@ Tensor vector_norm(const Tensor& self, const Scalar& order, const OptionalDims& 
   const DimMask mask = reduced_dims(self, dims);
   const SymInt count = product(reduced_sizes(self.sym_sizes(), ~mask, false));
   const double p = order.toDouble();
-  if (p < 0 || p == HUGE_VAL) require(count.sym_ne(0), "the norm of order {} of no elements of {} is undefined", p, self);
+  if (p < 0 || p == HUGE_VAL)
+    require(count.sym_ne(0), "the norm of order {} of no elements of {} is undefined", p, self);
   const Sizes sizes = reduced_sizes(self.sym_sizes(), mask, keepdim);
   // The norm of one element is its absolute value, which more dtypes have.
-  if (!is_empty(self) && (self.dim() == 0 || count != 1)) require_kernel(dtype, kNorms);
+  if (!is_empty(self) && ((self.dim() == 0 && dims && !dims->empty()) || count != 1)) require_kernel(dtype, kNorms);
   if (is_empty(self) && count != 1 && p < 0) require_fits(HUGE_VAL, dtype);
   if (destination().defined() && count == 1) require_copyable_destination(sizes);
   return dense(sizes, c10::toRealValueType(dtype));
@@ -53,8 +55,10 @@ Tensor norm_in_dtype(const Tensor& self, const std::optional<Scalar>& order, con
 Tensor sum_of_powers(const Tensor& self, const Scalar& order, const OptionalDims& dims, bool keepdim,
                      std::optional<ScalarType> given) {
   require_fits(order, at::kDouble);
-  const ScalarType dtype = given.value_or(self.scalar_type());
+  ScalarType dtype = given.value_or(self.scalar_type());
+  if (self.is_complex()) dtype = c10::toComplexType(dtype);
   if (!is_empty(self)) require_kernel(dtype, kNorms);
+  if (!given && c10::isIntegralType(dtype, /*includeBool=*/true)) dtype = at::kLong;
   return dense(reduced_sizes(self.sym_sizes(), reduced_dims(self, dims), keepdim), c10::toRealValueType(dtype));
 }
 

@@ -14,7 +14,7 @@ Tensor guessed(const Draw& draw, const Parameter& parameter) {
   return {{0}, holds_indices ? Dtype::i64 : draw.dtype()};
 }
 
-TensorRef add_one(Draw& draw, Sample& sample, Tensor tensor, bool exact) {
+TensorRef add_one(Draw& draw, Sample& sample, Tensor tensor, bool exact, bool& resizes) {
   using enum Dtype;
   // A larger result is left for the kernel to make room for.
   constexpr int64_t kMostElements = 1 << 16;
@@ -23,8 +23,10 @@ TensorRef add_one(Draw& draw, Sample& sample, Tensor tensor, bool exact) {
     tensor.sizes = draw.one_in(3) ? draw.shape({.max_rank = 3}) : Shape{0};
   if (!exact && draw.wrong(8)) tensor.dtype = draw.pick({f64, f32, i64, c64, b8, f16, i32, c128});
   sample.tensors.push_back(lay_out(draw, tensor, draw_arrangement(draw), /*written=*/true));
-  // A kernel that resizes memory that it also reads may read what it has freed, so only one that fits shares any.
-  if (!exact && tensor.sizes == result_sizes && tensor.numel() > 0 && draw.wrong(12)) share_memory(draw, sample);
+  // A kernel that resizes memory that it also reads may read what it has freed, so memory is shared only while
+  // every `out=` tensor fits.
+  resizes = resizes || tensor.sizes != result_sizes;
+  if (!exact && !resizes && tensor.numel() > 0 && draw.wrong(12)) share_memory(draw, sample);
   return {sample.tensors.size() - 1};
 }
 
@@ -35,9 +37,10 @@ void add_out_tensors(Draw& draw, Sample& sample, const std::vector<Tensor>& resu
   const int64_t lists = std::ranges::count_if(parameters, [](const Parameter& each) { return each.out && each.list; });
   const int64_t singles = std::ranges::count_if(parameters, &Parameter::out) - lists;
   size_t next = 0;
+  bool resizes = false;
   const auto add_next = [&](const Parameter& parameter) {
     const size_t index = next++;
-    return add_one(draw, sample, index < results.size() ? results[index] : guessed(draw, parameter), exact);
+    return add_one(draw, sample, index < results.size() ? results[index] : guessed(draw, parameter), exact, resizes);
   };
   for (const Parameter& parameter : parameters) {
     if (!parameter.out) continue;

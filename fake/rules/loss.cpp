@@ -155,7 +155,9 @@ Tensor nll_loss_backward(const Tensor& grad, const Tensor& self, const Tensor& t
 auto nll_loss2d(const Tensor& self, const Tensor& target, const Tensor& weight, int64_t reduction) {
   require_rank(self, 4, 4, "the input");
   require_sizes(target, concat(leading(self, 3), trailing(self, 2)), "the target");
-  if (!is_empty(target) || !reduces(reduction)) require_dtype(target, at::kLong, "the target");
+  // The kernel admits u8 targets, but then reads them as i64.
+  const bool reads = !is_empty(target) || !reduces(reduction);
+  require_dtype(target, reads ? Dtypes(at::kLong) : Dtypes(at::kLong) | at::kByte, "the target");
   require_class_weights(self, weight, self.sym_size(1));
   // With no targets to reduce, the kernel only fills the loss, whatever its dtype.
   const ScalarType dtype = unless_unwritten(self.scalar_type(), is_empty(target) && reduces(reduction));

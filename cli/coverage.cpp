@@ -1,5 +1,6 @@
 #include "reports/coverage.h"
 
+#include "cli/output.h"
 #include "cli/setup.h"
 #include "samples/files.h"
 

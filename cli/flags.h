@@ -14,10 +14,13 @@ struct Flags {
   std::vector<std::string> dtypes;
   uint64_t seed = 0;
   std::optional<int64_t> samples;
+  std::vector<std::string> examples;
 
   std::string subject = "fake";
   std::string device = "cpu";
   std::vector<std::string> load;
+  std::vector<std::string> imports;
+  std::string python;
 
   std::string strides = "significant";
   std::vector<std::string> ignored_kinds;
@@ -35,6 +38,9 @@ struct Flags {
 
   bool check = false;
   bool prune = false;
+  bool audit = false;
+  std::string since;
+  std::string emit;
 
   std::string file;
 };
@@ -43,6 +49,8 @@ enum ExitCode : uint8_t { kPassed = 0, kFailed = 1, kBadInput = 2, kIncomplete =
 
 ExitCode run(const Flags& flags);
 ExitCode regen(const Flags& flags);
+ExitCode audit(const Flags& flags);
+ExitCode regen_audit(const Flags& flags);
 ExitCode samples(const Flags& flags);
 ExitCode observe(const Flags& flags);
 ExitCode replay(const Flags& flags);

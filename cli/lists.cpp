@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "cli/setup.h"
+#include "cli/output.h"
 #include "reports/escape.h"
 #include "samples/bad_input.h"
 #include "samples/files.h"

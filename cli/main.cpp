@@ -22,6 +22,7 @@ void selection(CLI::App& app, Flags& flags) {
   repeatable(app, "--op", flags.ops, "GLOB",
              "Overloads, such as add.Tensor or 'aten::conv*'; @FILE reads them (default: all of aten)");
   repeatable(app, "--dtype", flags.dtypes, "LIST", "Dtypes, such as f32,bf16 (default: all)")->delimiter(',');
+  repeatable(app, "--examples", flags.examples, "FILE", "Valid calls to vary, for ops whose schema is not enough");
   app.add_option("--seed", flags.seed, "The seed of the samples (default: 0)")
       ->check(CLI::NonNegativeNumber.description(""));
   app.add_option("--samples", flags.samples, "Samples for each overload and dtype (default: 20)")
@@ -31,13 +32,16 @@ void selection(CLI::App& app, Flags& flags) {
 void kernels(CLI::App& app, Flags& flags) {
   app.add_option("--device", flags.device, "The device of the tensors (default: cpu)");
   repeatable(app, "--load", flags.load, "LIB.so", "A library of ops, rules or entries to load first");
+  repeatable(app, "--import", flags.imports, "MODULE",
+             "A Python module or file to import first; makes python the default subject");
+  app.add_option("--python", flags.python, "The Python whose torch the Python subjects use")->type_name("PATH");
   app.add_option("--timeout", flags.timeout, "Seconds after which a sample counts as a hang (default: 20)")
       ->check(CLI::Range(0.001, 1e6).description(""));
 }
 
 void subject(CLI::App& app, Flags& flags) {
   app.add_option("--subject", flags.subject, "What answers the samples (default: fake)")
-      ->check(CLI::IsMember({"fake", "meta", "real"}));
+      ->check(CLI::IsMember({"fake", "meta", "python", "python-meta", "real"}));
   kernels(app, flags);
 }
 
@@ -75,6 +79,17 @@ void jobs(CLI::App& app, Flags& flags) {
 void regen_flags(CLI::App& app, Flags& flags) {
   app.add_flag("--check", flags.check, "Write nothing, and exit 1 if the list would change");
   app.add_flag("--prune", flags.prune, "Only remove and narrow lines");
+  app.add_flag("--audit", flags.audit, "Rewrite the list of known audit findings");
+}
+
+void since(CLI::App& app, Flags& flags) {
+  app.add_option("--since", flags.since, "Report only what is new or changed since this audit's JSON")
+      ->type_name("FILE");
+}
+
+void emit(CLI::App& app, Flags& flags) {
+  app.add_option("--emit", flags.emit, "Print a standalone program for each sample")
+      ->check(CLI::IsMember({"python", "cpp"}));
 }
 
 void sample_file(CLI::App& app, Flags& flags) {
@@ -98,13 +113,17 @@ std::vector<Command> commands() {
        "Rewrite the list so that the selection passes",
        regen,
        {selection, subject, checks, list, jobs, regen_flags}},
+      {"audit",
+       "Decide by experiment which ops rest on data, and check their tags",
+       audit,
+       {selection, subject, list, reports, since, jobs}},
       {"coverage",
        "Say how each overload is answered, and what its samples cover",
        coverage,
        {selection, subject, json, jobs}},
       {"samples", "Print the generated samples as JSON Lines", samples, {selection, kernels, jobs}},
       {"observe", "Print a subject's answer to each sample or program in a file", observe, {subject, sample_file}},
-      {"replay", "Compare on the samples in a file, and explain", replay, {subject, checks, sample_file}},
+      {"replay", "Compare on the samples in a file, and explain", replay, {subject, checks, emit, sample_file}},
   };
 }
 
@@ -125,7 +144,11 @@ int parse_and_run(int argc, char** argv) {
     return app.exit(error) == 0 ? kPassed : kBadInput;
   }
   for (const Command& command : all) {
-    if (app.got_subcommand(command.name)) return command.function(flags);
+    if (!app.got_subcommand(command.name)) continue;
+    const CLI::Option* subject = app.get_subcommand(command.name)->get_option_no_throw("--subject");
+    const bool wants_python = !flags.imports.empty() || !flags.python.empty();
+    if (wants_python && (subject == nullptr || subject->empty())) flags.subject = "python";
+    return command.function(flags);
   }
   std::cerr << app.help();
   return kBadInput;

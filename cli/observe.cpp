@@ -1,26 +1,48 @@
 #include <fmt/format.h>
 
+#include "cli/output.h"
 #include "cli/setup.h"
+#include "samples/bad_input.h"
 #include "samples/codec.h"
 #include "samples/files.h"
 
 namespace fakecheck::cli {
 
 ExitCode observe(const Flags& flags) {
+  // Whoever writes to standard input may be waiting for each answer.
+  const size_t batch_size = flags.file == "-" ? 1 : 64;
   const Setup setup(flags, Setup::Cpu::kNative);
   const std::shared_ptr<Subject> subject = setup.subject(/*careful=*/true);
+  std::vector<Sample> batch;
+  const auto flush = [&] {
+    const std::vector<Observation> answers = subject->observe_all(batch);
+    std::string lines;
+    for (size_t i = 0; i < batch.size(); ++i) lines += encode(answers[i], batch[i].id) + "\n";
+    batch.clear();
+    print(lines);
+  };
   const auto answer = Overloaded{
-      [&](const Sample& sample) { print(encode(subject->observe(sample), sample.id) + "\n"); },
+      [&](Sample sample) {
+        batch.push_back(std::move(sample));
+        if (batch.size() == batch_size) flush();
+      },
       [&](const Program& program) {
+        flush();
         size_t call = 0;
         subject->observe(program, [&](const Observation& observation) {
           print(encode(observation, fmt::format("{}/{}", program.id, call++)) + "\n");
         });
       },
   };
-  each_record_line(flags.file, [&](std::string_view line, size_t number) {
-    std::visit(answer, decode_record(line, std::to_string(number)));
-  });
+  try {
+    each_record_line(flags.file, [&](std::string_view line, size_t number) {
+      std::visit(answer, decode_record(line, std::to_string(number)));
+    });
+  } catch (const BadInput&) {
+    flush();
+    throw;
+  }
+  flush();
   return kPassed;
 }
 

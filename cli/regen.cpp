@@ -6,6 +6,7 @@
 namespace fakecheck::cli {
 
 ExitCode regen(const Flags& flags) {
+  if (flags.audit) return regen_audit(flags);
   const Setup setup(flags);
   const RunInfo run = setup.run_info();
   const auto path = list_path(flags, run.torch_version, run.list_name());

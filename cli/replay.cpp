@@ -1,36 +1,59 @@
 #include <fmt/format.h>
 
+#include "cli/output.h"
 #include "cli/setup.h"
 #include "reports/escape.h"
-#include "reports/terminal.h"
+#include "reports/repro.h"
 #include "samples/bad_input.h"
-#include "samples/codec.h"
-#include "samples/files.h"
+#include "samples/notation.h"
 
 namespace fakecheck::cli {
+namespace {
+
+std::string verdict_text(const Failure& outcome) {
+  const std::optional<Kind> kind = outcome.verdict.mismatch;
+  const Sample& sample = outcome.sample;
+  return printable(fmt::format("{} {} {{{}}}: {}", kind ? "FAIL" : "PASS", sample.op, name_of(sample.filed_dtype()),
+                               kind ? name_of(*kind) : "agrees")) +
+         "\n" + explanation(outcome, "sample");
+}
+
+/// A form feed separates the programs. Both languages take it for white space.
+std::string program_text(const Flags& flags, const Failure& outcome, const Schema& schema, bool first) {
+  const ReproOptions options{flags.subject, flags.device, flags.load, flags.imports};
+  return (first ? "" : "\f\n") +
+         (flags.emit == "python" ? python_repro(outcome, schema, options) : cpp_repro(outcome, schema, options));
+}
+
+}  // namespace
 
 ExitCode replay(const Flags& flags) {
+  if (flags.emit == "python" && flags.subject == "fake")
+    throw BadInput(
+        "our fake tensors have no Python interface. Use --emit cpp, or name a Python subject with --subject");
+  if (flags.emit == "cpp" && flags.subject.starts_with("python"))
+    throw BadInput("C++ can't reach Python's kernels. Use --emit python");
   const Setup setup(flags);
   const std::unique_ptr<Judge> judge = setup.judges()(/*careful=*/true);
   size_t samples = 0;
   size_t mismatched = 0;
-  each_record_line(flags.file, [&](std::string_view line, size_t number) {
-    const Record record = decode_record(line, std::to_string(number));
-    const auto* sample = std::get_if<Sample>(&record);
-    if (sample == nullptr) throw BadInput("this is a program; `replay` takes samples, and `observe` takes both");
-    Failure outcome{*sample};
+  setup.each_sample_in(flags.file, [&](const Sample& sample) {
+    Failure outcome{sample};
     outcome.verdict = judge->judge(outcome.sample);
     if (outcome.verdict.real.text.starts_with(kMalformed))
       throw BadInput(outcome.verdict.real.text.substr(kMalformed.size()));
-    const std::optional<Kind> kind = outcome.verdict.mismatch;
-    const std::string title = fmt::format("{} {} {{{}}}: {}", kind ? "FAIL" : "PASS", sample->op,
-                                          name_of(sample->filed_dtype()), kind ? name_of(*kind) : "agrees");
-    print(printable(title) + "\n" + explanation(outcome, "sample"));
+    print(flags.emit.empty() ? verdict_text(outcome)
+                             : program_text(flags, outcome, setup.schemas().at(sample.op), samples == 0));
     ++samples;
-    mismatched += kind ? 1 : 0;
+    mismatched += outcome.verdict.mismatch ? 1 : 0;
   });
-  if (samples == 0) throw BadInput(flags.file + " holds no sample");
-  print(fmt::format("{}: {} of {} samples mismatched\n", mismatched == 0 ? "PASSED" : "FAILED", mismatched, samples));
+  const std::string summary =
+      fmt::format("{}: {} of {} samples mismatched\n", mismatched == 0 ? "PASSED" : "FAILED", mismatched, samples);
+  if (flags.emit.empty()) {
+    print(summary);
+  } else {
+    fmt::print(stderr, "{}", summary);
+  }
   return mismatched == 0 ? kPassed : kFailed;
 }
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "cli/output.h"
 #include "cli/setup.h"
 #include "samples/codec.h"
 

@@ -2,15 +2,18 @@
 
 #include <dlfcn.h>
 #include <fmt/format.h>
-#include <fnmatch.h>
 #include <sched.h>
 
 #include <algorithm>
 #include <filesystem>
 
+#include "cli/lists.h"
+#include "generators/from_examples.h"
 #include "harness/libtorch.h"
+#include "opinfo/opinfo.h"
 #include "reports/progress.h"
 #include "samples/bad_input.h"
+#include "samples/codec.h"
 #include "samples/files.h"
 #include "samples/nearest.h"
 
@@ -41,6 +44,12 @@ std::vector<std::string> globs_of(const std::vector<std::string>& values) {
   return globs;
 }
 
+/// The launcher names the toolchain's Python in the environment.
+std::string interpreter(const Flags& flags) {
+  const char* usual = std::getenv("FAKECHECK_PYTHON");
+  return !flags.python.empty() ? flags.python : usual != nullptr ? usual : "python3";
+}
+
 size_t usable_cores() {
   cpu_set_t cores;
   return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
@@ -59,7 +68,20 @@ Setup::Setup(const Flags& flags, Cpu cpu)
     : flags_(flags), instruction_set_(cpu == Cpu::kCapped ? cap_instruction_set() : "native") {
   quieten_libtorch();
   if (flags.device != "cpu") throw BadInput(fmt::format("this LibTorch has no device '{}'", flags.device));
-  for (const std::string& path : flags.load) load_library(path);
+  const bool wants_python = !flags.imports.empty() || !flags.python.empty();
+  if (flags.subject.starts_with("python") || (wants_python && flags.subject == "real")) {
+    python_ = {interpreter(flags), resource("python/fakecheck/worker.py"), flags.device, flags.load, flags.imports,
+               flags.timeout};
+    PythonTorch torch = ask_python(*python_);
+    torch_version_ = std::move(torch.version);
+    schemas_ = std::move(torch.schemas);
+  } else if (!flags.imports.empty()) {
+    throw BadInput(fmt::format("--import needs a Python subject, and `{}` runs without Python", flags.subject));
+  } else {
+    torch_version_ = libtorch_version();
+    for (const std::string& path : flags.load) load_library(path);
+  }
+  add_examples();
 }
 
 const Schemas& Setup::schemas() const {
@@ -67,30 +89,33 @@ const Schemas& Setup::schemas() const {
   return *schemas_;
 }
 
-std::vector<std::string> Setup::known_ops() const {
-  std::vector<std::string> names;
-  for (const auto& [name, schema] : schemas()) names.push_back(name);
-  return names;
+std::vector<std::string> Setup::known_ops() const { return names_of(schemas()); }
+
+void Setup::each_sample_in(const std::string& path, const std::function<void(const Sample&)>& visit) const {
+  bool any = false;
+  each_record_line(path, [&](std::string_view line, size_t number) {
+    const Record record = decode_record(line, std::to_string(number));
+    const auto* sample = std::get_if<Sample>(&record);
+    if (sample == nullptr) throw BadInput("this is a program, which only `observe` takes");
+    if (!schemas().contains(sample->op)) reject_unknown("op", sample->op, known_ops());
+    visit(*sample);
+    any = true;
+  });
+  if (!any) throw BadInput(path + " holds no sample");
+}
+
+void Setup::add_examples() {
+  std::map<std::string, std::vector<Sample>> by_op;
+  for (const std::string& path : flags_.examples)
+    each_sample_in(path, [&](const Sample& sample) { by_op[sample.op].push_back(sample); });
+  for (auto& [op, samples] : by_op) {
+    gen::op(op, nullptr) = gen::from_examples(schemas().at(op), std::move(samples));
+    example_ops_.push_back(op);
+  }
 }
 
 std::vector<const Schema*> Setup::selected_ops() const {
-  const std::vector<std::string> known = known_ops();
-  const std::vector<std::string> namespaces = namespaces_of(known);
-  std::set<std::string> selected;
-  for (const std::string& given : globs_of(flags_.ops)) {
-    const std::string glob = canonical_op_name(given, namespaces);
-    bool matched = false;
-    for (const std::string& name : known) {
-      if (fnmatch(glob.c_str(), name.c_str(), 0) != 0) continue;
-      selected.insert(name);
-      matched = true;
-    }
-    if (!matched) reject_unknown("op", glob, known);
-  }
-  std::vector<const Schema*> ops;
-  ops.reserve(selected.size());
-  for (const std::string& name : selected) ops.push_back(&schemas().at(name));
-  return ops;
+  return select_ops(schemas(), flags_.ops.empty() && !example_ops_.empty() ? example_ops_ : globs_of(flags_.ops));
 }
 
 Sampling Setup::sampling() const {
@@ -99,13 +124,16 @@ Sampling Setup::sampling() const {
   return sampling;
 }
 
-PoolOptions Setup::pool() const { return {flags_.jobs.value_or(usable_cores()), flags_.timeout}; }
+PoolOptions Setup::pool() const {  // A Python subject keeps its own time, and may take minutes to start.
+  return {flags_.jobs.value_or(usable_cores()), python_ ? std::numeric_limits<double>::max() : flags_.timeout};
+}
 
 CompareOptions Setup::compare_options() const {
   return {.exact_strides = flags_.strides == "exact",
           .devices = !flags_.subject.ends_with("meta"),
           .ignored = sorted_set(flags_.ignored_kinds, kind_named),
-          .backward = flags_.backward};
+          .backward = flags_.backward,
+          .schemas = &schemas()};
 }
 
 RunInfo Setup::run_info() const {
@@ -118,13 +146,14 @@ RunInfo Setup::run_info() const {
           .device = flags_.device,
           .mode = flags_.backward ? "backward" : "",
           .settings = settings,
-          .torch_version = libtorch_version(),
+          .torch_version = torch_version_,
           .instruction_set = instruction_set_,
           .op_globs = flags_.ops,
           .dtypes = chosen.dtypes};
 }
 
 std::shared_ptr<Subject> Setup::make_subject(const std::string& name, bool careful) const {
+  if (python_) return python_subject(name, *python_);
   const SubjectOptions options{.device = flags_.device};
   std::shared_ptr<Subject> local = name == "real"   ? real_subject(options)
                                    : name == "meta" ? meta_subject(options)
@@ -136,8 +165,14 @@ std::shared_ptr<Subject> Setup::subject(bool careful) const { return make_subjec
 std::shared_ptr<Subject> Setup::real(bool careful) const { return make_subject("real", careful); }
 
 MakeJudge Setup::judges() const {
-  return [this, options = compare_options()](bool careful) {
-    return std::make_unique<Judge>(real(careful), subject(careful), real(true), options);
+  // Experiments are many. Where Python has our very kernels, they are quicker without it.
+  const bool same_kernels =
+      python_ && torch_version_ == libtorch_version() && flags_.load.empty() && flags_.imports.empty();
+  return [this, same_kernels, options = compare_options()](bool careful) {
+    const std::shared_ptr<Subject> real_side = real(careful);
+    const std::shared_ptr<Subject> experiments =
+        same_kernels ? isolated(real_subject({flags_.device}), flags_.timeout) : real(/*careful=*/true);
+    return std::make_unique<Judge>(real_side, subject(careful), experiments, options);
   };
 }
 
@@ -158,7 +193,5 @@ Results Setup::check(const List& list, Shrink shrink) const {
   return {run_info(), check_ops(ops, {schemas(), sampling(), known}, pool(), judges(),
                                 [&](const OpResult& result) { progress.advance(result.op); })};
 }
-
-void print(std::string_view text) { write_file("-", text); }
 
 }  // namespace fakecheck::cli

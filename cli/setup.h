@@ -4,6 +4,7 @@
 #include "cli/flags.h"
 #include "expectations/list.h"
 #include "harness/check.h"
+#include "harness/python.h"
 #include "samples/results.h"
 
 namespace fakecheck::cli {
@@ -17,6 +18,8 @@ class Setup {
 
   const Schemas& schemas() const;
   std::vector<std::string> known_ops() const;
+  /// Throws BadInput if the file has no sample, or has a program or an unknown op.
+  void each_sample_in(const std::string& path, const std::function<void(const Sample&)>& visit) const;
   /// Throws BadInput if a glob matches nothing.
   std::vector<const Schema*> selected_ops() const;
 
@@ -37,13 +40,14 @@ class Setup {
  private:
   std::shared_ptr<Subject> make_subject(const std::string& name, bool careful) const;
   CompareOptions compare_options() const;
+  void add_examples();
 
   const Flags& flags_;
   std::string instruction_set_;
   mutable std::optional<Schemas> schemas_;
+  std::optional<PythonOptions> python_;  ///< set if a Python process supplies the real side
+  std::string torch_version_;
+  std::vector<std::string> example_ops_;
 };
-
-/// Writes to standard output, and throws if that fails.
-void print(std::string_view text);
 
 }  // namespace fakecheck::cli

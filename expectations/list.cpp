@@ -7,6 +7,7 @@
 #include <array>
 #include <charconv>
 
+#include "expectations/words.h"
 #include "samples/bad_input.h"
 #include "samples/files.h"
 #include "samples/nearest.h"
@@ -16,22 +17,6 @@ namespace fakecheck {
 namespace {
 
 constexpr std::array kActions{"xfail", "skip", "flaky", "never"};
-
-std::vector<std::string> split(std::string_view text) {
-  constexpr std::string_view kSeparators = " \t,";
-  std::vector<std::string> words;
-  for (size_t start = 0; (start = text.find_first_not_of(kSeparators, start)) != std::string_view::npos;) {
-    start += words.emplace_back(text.substr(start, text.find_first_of(kSeparators, start) - start)).size();
-  }
-  return words;
-}
-
-/// Text pasted from a web page has no-break spaces.
-std::string with_plain_spaces(std::string_view text) {
-  std::string plain(text);
-  for (size_t at = 0; (at = plain.find("\xC2\xA0", at)) != std::string::npos;) plain.replace(at, 2, " ");
-  return plain;
-}
 
 Action action_named(std::string word) {
   std::ranges::transform(word, word.begin(), [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
@@ -104,15 +89,10 @@ List::List(std::string_view text, std::string name, const std::vector<std::strin
   const std::vector<std::string> namespaces = namespaces_of(known_ops);
   each_line(text, name_, [&](std::string_view raw, size_t number) {
     const Line& line = lines_.emplace_back(Line{std::string(raw), parse_line(raw, namespaces), number});
-    if (trimmed(raw).starts_with(kHeader) && !settings_) {
-      settings_ = fmt::format("{}", fmt::join(split(with_plain_spaces(trimmed(raw).substr(kHeader.size()))), " "));
-    }
+    if (!settings_) settings_ = settings_in(raw);
     if (!line.expectation) return;
     const std::string& op = line.expectation->op;
-    // A list may serve runs with and without a library of custom ops.
-    const bool loaded = std::ranges::binary_search(namespaces, op.substr(0, op.find("::")));
-    if (unknown == UnknownOps::kReject && loaded && !std::ranges::binary_search(known_ops, op))
-      reject_unknown("op", op, known_ops);
+    if (unknown == UnknownOps::kReject && has_vanished(op, known_ops, namespaces)) reject_unknown("op", op, known_ops);
     for (const Dtype dtype : line.expectation->dtypes) {
       const auto [entry, added] = index_.emplace(std::pair(op, dtype), lines_.size() - 1);
       if (!added)

@@ -53,9 +53,6 @@ class List {
 
   const Line* find(const std::string& op, Dtype dtype) const;
 
-  /// How the comment starts that records the settings.
-  static constexpr std::string_view kHeader = "# fakecheck:";
-
  private:
   std::string name_;
   std::vector<Line> lines_;

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "expectations/gate.h"
-#include "samples/bad_input.h"
+#include "expectations/words.h"
 #include "samples/schema.h"
 
 namespace fakecheck {
@@ -82,15 +82,10 @@ class Rewriter {
   }
 
  private:
-  bool has_vanished(const std::string& op) const {
-    return !std::ranges::binary_search(known_ops_, op) &&
-           std::ranges::binary_search(namespaces_, op.substr(0, op.find("::")));
-  }
-
   void redraft(size_t index) {
     const std::optional<Expectation>& old = list_.lines()[index].expectation;
     if (!old) return;
-    if (has_vanished(old->op)) {
+    if (has_vanished(old->op, known_ops_, namespaces_)) {
       out_.changes.push_back(fmt::format("{} no longer exists, so its line is dropped", old->op));
       return;
     }
@@ -143,10 +138,8 @@ class Rewriter {
     return first_block_.emplace((start == lines.begin() || first == lines.end() ? first : start) - lines.begin());
   }
 
-  static bool is_header(const Line& line) {
-    return !line.expectation && line.text.find(List::kHeader) != std::string::npos;
-  }
-  std::string header() const { return fmt::format("{} {}", List::kHeader, results_.run.settings); }
+  static bool is_header(const Line& line) { return settings_in(line.text).has_value(); }
+  std::string header() const { return header_for(results_.run.settings); }
 
   void write_header() {
     if (list_.lines().empty()) write(header(), "+ ");
@@ -195,10 +188,8 @@ class Rewriter {
 
 Regenerated regenerate(const List& list, const Results& results, const std::vector<std::string>& known_ops,
                        bool prune) {
-  if (prune && !list.holds_for(results.run.settings)) {
-    throw BadInput(fmt::format("{} was made with '{}', so a run with '{}' can't tell which lines to prune", list.name(),
-                               *list.settings(), results.run.settings));
-  }
+  if (prune && !list.holds_for(results.run.settings))
+    reject_pruning(list.name(), *list.settings(), results.run.settings);
   return Rewriter(list, results, known_ops, prune).rewrite();
 }
 

@@ -97,6 +97,10 @@ OpResult check_op(const Schema& schema, const Check& check, Judge& judge, const 
     });
   }
   for (const auto& [kind, example] : examples) result.failures.push_back(smallest(example, sampler, judge, heartbeat));
+  for (Failure& failure : result.failures) {
+    if (result.kernel == "none" && failure.verdict.subject.text == Observation::kUnsupported)
+      failure.verdict.note = "the op has no fake or meta kernel";
+  }
   result.layouts = {layouts.begin(), layouts.end()};
   result.why_no_samples = sampler.why_none_valid();
   result.not_sampled = sampler.not_sampled();

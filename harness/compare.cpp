@@ -25,6 +25,10 @@ class Comparison {
       for (size_t i = 0; i < real.outputs.size(); ++i) outputs(real.outputs[i], subject.outputs[i]);
       changes(sample, real, subject);
     }
+    for (const Observation& cached : subject.cached) {
+      expect(!compare(sample, {.outputs = subject.outputs, .changed = subject.changed}, cached, options_),
+             Kind::kCache);
+    }
   }
 
  private:
@@ -59,7 +63,9 @@ class Comparison {
     const bool same_sizes = expect(real.sizes.size() == subject.sizes.size(), Kind::kRank) &&
                             expect(std::ranges::equal(real.sizes, subject.sizes, same_extent), Kind::kSizes);
     expect(real.dtype == subject.dtype, Kind::kDtype);
-    expect(real.layout == subject.layout && real.sparse.has_value() == subject.sparse.has_value() && (!real.sparse || same(*real.sparse, *subject.sparse)), Kind::kLayout);
+    expect(real.layout == subject.layout && real.sparse.has_value() == subject.sparse.has_value() &&
+               (!real.sparse || same(*real.sparse, *subject.sparse)),
+           Kind::kLayout);
     expect(real.quantized == subject.quantized, Kind::kQuantization);
     expect(real.device == subject.device || !options_.devices, Kind::kDevice);
     expect(real.conj == subject.conj, Kind::kConj);

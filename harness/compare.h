@@ -1,6 +1,7 @@
 // When two observations agree. docs/formats.md has the rules in words.
 #pragma once
 
+#include "samples/schema.h"
 #include "samples/verdict.h"
 
 namespace fakecheck {
@@ -9,7 +10,8 @@ struct CompareOptions {
   bool exact_strides = false;  ///< strides count on dimensions of size 1 and on empty tensors too
   bool devices = true;         ///< false for a subject that stands for no device
   std::vector<Kind> ignored;
-  bool backward = false;  ///< gradients are compared too
+  bool backward = false;             ///< gradients are compared too
+  const Schemas* schemas = nullptr;  ///< if given, the real kernels outside aten are held against them
 };
 
 /// What the real side has found out about a sample's data.

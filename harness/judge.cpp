@@ -4,6 +4,8 @@
 
 #include "harness/libtorch.h"
 #include "harness/other_data.h"
+#include "harness/schema_check.h"
+#include "samples/notation.h"
 
 namespace fakecheck {
 
@@ -11,7 +13,8 @@ namespace {
 
 constexpr double kDetectorSeconds = 60;
 
-/// `sample` as a backward one, where its first `most` tensors require gradients if they can. Sparse gradients are not checked.
+/// `sample` as a backward one, where its first `most` tensors require gradients if they can. Sparse gradients are not
+/// checked.
 std::optional<Sample> with_gradients(Sample sample, size_t most) {
   for (size_t i = 0; i < most; ++i) {
     TensorSpec& tensor = sample.tensors[i];
@@ -38,12 +41,43 @@ bool Judge::is_data_dependent(const Sample& sample, const Observation& real) {
   return real.succeeded() && any_with_other_data(sample, [&](const Sample& other) {
            const Observation answer = experiments_->observe(other);
            // All that a validator does is raise.
-           return answer.succeeded() ? compare(sample, real, answer).has_value() : real.outputs.empty() && sample.op.find("_validate") != std::string::npos;
+           return answer.succeeded() ? compare(sample, real, answer).has_value()
+                                     : real.outputs.empty() && sample.op.find("_validate") != std::string::npos;
          });
+}
+
+std::string Judge::schema_lie(Sample& sample) {
+  // Aten has ops that break their schemas on purpose, such as _unsafe_view.
+  if (options_.schemas == nullptr || sample.op.starts_with("aten::") ||
+      std::ranges::count(options_.ignored, Kind::kSchema) > 0)
+    return {};
+  const Schema& schema = options_.schemas->at(sample.op);
+  // Many writes leave a 1 as it is. Integers keep theirs, as they may be indices.
+  Sample watched = sample;
+  watched.watch_writes = true;
+  for (TensorSpec& tensor : watched.tensors) {
+    const bool inexact = is_floating(tensor.dtype) || is_complex(tensor.dtype);
+    if (!inexact || !tensor.data.empty() || tensor.storage || !tensor.parts.empty()) continue;
+    for (int64_t i = 0; i < tensor.extent(); ++i) tensor.data.emplace_back(i % 2 == 0 ? -0.75 : 0.5);
+  }
+  Observation answer = real_->observe(watched);
+  if (!answer.succeeded()) {
+    watched.tensors = sample.tensors;
+    answer = real_->observe(watched);
+  }
+  std::string lie = schema_violation(schema, watched, answer);
+  if (!lie.empty()) sample.tensors = std::move(watched.tensors);
+  return lie;
 }
 
 Verdict Judge::judge(Sample& sample, Observation real) {
   Verdict verdict = judge_as_given(sample, std::move(real));
+  if (std::string lie = verdict.real.succeeded() && !sample.backward ? schema_lie(sample) : ""; !lie.empty()) {
+    verdict.mismatch = Kind::kSchema;
+    verdict.note = std::move(lie);
+  }
+  if (verdict.mismatch == Kind::kCache)
+    verdict.note = "from the cache: " + notation(verdict.subject.cached.front(), sample.tensors.size());
   const bool goes_on = options_.backward && !sample.backward && !verdict.mismatch && verdict.real.succeeded() &&
                        verdict.subject.succeeded();
   // An op may have no derivative for some of its tensors, such as running statistics.
@@ -63,6 +97,8 @@ Verdict Judge::judge(Sample& sample, Observation real) {
 
 Verdict Judge::judge_as_given(const Sample& sample, Observation real) {
   Verdict verdict{std::move(real), subject_->observe(sample)};
+  // Python can't express some calls, such as a number for most tensors. Neither side ran a kernel.
+  if (verdict.real.text.starts_with(kMalformed)) return verdict;
   const auto mismatch_given = [&](DataFacts facts) {
     return compare(sample, verdict.real, verdict.subject, options_, facts);
   };

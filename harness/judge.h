@@ -36,6 +36,8 @@ class Judge {
   bool is_data_error(const Sample& sample, const Observation& real);
   bool is_data_dependent(const Sample& sample, const Observation& real);
   bool reads_values(const Sample& sample);
+  /// How the real kernel breaks its schema's word, or nothing. `sample` gets the data that shows it.
+  std::string schema_lie(Sample& sample);
 
   std::shared_ptr<Subject> real_;
   std::shared_ptr<Subject> subject_;

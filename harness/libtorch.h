@@ -8,6 +8,9 @@ namespace fakecheck {
 /// Every overload in the dispatcher that takes part in tensor computation.
 Schemas dispatcher_schemas(const std::string& device = "cpu");
 
+/// Without its tags and kernels, which the text doesn't give.
+Schema parse_schema(const std::string& text);
+
 /// Such as `2.14.1`.
 std::string libtorch_version();
 
@@ -18,8 +21,8 @@ void quieten_libtorch();
 /// Call it before any kernel runs. Returns the cap in force.
 std::string cap_instruction_set();
 
-/// Answers a sample with one boolean: whether a composite kernel or an autograd formula reads a value out of a tensor in
-/// the real call, as `item()` does.
+/// Answers a sample with one boolean: whether a composite kernel or an autograd formula reads a value out of a tensor
+/// in the real call, as `item()` does.
 std::unique_ptr<Subject> value_read_detector();
 
 /// Names the first op, of those that the sample's formulas call, which `subject` answers otherwise than the real

@@ -18,9 +18,11 @@ class IsolatedSubject final : public RemoteSubject {
     return std::make_unique<Child>([this](Channel& channel) {
       const auto answer = [&](const Observation& observation) { channel.send(encode(observation, "")); };
       while (const auto line = channel.receive()) {
-        std::visit(Overloaded{[&](const Sample& sample) { answer(inner_->observe(sample)); },
-                              [&](const Program& program) { inner_->observe(program, answer); }},
-                   decode_record(*line, ""));
+        for (const Record& record : decode_request(*line)) {
+          std::visit(Overloaded{[&](const Sample& sample) { answer(inner_->observe(sample)); },
+                                [&](const Program& program) { inner_->observe(program, answer); }},
+                     record);
+        }
       }
     });
   }
@@ -53,6 +55,15 @@ std::vector<Observation> RemoteSubject::ask(const std::string& request, size_t c
 }
 
 Observation RemoteSubject::observe(const Sample& sample) { return std::move(ask(encode(sample), 1).front()); }
+
+std::vector<Observation> RemoteSubject::observe_all(const std::vector<Sample>& samples) {
+  if (samples.size() < 2) return Subject::observe_all(samples);
+  std::string request;
+  for (const Sample& sample : samples) request += (request.empty() ? R"({"batch":[)" : ",") + encode(sample);
+  std::vector<Observation> answers = ask(request + "]}", samples.size());
+  // Only a sample that is asked alone can be blamed for a crash.
+  return answers.back().answer == Observation::Answer::kCrash ? Subject::observe_all(samples) : answers;
+}
 
 void RemoteSubject::observe(const Program& program, const Visit& visit) {
   for (const Observation& observation : ask(encode(program), program.calls.size())) visit(observation);

@@ -11,6 +11,7 @@ class RemoteSubject : public Subject {
   explicit RemoteSubject(double timeout_seconds) : timeout_(timeout_seconds) {}
 
   Observation observe(const Sample& sample) override;
+  std::vector<Observation> observe_all(const std::vector<Sample>& samples) override;
   void observe(const Program& program, const Visit& visit) override;
 
  protected:

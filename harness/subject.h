@@ -20,6 +20,11 @@ class Subject {
   virtual ~Subject() = default;
 
   virtual Observation observe(const Sample& sample) = 0;
+  virtual std::vector<Observation> observe_all(const std::vector<Sample>& samples) {
+    std::vector<Observation> answers;
+    for (const Sample& sample : samples) answers.push_back(observe(sample));
+    return answers;
+  }
   /// Calls `visit` once for each call, in order.
   virtual void observe(const Program& program, const Visit& visit) {
     for (size_t i = 0; i < program.calls.size(); ++i) visit(Observation::refused(Observation::kUnsupported));

@@ -19,12 +19,6 @@ std::string fence_for(std::string_view text, size_t shortest) {
 
 }  // namespace
 
-std::string printable(std::string_view text) {
-  std::string safe(text);
-  std::ranges::replace_if(safe, [](unsigned char c) { return std::iscntrl(c) != 0; }, ' ');
-  return safe;
-}
-
 std::string shell_quoted(std::string_view word) {
   const auto plain = [](unsigned char c) {
     return std::isalnum(c) != 0 || std::string_view("_-+=:,./@").find(static_cast<char>(c)) != std::string_view::npos;

@@ -3,11 +3,9 @@
 
 #include <string>
 #include <string_view>
+#include "samples/notation.h"
 
 namespace fakecheck {
-
-/// `text` without the control characters that a terminal would act on.
-std::string printable(std::string_view text);
 
 /// `word` as one word of a POSIX shell.
 std::string shell_quoted(std::string_view word);

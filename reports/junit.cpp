@@ -4,41 +4,44 @@
 
 #include "reports/escape.h"
 #include "reports/terminal.h"
+#include "samples/notation.h"
 
 namespace fakecheck {
 
-std::string results_junit(const Results& results) {
-  std::map<std::string, std::vector<const Finding*>> failing;
-  for (const Finding& finding : results.findings) {
-    if (finding.fails) failing[finding.op].push_back(&finding);
-  }
-  const std::string suite = xml_escaped(fmt::format("fakecheck.{}", results.run.list_name()));
-  std::string cases;
+std::string junit(std::string_view suite, const std::vector<TestCase>& cases) {
+  std::string text;
+  size_t failures = 0;
   size_t skipped = 0;
-  for (const OpResult& op : results.ops) {
+  for (const TestCase& test : cases) {
     std::string body;
-    if (const auto findings = failing.find(op.op); findings != failing.end()) {
-      std::string text;
-      for (const Finding* finding : findings->second) {
-        const Failure* example = results.example_of(*finding);
-        text += headline(*finding) + "\n" + (example != nullptr ? explanation(*example) : "");
-      }
-      const Finding& first = *findings->second.front();
-      body = fmt::format(R"(<failure type="{}" message="{}">{}</failure>)", name_of(first.type),
-                         xml_escaped(headline(first)), xml_escaped(text));
-    } else if (!op.why_no_samples.empty()) {
-      body = fmt::format(R"(<skipped message="{}"/>)", xml_escaped(op.why_no_samples));
+    if (!test.failure.empty()) {
+      body = fmt::format(R"(<failure message="{}">{}</failure>)", xml_escaped(test.failure), xml_escaped(test.details));
+      ++failures;
+    } else if (!test.skipped.empty()) {
+      body = fmt::format(R"(<skipped message="{}"/>)", xml_escaped(test.skipped));
       ++skipped;
     }
-    cases += fmt::format("    <testcase classname=\"{}\" name=\"{}\">{}</testcase>\n", suite, xml_escaped(op.op), body);
+    text += fmt::format("    <testcase classname=\"{}\" name=\"{}\">{}</testcase>\n", xml_escaped(suite), xml_escaped(test.name), body);
   }
   return fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
 <testsuites>
   <testsuite name="{}" tests="{}" failures="{}" errors="0" skipped="{}">
 {}  </testsuite>
 </testsuites>
-)",
-                     suite, results.ops.size(), failing.size(), skipped, cases);
+)", xml_escaped(suite), cases.size(), failures, skipped, text);
+}
+
+std::string results_junit(const Results& results) {
+  std::vector<TestCase> cases;
+  for (const OpResult& op : results.ops) cases.push_back({.name = op.op, .skipped = op.why_no_samples});
+  for (const Finding& finding : results.findings) {
+    if (!finding.fails) continue;
+    TestCase& test = cases[results.find(finding.op) - results.ops.data()];
+    const Failure* example = results.example_of(finding);
+    if (test.failure.empty()) test.failure = headline(finding);
+    test.details += headline(finding) + "\n" + (example != nullptr ? explanation(*example) : "");
+  }
+  return junit("fakecheck." + results.run.list_name(), cases);
 }
 
 }  // namespace fakecheck

@@ -11,10 +11,6 @@
 namespace fakecheck {
 namespace {
 
-std::string labelled(std::string_view label, std::string_view text) {
-  return fmt::format("  {:9} {}\n", label, printable(text));
-}
-
 std::string_view prefix_of(const Finding& finding) {
   return !finding.fails ? "NOTE" : finding.type == Finding::Type::kUnexpectedPass ? "XPASS" : "FAIL";
 }
@@ -26,13 +22,6 @@ std::string headline(const Finding& finding) {
   dtypes.reserve(finding.dtypes.size());
   for (const Dtype dtype : finding.dtypes) dtypes.push_back(name_of(dtype));
   return printable(fmt::format("{} {{{}}}: {}", finding.op, fmt::join(dtypes, ", "), finding.message));
-}
-
-std::string explanation(const Failure& failure, std::string_view label) {
-  const size_t inputs = failure.sample.tensors.size();
-  return labelled(label, notation(failure.sample)) + labelled("real", notation(failure.verdict.real, inputs)) +
-         labelled("subject", notation(failure.verdict.subject, inputs)) +
-         (failure.verdict.note.empty() ? "" : labelled("note", failure.verdict.note));
 }
 
 std::string findings_text(const Results& results, const std::function<std::string(const Failure&)>& replay_command) {

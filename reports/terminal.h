@@ -10,9 +10,6 @@ namespace fakecheck {
 /// Such as `aten::flip {f32, f64}: strides, 7 of 40 samples`.
 std::string headline(const Finding& finding);
 
-/// The sample and both answers, each on an indented line. `label` is the sample's.
-std::string explanation(const Failure& failure, std::string_view label = "smallest");
-
 /// Every finding. `replay_command` gives the command that shows an example again, or nothing.
 std::string findings_text(const Results& results, const std::function<std::string(const Failure&)>& replay_command);
 

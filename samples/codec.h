@@ -40,6 +40,8 @@ std::string encode(const Program& program);
 std::string encode(const Observation& observation, const std::string& id);
 std::string encode(const OpResult& result);
 Record decode_record(std::string_view line, const std::string& default_id);
+/// A record, or several samples as `{"batch":[...]}`.
+std::vector<Record> decode_request(std::string_view line);
 Observation decode_observation(std::string_view line);
 OpResult decode_op_result(std::string_view line);
 

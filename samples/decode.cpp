@@ -310,6 +310,7 @@ Sample sample_from(const Json& json) {
   read(json, "dtype", sample.dtype, dtype_from);
   read(json, "origin", sample.origin, text_from);
   read(json, "backward", sample.backward, flag_from);
+  read(json, "watch_writes", sample.watch_writes, flag_from);
   return sample;
 }
 
@@ -334,6 +335,8 @@ Observation observation_from(const Json& json) {
   if (const Json* text = find(json, "refused")) return Observation::refused(text_from(*text));
   if (const Json* text = find(json, "crash")) return Observation::crash(text_from(*text));
   Observation observation{.outputs = list_of(output_from)(member(json, "outputs"))};
+  read(json, "written", observation.written, list_of(position_from));
+  if (const Json* cached = find(json, "cached")) observation.cached.push_back(observation_from(*cached));
   if (const Json* changed = find(json, "changed")) {
     for (const auto& item : changed->items()) {
       size_t input = 0;
@@ -373,6 +376,12 @@ Json parse_json(std::string_view text) {
 Record decode_record(std::string_view line, const std::string& default_id) {
   return record_from(parse_json(line), default_id);
 }
+std::vector<Record> decode_request(std::string_view line) {
+  const Json json = parse_json(line);
+  const auto record = [](const Json& item) { return record_from(item, ""); };
+  return json.contains("batch") ? list_of(record)(json["batch"]) : std::vector{record(json)};
+}
+
 Observation decode_observation(std::string_view line) { return observation_from(parse_json(line)); }
 OpResult decode_op_result(std::string_view line) { return op_result_from(parse_json(line)); }
 

@@ -112,6 +112,8 @@ void add_answer(Json& json, const Observation& observation) {
     return tensor != nullptr ? info_json(*tensor) : to_json(std::get<Value>(output));
   });
   for (const auto& [input, tensor] : observation.changed) json["changed"][std::to_string(input)] = info_json(tensor);
+  if (!observation.written.empty()) json["written"] = observation.written;
+  if (!observation.cached.empty()) add_answer(json["cached"], observation.cached.front());
 }
 
 Json cell_json(const Cell& cell) {
@@ -161,6 +163,7 @@ Json to_json(const Sample& sample) {
   if (sample.dtype) json["dtype"] = name_of(*sample.dtype);
   if (!sample.origin.empty()) json["origin"] = sample.origin;
   if (sample.backward) json["backward"] = true;
+  if (sample.watch_writes) json["watch_writes"] = true;
   json["tensors"] = array_of(sample.tensors, spec_json);
   add_arguments(json, sample);
   return json;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <algorithm>
 
 namespace fakecheck {
 namespace {
@@ -129,6 +130,21 @@ std::string notation(const Observation& observation, size_t inputs) {
   for (const auto& [input, tensor] : observation.changed)
     text += fmt::format("; tensor {} becomes {}", input, notation(tensor));
   return text;
+}
+
+std::string printable(std::string_view text) {
+  std::string safe(text);
+  std::ranges::replace_if(safe, [](unsigned char c) { return std::iscntrl(c) != 0; }, ' ');
+  return safe;
+}
+
+std::string labelled(std::string_view label, std::string_view text) { return fmt::format("  {:9} {}\n", label, printable(text)); }
+
+std::string explanation(const Failure& failure, std::string_view label) {
+  const size_t inputs = failure.sample.tensors.size();
+  return labelled(label, notation(failure.sample)) + labelled("real", notation(failure.verdict.real, inputs)) +
+         labelled("subject", notation(failure.verdict.subject, inputs)) +
+         (failure.verdict.note.empty() ? "" : labelled("note", failure.verdict.note));
 }
 
 }  // namespace fakecheck

@@ -3,8 +3,7 @@
 
 #include <string>
 
-#include "samples/observation.h"
-#include "samples/sample.h"
+#include "samples/verdict.h"
 
 namespace fakecheck {
 
@@ -16,5 +15,14 @@ std::string notation(const Sample& sample);
 
 /// An output's `@0` is as above, `=0` means that it is tensor 0 itself, and `@out0` that it shares output 0's memory.
 std::string notation(const Observation& observation, size_t inputs);
+
+/// `text` without the control characters that a terminal would act on.
+std::string printable(std::string_view text);
+
+/// An indented line that starts with `label`.
+std::string labelled(std::string_view label, std::string_view text);
+
+/// The sample and both answers, each on such a line. `label` is the sample's.
+std::string explanation(const Failure& failure, std::string_view label = "smallest");
 
 }  // namespace fakecheck

@@ -61,6 +61,21 @@ size_t storage_owner(const std::vector<TensorSpec>& tensors, size_t index) {
   return index;
 }
 
+int64_t shared_storage_bytes(const std::vector<TensorSpec>& tensors, size_t index) {
+  int64_t bytes = 0;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    if (storage_owner(tensors, i) == storage_owner(tensors, index)) bytes = std::max(bytes, tensors[i].storage_bytes());
+  }
+  return bytes;
+}
+
+void each_tensor_ref(const Value& value, const std::function<void(size_t)>& visit) {
+  if (const auto* ref = value.as<TensorRef>()) visit(ref->index);
+  if (const auto* items = value.as<Values>()) {
+    for (const Value& item : *items) each_tensor_ref(item, visit);
+  }
+}
+
 void each_element(const TensorSpec& tensor, const std::function<void(const Shape&, int64_t)>& visit) {
   Shape index(tensor.sizes.size(), 0);
   int64_t place = tensor.offset;

@@ -58,6 +58,7 @@ struct Sample : OpCall {
   std::optional<Dtype> dtype;  ///< the dtype that lists file it under
   std::string origin;
   bool backward = false;  ///< the outputs are the gradients of the tensors that require them
+  bool watch_writes = false;  ///< the real kernels also tell which tensors' elements the call changed
 
   /// `dtype`, else the first tensor's, else its dtype argument, else f32.
   Dtype filed_dtype() const;
@@ -75,6 +76,12 @@ int64_t numel_of(const Shape& sizes);
 
 /// The position of the tensor that brought in the memory of tensor `index`.
 size_t storage_owner(const std::vector<TensorSpec>& tensors, size_t index);
+
+/// The size of that memory: enough for every tensor that shares it.
+int64_t shared_storage_bytes(const std::vector<TensorSpec>& tensors, size_t index);
+
+/// Calls `visit` with the position of each tensor that `value` names.
+void each_tensor_ref(const Value& value, const std::function<void(size_t)>& visit);
 
 /// Calls `visit` with each element's index and its place in the storage, in row-major order.
 void each_element(const TensorSpec& tensor, const std::function<void(const Shape&, int64_t)>& visit);

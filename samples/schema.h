@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "samples/value.h"
+#include "samples/sample.h"
 
 namespace fakecheck {
 
@@ -53,6 +53,8 @@ struct Schema {
   bool has_kernel = false;  ///< one of its own for strided tensors on the run's device
   bool composite = false;
   bool has_quantized_kernel = false;
+  bool has_meta_kernel = false;
+  bool implicit = false;  ///< composite, and autograd sees only the ops that it calls
 
   bool runnable() const { return has_kernel || composite; }
   bool has_tag(std::string_view tag) const;
@@ -70,6 +72,14 @@ using Schemas = std::map<std::string, Schema, std::less<>>;
 /// `aten::add.Tensor` for `aten.add.Tensor` or `add.Tensor`, and `aten::relu` for `torch.ops.aten.relu.default`.
 /// A first word is a namespace if it is one of `namespaces`. Globs pass through.
 std::string canonical_op_name(std::string_view text, const std::vector<std::string>& namespaces = {"aten"});
+
+/// The overloads that match any of `globs`, by name. Throws BadInput if a glob matches none.
+std::vector<const Schema*> select_ops(const Schemas& schemas, const std::vector<std::string>& globs);
+
+std::vector<std::string> names_of(const Schemas& schemas);
+
+/// Calls `visit` on each argument of `call` that `schema` has a parameter for.
+void each_argument(const Schema& schema, const OpCall& call, const std::function<void(const Parameter&, const Value&)>& visit);
 
 /// The namespaces of these overloads.
 std::vector<std::string> namespaces_of(const std::vector<std::string>& overloads);

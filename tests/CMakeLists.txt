@@ -22,6 +22,16 @@ add_library(planted MODULE planted/planted.cpp)
 target_link_libraries(planted PRIVATE fakecheck::harness)
 target_compile_options(planted PRIVATE -O0)
 
+add_library(foreign MODULE planted/foreign.cpp)
+target_link_libraries(foreign PRIVATE fakecheck::torch)
+# A Python without the sanitizers' run-time loads it too.
+set_target_properties(foreign PROPERTIES COMPILE_OPTIONS -O0 LINK_OPTIONS "")
+
+# The command that builds an emitted C++ repro with nothing but LibTorch, a word a line.
+string(JOIN "\n" compile_repro ${CMAKE_CXX_COMPILER} -std=c++20 repro.cpp -isystem${TORCH_INCLUDE_DIR}
+  -isystem${TORCH_INCLUDE_DIR}/torch/csrc/api/include ${TORCH_CPU_LIBRARY} ${TORCH_C10_LIBRARY} -Wl,-rpath,${TORCH_LIBRARY_DIR})
+file(GENERATE OUTPUT compile_repro CONTENT "${compile_repro}")
+
 file(GLOB scripts CONFIGURE_DEPENDS cli/test_*.py)
 foreach(script ${scripts})
   cmake_path(GET script STEM name)

@@ -6,13 +6,6 @@
 namespace fakecheck {
 namespace {
 
-void add_tensors(const Value& value, std::vector<size_t>& positions) {
-  if (const auto* ref = value.as<TensorRef>()) positions.push_back(ref->index);
-  if (const auto* items = value.as<Values>()) {
-    for (const Value& item : *items) add_tensors(item, positions);
-  }
-}
-
 /// Returns the leaf that `input` now comes from.
 at::Tensor give_history(const at::Tensor& input) {
   input.set_requires_grad(false);
@@ -30,11 +23,12 @@ std::vector<size_t> written_tensors(const OpCall& call) {
     return alias != nullptr && alias->isWrite();
   };
   std::vector<size_t> positions;
+  const auto add = [&](size_t position) { positions.push_back(position); };
   for (size_t i = 0; i < call.args.size(); ++i) {
-    if (is_written(i)) add_tensors(call.args[i], positions);
+    if (is_written(i)) each_tensor_ref(call.args[i], add);
   }
   for (const auto& [name, value] : call.kwargs) {
-    if (is_written(schema.argumentIndexWithName(name).value_or(INT_MAX))) add_tensors(value, positions);
+    if (is_written(schema.argumentIndexWithName(name).value_or(INT_MAX))) each_tensor_ref(value, add);
   }
   return positions;
 }

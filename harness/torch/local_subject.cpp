@@ -18,6 +18,15 @@ void place_results(const c10::FunctionSchema& schema, torch::jit::Stack& stack, 
   }
 }
 
+/// The bytes of a real strided tensor's elements, and nothing for any other.
+std::string elements_of(const at::Tensor& tensor) {
+  if (tensor.layout() != at::kStrided || tensor.is_quantized() || tensor.is_meta() || fake::is_fake(tensor) ||
+      tensor.numel() == 0)
+    return {};
+  const at::Tensor copy = tensor.detach().cpu().clone(at::MemoryFormat::Contiguous);
+  return {static_cast<const char*>(copy.const_data_ptr()), copy.nbytes()};
+}
+
 /// What a program's call throws when the call that it needs gave no outputs.
 struct Unanswered : std::exception {
   explicit Unanswered(size_t needed) : call(needed) {}
@@ -56,6 +65,8 @@ Observation LocalSubject::observe(const Sample& sample) {
     Observation observation;
     with_inputs(sample.tensors, [&](const Tensors& inputs) {
       const InputsBefore before(inputs);
+      std::vector<std::string> elements;
+      if (sample.watch_writes) std::ranges::transform(inputs, std::back_inserter(elements), elements_of);
       const Resolve resolve = [&](const Value& ref) { return inputs.at(ref.as<TensorRef>()->index); };
       // Caught here too, as each frame that an exception unwinds costs about as much as a small kernel.
       observation = guarded([&] {
@@ -63,6 +74,9 @@ Observation LocalSubject::observe(const Sample& sample) {
         return before.observation_of(sample.backward ? gradients_of(inputs, written_tensors(sample), forward)
                                                      : forward());
       });
+      for (size_t i = 0; i < elements.size(); ++i) {
+        if (elements[i] != elements_of(inputs[i])) observation.written.push_back(i);
+      }
     });
     return observation;
   });

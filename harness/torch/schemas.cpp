@@ -1,4 +1,5 @@
-#include "harness/torch/schemas.h"
+// The dispatcher's schemas as plain data.
+#include <torch/csrc/jit/frontend/function_schema_parser.h>
 
 #include "harness/libtorch.h"
 #include "harness/torch/convert.h"
@@ -59,13 +60,22 @@ std::vector<std::string> tags_of(const c10::OperatorHandle& op) {
   return tags;
 }
 
-}  // namespace
-
 Schema schema_from(const c10::FunctionSchema& schema) {
   Schema plain{.name = c10::toString(schema.operator_name()), .text = c10::toString(schema)};
   std::ranges::transform(schema.arguments(), std::back_inserter(plain.parameters), parameter_from);
   std::ranges::transform(schema.returns(), std::back_inserter(plain.returns), parameter_from);
   return plain;
+}
+
+}  // namespace
+
+Schema parse_schema(const std::string& text) {
+  try {
+    return schema_from(torch::jit::parseSchema(text));
+  } catch (const std::exception&) {
+    // It names a type that only the other process has registered.
+    return {.name = text.substr(0, text.find('(')), .text = text, .parameters = {{.name = "of an unknown type"}}};
+  }
 }
 
 Schemas dispatcher_schemas(const std::string& device) {
@@ -77,9 +87,11 @@ Schemas dispatcher_schemas(const std::string& device) {
     Schema schema = schema_from(op->schema());
     schema.tags = tags_of(*op);
     schema.has_kernel = op->hasKernelForDispatchKey(backend);
-    schema.has_quantized_kernel = op->hasKernelForDispatchKey(c10::computeDispatchKey(at::kQInt8, at::kStrided, c10::Device(device)));
-    schema.composite = op->hasKernelForDispatchKey(DispatchKey::CompositeImplicitAutograd) ||
-                       op->hasKernelForDispatchKey(DispatchKey::CompositeExplicitAutograd) ||
+    schema.has_quantized_kernel =
+        op->hasKernelForDispatchKey(c10::computeDispatchKey(at::kQInt8, at::kStrided, c10::Device(device)));
+    schema.has_meta_kernel = op->hasKernelForDispatchKey(DispatchKey::Meta);
+    schema.implicit = op->hasKernelForDispatchKey(DispatchKey::CompositeImplicitAutograd);
+    schema.composite = schema.implicit || op->hasKernelForDispatchKey(DispatchKey::CompositeExplicitAutograd) ||
                        op->hasKernelForDispatchKey(DispatchKey::CompositeExplicitAutogradNonFunctional);
     schemas.emplace(c10::toString(name), std::move(schema));
   }

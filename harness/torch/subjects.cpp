@@ -32,7 +32,7 @@ class FakeSubject final : public LocalSubject {
   std::string kernel_for(const Schema& schema) override {
     const c10::OperatorHandle op = find_op(schema.name);
     // Autograd takes these apart before a fake tensor sees them.
-    if (op.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd) && !schema.has_kernel &&
+    if (schema.implicit && !schema.has_kernel &&
         !op.hasKernelForDispatchKey(c10::DispatchKey::CompositeExplicitAutograd))
       return "composite";
     const fake::Route route = fake::routing_for(op, device().type()).route;
@@ -64,7 +64,7 @@ class MetaSubject final : public LocalSubject {
   MetaSubject() : LocalSubject(c10::kMeta) {}
 
   std::string kernel_for(const Schema& schema) override {
-    return find_op(schema.name).hasKernelForDispatchKey(c10::DispatchKey::Meta) ? "meta"
+    return schema.has_meta_kernel ? "meta"
            : schema.composite                                                   ? "composite"
                                                                                 : "none";
   }

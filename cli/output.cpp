@@ -1,0 +1,72 @@
+#include "cli/output.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "reports/escape.h"
+#include "samples/codec.h"
+#include "samples/files.h"
+
+namespace fakecheck::cli {
+namespace {
+
+/// Such as `add.Tensor.f32.strides.jsonl`.
+std::string file_name_for(const Sample& sample, std::string_view label) {
+  std::string op = sample.op.starts_with("aten::") ? sample.op.substr(sample.op.find("::") + 2) : sample.op;
+  std::ranges::replace_if(op, [](unsigned char c) { return std::isalnum(c) == 0 && c != '.'; }, '_');
+  return fmt::format("{}.{}.{}.jsonl", op, name_of(sample.filed_dtype()), label);
+}
+
+/// The options that `replay` needs to see what this run saw.
+std::string replay_options(const Flags& flags) {
+  std::string options;
+  const auto add = [&](std::string_view name, const std::string& value, std::string_view usual = "") {
+    if (value != usual) options += fmt::format(" {} {}", name, shell_quoted(value));
+  };
+  add("--subject", flags.subject, "fake");
+  add("--device", flags.device, "cpu");
+  add("--python", flags.python);
+  add("--strides", flags.strides, "significant");
+  for (const std::string& library : flags.load) add("--load", library);
+  for (const std::string& module : flags.imports) add("--import", module);
+  for (const std::string& kind : flags.ignored_kinds) add("--ignore-kind", kind);
+  return options;
+}
+
+}  // namespace
+
+void print(std::string_view text) { write_file("-", text); }
+
+void require_reports_writable(const Flags& flags) {
+  for (const std::string& path : {flags.json, flags.junit}) {
+    if (!path.empty()) require_writable(path);
+  }
+}
+
+void write_reports(const Flags& flags, const Render& json, const Render& junit, const Render& text) {
+  if (!flags.json.empty()) write_file(flags.json, json());
+  if (!flags.junit.empty()) write_file(flags.junit, junit());
+  if (flags.json == "-" || flags.junit == "-") {
+    fmt::print(stderr, "{}", text());
+  } else {
+    print(text());
+  }
+}
+
+std::string save_for_replay(const Flags& flags, const std::vector<Sample>& samples, std::string_view label) {
+  if (flags.failures.empty()) return {};
+  const std::filesystem::path path = std::filesystem::path(flags.failures) / file_name_for(samples.front(), label);
+  std::string lines;
+  for (const Sample& sample : samples) lines += encode(sample) + "\n";
+  // A folder that can't be written must not cost the report.
+  try {
+    std::filesystem::create_directories(path.parent_path());
+    write_file(path, lines);
+  } catch (const std::runtime_error& error) {
+    return fmt::format("(not saved: {})", error.what());
+  }
+  return fmt::format("fakecheck replay{} {}", replay_options(flags), shell_quoted(path.string()));
+}
+
+}  // namespace fakecheck::cli

@@ -1,0 +1,25 @@
+// Where a command's reports and failing samples go.
+#pragma once
+
+#include <functional>
+
+#include "cli/flags.h"
+#include "samples/sample.h"
+
+namespace fakecheck::cli {
+
+/// Writes to standard output, and throws if that fails.
+void print(std::string_view text);
+
+/// Throws BadInput now if a report file that was asked for can't be written, so that no run is lost to it.
+void require_reports_writable(const Flags& flags);
+
+using Render = std::function<std::string()>;
+
+/// Writes the report files that were asked for, and then prints the text: on standard error, if one of them is `-`.
+void write_reports(const Flags& flags, const Render& json, const Render& junit, const Render& text);
+
+/// Saves the samples in the failures folder, and returns the command that replays them. `label` ends the file's name.
+std::string save_for_replay(const Flags& flags, const std::vector<Sample>& samples, std::string_view label);
+
+}  // namespace fakecheck::cli

@@ -1,0 +1,86 @@
+#include "harness/python.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <nlohmann/json.hpp>
+#include <system_error>
+
+#include "harness/libtorch.h"
+#include "harness/remote_subject.h"
+#include "samples/bad_input.h"
+#include "samples/codec.h"
+
+namespace fakecheck {
+namespace {
+
+/// Importing a debug build of torch from a cold disk takes minutes.
+constexpr double kStartSeconds = 600;
+
+struct Started {
+  std::unique_ptr<Child> child;
+  std::string version;
+};
+
+Json reply_of(Child& child, const PythonOptions& options) {
+  const auto line = child.channel().receive(kStartSeconds);
+  if (!line) throw BadInput(fmt::format("{} ended ({}) before it could answer. FAKECHECK_VERBOSE=1 shows what it printed", options.interpreter, child.stop()));
+  Json reply = parse_json(*line);
+  if (reply.contains("failed")) throw BadInput(fmt::format("{}: {}", options.interpreter, reply["failed"].get<std::string>()));
+  return reply;
+}
+
+Started start_worker(const std::string& name, const PythonOptions& options) {
+  std::vector<std::string> words{options.interpreter, "-B", options.worker, name, options.device};
+  for (const std::string& library : options.libraries) words.insert(words.end(), {"--load", library});
+  for (const std::string& module : options.imports) words.insert(words.end(), {"--import", module});
+  auto child = std::make_unique<Child>([&](Channel& channel) {
+    std::vector<char*> argv;
+    for (std::string& word : words) argv.push_back(word.data());
+    argv.push_back(nullptr);
+    execvp(argv.front(), argv.data());
+    channel.send(dump({{"failed", std::generic_category().message(errno) + ". Name a Python that has torch with --python"}}));
+  });
+  std::string version = reply_of(*child, options).at("torch");
+  return {std::move(child), std::move(version)};
+}
+
+class PythonSubject final : public RemoteSubject {
+ public:
+  PythonSubject(std::string name, PythonOptions options) : RemoteSubject(options.timeout_seconds), name_(std::move(name)), options_(std::move(options)) {}
+
+  std::string kernel_for(const Schema& schema) override {
+    if (name_ == "real") return schema.has_kernel ? options_.device : schema.composite ? "composite" : "none";
+    return schema.has_meta_kernel ? "meta" : schema.composite ? "composite" : "none";
+  }
+
+ private:
+  std::unique_ptr<Child> start() override { return start_worker(name_, options_).child; }
+
+  std::string name_;
+  PythonOptions options_;
+};
+
+}  // namespace
+
+PythonTorch ask_python(const PythonOptions& options) {
+  const Started worker = start_worker("real", options);
+  worker.child->channel().send(R"({"schemas":true})");
+  PythonTorch torch{worker.version};
+  const Json reply = reply_of(*worker.child, options);
+  for (const Json& entry : reply.at("schemas")) {
+    Schema schema = parse_schema(entry.at("schema"));
+    schema.tags = entry.at("tags");
+    schema.has_kernel = entry.at("kernel");
+    schema.has_quantized_kernel = entry.at("quantized");
+    schema.has_meta_kernel = entry.at("meta");
+    schema.composite = entry.at("composite");
+    schema.implicit = entry.at("implicit");
+    torch.schemas.emplace(schema.name, schema);
+  }
+  return torch;
+}
+
+std::unique_ptr<Subject> python_subject(const std::string& name, const PythonOptions& options) { return std::make_unique<PythonSubject>(name, options); }
+
+}  // namespace fakecheck

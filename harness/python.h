@@ -1,0 +1,29 @@
+// Subjects that a Python process answers for.
+#pragma once
+
+#include "harness/subject.h"
+
+namespace fakecheck {
+
+struct PythonOptions {
+  std::string interpreter;
+  std::string worker;  ///< the path of worker.py
+  std::string device = "cpu";
+  std::vector<std::string> libraries;
+  std::vector<std::string> imports;
+  double timeout_seconds = 20;
+};
+
+/// What a Python's own torch is, and what it has.
+struct PythonTorch {
+  std::string version;
+  Schemas schemas;
+};
+
+/// Throws BadInput with the cause if the interpreter, its torch, a library or an import fails.
+PythonTorch ask_python(const PythonOptions& options);
+
+/// `name` is `real`, `python` or `python-meta`. The process starts at the first sample, and again after a crash.
+std::unique_ptr<Subject> python_subject(const std::string& name, const PythonOptions& options);
+
+}  // namespace fakecheck

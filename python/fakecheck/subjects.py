@@ -1,0 +1,166 @@
+"""PyTorch's real kernels, its FakeTensorMode and its meta device, as subjects."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch._subclasses import fake_tensor
+
+from fakecheck.calls import InputsBefore, find_op, outputs_of, run
+from fakecheck.codec import Json, MalformedError
+from fakecheck.inputs import make_tensors
+
+_MISSING_KERNEL = ("'Meta' backend", "with Meta tensors", "no fake impl", "device type meta", "device typemeta", "QuantizedMeta", "SparseMeta", "SparseCsrMeta")
+_READS_DATA = ("cannot be called on meta tensors", "copy out of meta", "data is not allocated yet", "Cannot access data pointer")
+_NEEDS_DATA = ("data-independent implementation does not exist", "data-dependent", "dynamic shape", "without output_size")
+
+
+class Subject:
+    """The real kernels. The other subjects change how tensors are made and how errors are read."""
+
+    def __init__(self, device: str) -> None:
+        self.device = device
+
+    def observe(self, record: Json) -> list[Json]:
+        """One observation for a sample, and one for each call of a program."""
+        return self._observe_program(record) if "calls" in record else [self._observe_sample(record)]
+
+    @contextlib.contextmanager
+    def _inputs(self, specs: list[Json]) -> Iterator[list[torch.Tensor]]:
+        yield make_tensors(specs, lambda spec: spec.get("device", self.device))
+
+    def _refusal_in(self, error: Exception) -> str | None:
+        return None
+
+    def _guarded(self, body: Callable[[], Json]) -> Json:
+        try:
+            return body()
+        except MalformedError as error:
+            return {"error": f"malformed call: {error}"}
+        except Exception as error:
+            if reason := self._refusal_in(error):
+                return {"refused": reason}
+            if isinstance(error, MemoryError) or "can't allocate memory" in str(error):
+                return {"crash": "out of memory"}
+            return {"error": str(error).strip() or type(error).__name__}
+
+    def _observe_sample(self, sample: Json) -> Json:
+        def body() -> Json:
+            with self._inputs(sample["tensors"]) as tensors:
+                return self._answer(sample, tensors)
+
+        return self._guarded(body)
+
+    def _answer(self, sample: Json, tensors: list[torch.Tensor]) -> Json:
+        before = InputsBefore(tensors)
+        if sample.get("backward"):
+            return before.observation_of(self._gradients(sample, tensors))
+        if not sample.get("watch_writes"):
+            return before.observation_of(run(sample, tensors, [], self.device))
+        copies = [_bytes_of(tensor) for tensor in tensors]
+        observation = before.observation_of(run(sample, tensors, [], self.device))
+        return {**observation, "written": [index for index, copy in enumerate(copies) if copy != _bytes_of(tensors[index])]}
+
+    def _gradients(self, sample: Json, tensors: list[torch.Tensor]) -> list[Any]:
+        """Given row-major gradients of the outputs. A tensor that the call writes to can't be a leaf."""
+        written = _written(sample)
+        leaves = []
+        for index, spec in enumerate(sample["tensors"]):
+            if spec.get("requires_grad"):
+                leaves.append((tensors[index].clone() if index in written else tensors[index]).requires_grad_())
+                if index in written:
+                    tensors[index].copy_(leaves[-1])
+        results = run(sample, tensors, [], self.device) or [tensors[index] for index in sorted(written)]
+        results = [result for result in results if isinstance(result, torch.Tensor) and result.requires_grad]
+        if not results:
+            raise RuntimeError("no output is differentiable")
+        seeds = [torch.ones(result.shape, dtype=result.dtype, device=result.device) for result in results]
+        return list(torch.autograd.grad(results, leaves, seeds, allow_unused=True))
+
+    def _observe_program(self, program: Json) -> list[Json]:
+        answers: list[Json] = []
+        results: list[list[Any]] = []
+
+        def step(call: Json, tensors: list[torch.Tensor]) -> Json:
+            for needed in _referenced([call.get("args", []), *call.get("kwargs", {}).values()], "r"):
+                if "outputs" not in (cause := answers[needed[0]]):
+                    return cause if "refused" in cause else {"error": f"needs call {needed[0]}, which failed"}
+            results[-1] = run(call, tensors, results, self.device)
+            return {"outputs": outputs_of(results[-1])}
+
+        def body() -> Json:
+            with self._inputs(program["tensors"]) as tensors:
+                for call in program["calls"]:
+                    results.append([])
+                    answers.append(self._guarded(lambda: step(call, tensors)))  # noqa: B023
+            return {}
+
+        start = self._guarded(body)
+        return answers + [start] * (len(program["calls"]) - len(answers))
+
+
+def _referenced(value: Any, tag: str) -> list[Any]:
+    if isinstance(value, list):
+        return [found for item in value for found in _referenced(item, tag)]
+    return [value[tag]] if isinstance(value, dict) and tag in value else []
+
+
+def _written(sample: Json) -> set[int]:
+    arguments = find_op(sample["op"])._schema.arguments
+    given = {**{argument.name: value for argument, value in zip(arguments, sample["args"], strict=False)}, **sample.get("kwargs", {})}
+    return set(_referenced([given.get(argument.name) for argument in arguments if argument.is_write], "t"))
+
+
+def _bytes_of(tensor: torch.Tensor) -> list[int]:
+    if tensor.layout != torch.strided or tensor.is_quantized:
+        return []
+    return tensor.resolve_conj().resolve_neg().clone(memory_format=torch.contiguous_format).reshape(-1).view(torch.uint8).tolist() if tensor.numel() else []
+
+
+class _WithoutData(Subject):
+    def _refusal_in(self, error: Exception) -> str | None:
+        text = str(error)
+        if isinstance(error, fake_tensor.DynamicOutputShapeException) or any(sign in text for sign in _NEEDS_DATA):
+            return "dynamic_output_shape"
+        if isinstance(error, fake_tensor.DataDependentOutputException) or any(sign in text for sign in _READS_DATA):
+            return "data_dependent_output"
+        unsupported = (fake_tensor.UnsupportedOperatorException, fake_tensor.UnsupportedFakeTensorException)
+        return "unsupported" if isinstance(error, unsupported) or any(sign in text for sign in _MISSING_KERNEL) else None
+
+
+class MetaSubject(_WithoutData):
+    def __init__(self) -> None:
+        super().__init__("meta")
+
+    @contextlib.contextmanager
+    def _inputs(self, specs: list[Json]) -> Iterator[list[torch.Tensor]]:
+        if any(spec["dtype"].startswith("q") for spec in specs):
+            raise fake_tensor.UnsupportedFakeTensorException("quantized")
+        yield make_tensors(specs, lambda _: "meta")
+
+
+class FakeSubject(MetaSubject):
+    """FakeTensorMode without its fallback. A call that it caches is made twice, and the answers must be equal."""
+
+    def __init__(self, device: str) -> None:
+        super().__init__()
+        self.device = device
+        self._mode = fake_tensor.FakeTensorMode(allow_fallback_kernels=False)
+
+    @contextlib.contextmanager
+    def _inputs(self, specs: list[Json]) -> Iterator[list[torch.Tensor]]:
+        with super()._inputs(specs) as metas:
+            fakes = [self._fake(meta, spec.get("device", self.device)) for meta, spec in zip(metas, specs, strict=True)]
+        with self._mode:
+            yield fakes
+
+    def _fake(self, meta: torch.Tensor, device: str) -> torch.Tensor:
+        return fake_tensor.FakeTensor(self._mode, meta, torch.device(device))
+
+    def _observe_sample(self, sample: Json) -> Json:
+        cache = getattr(self._mode, "cache", {})
+        cache.clear()
+        first = super()._observe_sample(sample)
+        second = super()._observe_sample(sample) if cache and "outputs" in first else first
+        return first if second == first else {**first, "cached": second}

@@ -1,0 +1,20 @@
+// Standalone programs that show a mismatch without fakecheck, fit for a bug report.
+#pragma once
+
+#include "samples/schema.h"
+#include "samples/verdict.h"
+
+namespace fakecheck {
+
+struct ReproOptions {
+  std::string subject;  ///< `python` gives a FakeTensorMode repro, `fake` one on this library, and any other a meta one
+  std::string device = "cpu";
+  std::vector<std::string> libraries;
+  std::vector<std::string> imports;
+};
+
+// Each program prints the real answer and the subject's, and exits 1 if they differ.
+std::string python_repro(const Failure& failure, const Schema& schema, const ReproOptions& options);
+std::string cpp_repro(const Failure& failure, const Schema& schema, const ReproOptions& options);
+
+}  // namespace fakecheck

@@ -28,7 +28,9 @@ Audit run_audit(const Setup& setup) {
   Progress progress(ops.size());
   for_each_op(
       ops, setup.pool(), setup.judges(),
-      [&](const Schema& schema, Judge& judge, const Task& task) { return encode(audit_op(schema, check, judge, task.heartbeat)); },
+      [&](const Schema& schema, Judge& judge, const Task& task) {
+        return encode(audit_op(schema, check, judge, task.heartbeat));
+      },
       [&](size_t index, const std::string& line) {
         by_op[index] = decode_audit(line);
         progress.advance(ops[index]->name);
@@ -51,20 +53,26 @@ AuditFindings earlier_findings(const std::string& path) try {
 AuditFindings changed_since(const AuditFindings& earlier, Audit audit) {
   const auto keys_of = [](const AuditFindings& findings, bool with_verdict) {
     std::set<std::string> keys;
-    for (const AuditFinding& finding : findings) keys.insert(finding.op + " " + finding.tag + (with_verdict || finding.is_about_subject() ? " " + finding.verdict : ""));
+    for (const AuditFinding& finding : findings)
+      keys.insert(finding.op + " " + finding.tag +
+                  (with_verdict || finding.is_about_subject() ? " " + finding.verdict : ""));
     return keys;
   };
   const std::set<std::string> before = keys_of(earlier, /*with_verdict=*/true);
   const std::set<std::string> now = keys_of(audit.findings, /*with_verdict=*/false);
-  std::erase_if(audit.findings, [&](const AuditFinding& finding) { return before.contains(*keys_of({finding}, true).begin()); });
+  std::erase_if(audit.findings,
+                [&](const AuditFinding& finding) { return before.contains(*keys_of({finding}, true).begin()); });
   for (const AuditFinding& old : earlier) {
     const bool gone = std::ranges::binary_search(audit.ops, old.op) && !now.contains(*keys_of({old}, false).begin());
-    if (gone && (old.tagged || old.is_notable())) fmt::print(stderr, "no longer {}: {} {}\n", old.verdict, old.op, old.tag);
+    if (gone && (old.tagged || old.is_notable()))
+      fmt::print(stderr, "no longer {}: {} {}\n", old.verdict, old.op, old.tag);
   }
   return std::move(audit.findings);
 }
 
-std::filesystem::path audit_list_path(const Flags& flags, const RunInfo& run) { return list_path(flags, run.torch_version, run.list_name() + ".audit"); }
+std::filesystem::path audit_list_path(const Flags& flags, const RunInfo& run) {
+  return list_path(flags, run.torch_version, run.list_name() + ".audit");
+}
 
 }  // namespace
 
@@ -77,13 +85,17 @@ ExitCode audit(const Flags& flags) {
   const AuditList list(gate_list_text(flags, path), path.string(), setup.known_ops());
 
   const Audit audit = run_audit(setup);
-  const AuditReport report{.findings = flags.since.empty() ? audit.findings : changed_since(earlier, audit),
-                           .fails = [&](const AuditFinding& finding) { return finding.is_notable() && !list.has(finding); },
-                           .stale_lines = list.stale_lines(audit.findings, audit.ops),
-                           .stale_lines_fail = list.holds_for(run.settings) && flags.dtypes.empty()};
-  const auto replay_command = [&](const AuditFinding& finding) { return save_for_replay(flags, finding.witness, finding.tag + "." + finding.verdict); };
-  write_reports(flags, [&] { return encode(report.findings) + "\n"; }, [&] { return audit_junit(report); },
-                [&] { return audit_text(report, /*witnesses=*/!flags.since.empty(), replay_command); });
+  const AuditReport report{
+      .findings = flags.since.empty() ? audit.findings : changed_since(earlier, audit),
+      .fails = [&](const AuditFinding& finding) { return finding.is_notable() && !list.has(finding); },
+      .stale_lines = list.stale_lines(audit.findings, audit.ops),
+      .stale_lines_fail = list.holds_for(run.settings) && flags.dtypes.empty()};
+  const auto replay_command = [&](const AuditFinding& finding) {
+    return save_for_replay(flags, finding.witness, finding.tag + "." + finding.verdict);
+  };
+  write_reports(
+      flags, [&] { return encode(report.findings) + "\n"; }, [&] { return audit_junit(report); },
+      [&] { return audit_text(report, /*witnesses=*/!flags.since.empty(), replay_command); });
   return report.passes() ? kPassed : kFailed;
 }
 

@@ -37,5 +37,6 @@ FAKECHECK_RULES(myops) {
 
 FAKECHECK_OPINFO(myops) {
   using namespace fakecheck::gen;
-  op("myops::repeat_rows", [](Draw& draw) { return Args{draw.tensor({.min_rank = 2, .max_rank = 2}), draw.between(0, 3)}; });
+  op("myops::repeat_rows",
+     [](Draw& draw) { return Args{draw.tensor({.min_rank = 2, .max_rank = 2}), draw.between(0, 3)}; });
 }

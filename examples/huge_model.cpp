@@ -18,7 +18,8 @@ struct LanguageModel : torch::nn::Module {
   LanguageModel() {
     const auto layer = torch::nn::TransformerEncoderLayerOptions(kWidth, kHeads).dim_feedforward(4 * kWidth);
     embedding = register_module("embedding", torch::nn::Embedding(kVocabulary, kWidth));
-    encoder = register_module("encoder", torch::nn::TransformerEncoder(torch::nn::TransformerEncoderOptions(layer, kLayers)));
+    encoder =
+        register_module("encoder", torch::nn::TransformerEncoder(torch::nn::TransformerEncoderOptions(layer, kLayers)));
     head = register_module("head", torch::nn::Linear(kWidth, kVocabulary));
   }
 

@@ -20,7 +20,9 @@ std::string one_of(std::string_view what, const std::string& word, std::initiali
 
 }  // namespace
 
-AuditList::AuditList(std::string_view text, std::string name, const std::vector<std::string>& known_ops, UnknownOps unknown) : name_(std::move(name)) {
+AuditList::AuditList(std::string_view text, std::string name, const std::vector<std::string>& known_ops,
+                     UnknownOps unknown)
+    : name_(std::move(name)) {
   using namespace verdicts;
   const std::vector<std::string> namespaces = namespaces_of(known_ops);
   each_line(text, name_, [&](std::string_view raw, size_t /*number*/) {
@@ -46,17 +48,20 @@ std::set<AuditList::Key> AuditList::notable(const AuditFindings& findings) {
   return keys;
 }
 
-std::vector<std::string> AuditList::stale_lines(const AuditFindings& findings, const std::vector<std::string>& audited) const {
+std::vector<std::string> AuditList::stale_lines(const AuditFindings& findings,
+                                                const std::vector<std::string>& audited) const {
   const std::set<Key> found = notable(findings);
   std::vector<std::string> stale;
   for (size_t i = 0; i < rows_.size(); ++i) {
     const std::optional<Key>& key = rows_[i].key;
-    if (key && std::ranges::binary_search(audited, std::get<0>(*key)) && !found.contains(*key)) stale.push_back(fmt::format("{}:{}: {}", name_, i + 1, rows_[i].text));
+    if (key && std::ranges::binary_search(audited, std::get<0>(*key)) && !found.contains(*key))
+      stale.push_back(fmt::format("{}:{}: {}", name_, i + 1, rows_[i].text));
   }
   return stale;
 }
 
-Regenerated AuditList::regenerate(const AuditFindings& findings, const std::vector<std::string>& audited, const std::string& run_settings, bool prune) const {
+Regenerated AuditList::regenerate(const AuditFindings& findings, const std::vector<std::string>& audited,
+                                  const std::string& run_settings, bool prune) const {
   if (prune && !holds_for(run_settings)) reject_pruning(name_, *settings_, run_settings);
   const std::set<Key> found = notable(findings);
   std::set<Key> added = prune ? std::set<Key>() : found;
@@ -71,7 +76,8 @@ Regenerated AuditList::regenerate(const AuditFindings& findings, const std::vect
   };
   // A new line follows the last one that sorts before it, so that comments stay above the lines that they are about.
   const auto add_those_due = [&](size_t position) {
-    const auto next = std::find_if(rows_.begin() + static_cast<std::ptrdiff_t>(position), rows_.end(), [](const Row& row) { return row.key.has_value(); });
+    const auto next = std::find_if(rows_.begin() + static_cast<std::ptrdiff_t>(position), rows_.end(),
+                                   [](const Row& row) { return row.key.has_value(); });
     for (; !added.empty() && (next == rows_.end() || *added.begin() < *next->key); added.erase(added.begin())) {
       const auto& [op, tag, verdict] = *added.begin();
       add(fmt::format("{:11} {} {}", verdict, op, tag));

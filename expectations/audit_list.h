@@ -11,7 +11,8 @@ namespace fakecheck {
 class AuditList {
  public:
   /// As for a List.
-  AuditList(std::string_view text, std::string name, const std::vector<std::string>& known_ops, UnknownOps unknown = UnknownOps::kReject);
+  AuditList(std::string_view text, std::string name, const std::vector<std::string>& known_ops,
+            UnknownOps unknown = UnknownOps::kReject);
 
   bool has(const AuditFinding& finding) const { return keys_.contains(key_of(finding)); }
 
@@ -20,7 +21,8 @@ class AuditList {
   bool holds_for(const std::string& run_settings) const { return settings_.value_or(run_settings) == run_settings; }
 
   /// The list with the stale lines gone, and unless `prune` with a line for each new finding.
-  Regenerated regenerate(const AuditFindings& findings, const std::vector<std::string>& audited, const std::string& run_settings, bool prune) const;
+  Regenerated regenerate(const AuditFindings& findings, const std::vector<std::string>& audited,
+                         const std::string& run_settings, bool prune) const;
 
  private:
   /// The op, the tag and the verdict.

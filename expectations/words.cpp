@@ -39,12 +39,15 @@ std::optional<std::string> settings_in(std::string_view line) {
   return fmt::format("{}", fmt::join(split(trimmed(line).substr(kHeader.size())), " "));
 }
 
-bool has_vanished(const std::string& op, const std::vector<std::string>& known_ops, const std::vector<std::string>& namespaces) {
-  return !std::ranges::binary_search(known_ops, op) && std::ranges::binary_search(namespaces, op.substr(0, op.find("::")));
+bool has_vanished(const std::string& op, const std::vector<std::string>& known_ops,
+                  const std::vector<std::string>& namespaces) {
+  return !std::ranges::binary_search(known_ops, op) &&
+         std::ranges::binary_search(namespaces, op.substr(0, op.find("::")));
 }
 
 void reject_pruning(const std::string& list, const std::string& list_settings, const std::string& run_settings) {
-  throw BadInput(fmt::format("{} was made with '{}', so a run with '{}' can't tell which lines to prune", list, list_settings, run_settings));
+  throw BadInput(fmt::format("{} was made with '{}', so a run with '{}' can't tell which lines to prune", list,
+                             list_settings, run_settings));
 }
 
 }  // namespace fakecheck

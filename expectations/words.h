@@ -20,9 +20,11 @@ std::optional<std::string> settings_in(std::string_view line);
 
 /// Whether `op` is unknown although its namespace is loaded. A list may serve runs with and without a library of custom
 /// ops. Both vectors are sorted.
-bool has_vanished(const std::string& op, const std::vector<std::string>& known_ops, const std::vector<std::string>& namespaces);
+bool has_vanished(const std::string& op, const std::vector<std::string>& known_ops,
+                  const std::vector<std::string>& namespaces);
 
 /// Throws BadInput: a run with other settings can't tell which lines are stale.
-[[noreturn]] void reject_pruning(const std::string& list, const std::string& list_settings, const std::string& run_settings);
+[[noreturn]] void reject_pruning(const std::string& list, const std::string& list_settings,
+                                 const std::string& run_settings);
 
 }  // namespace fakecheck

@@ -5,11 +5,11 @@
 
 #include <cstring>
 
+#include "fake/memory_cap.h"
+#include "fake/refusal.h"
 #include "fake/shapes.h"
 #include "fake/twins.h"
 #include "fake/values.h"
-#include "fake/memory_cap.h"
-#include "fake/refusal.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -19,7 +19,8 @@ constexpr size_t kMaxLiteralBytes = size_t{1} << 28;
 constexpr int64_t kMaxComputeBytes = int64_t{1} << 24;
 
 bool is_small(const Tensor& tensor) {
-  const auto bytes = tensor.has_storage() && !tensor.is_quantized() ? tensor.storage().sym_nbytes().maybe_as_int() : std::nullopt;
+  const auto bytes =
+      tensor.has_storage() && !tensor.is_quantized() ? tensor.storage().sym_nbytes().maybe_as_int() : std::nullopt;
   const auto elements = tensor.sym_numel().maybe_as_int();
   return bytes && elements && std::max(*elements, *bytes / tensor.element_size()) <= kMaxConstantElements;
 }

@@ -1,8 +1,8 @@
 // Small fake tensors whose values are known. Internal.
 #pragma once
 
-#include "fake/tensor.h"
 #include "fake/plan.h"
+#include "fake/tensor.h"
 
 namespace fakecheck::fake {
 

@@ -8,10 +8,10 @@
 #include <torch/csrc/autograd/functions/basic_ops.h>
 #include <torch/csrc/autograd/variable.h>
 
+#include "fake/quantized.h"
+#include "fake/sparse.h"
 #include "fake/state.h"
 #include "fake/tensor.h"
-#include "fake/sparse.h"
-#include "fake/quantized.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -35,10 +35,10 @@ std::vector<int64_t> fingerprint(const at::Tensor& real) {
 
 void require_convertible(const at::Tensor& real, const Options& options) {
   TORCH_CHECK(options.allow_meta || !real.is_meta(), "this mode forbids meta tensors, but got ", describe(real));
-  const char* kind = real.is_nested()                ? "nested"
-                     : real.is_mkldnn()              ? "mkldnn"
+  const char* kind = real.is_nested()                          ? "nested"
+                     : real.is_mkldnn()                        ? "mkldnn"
                      : !real.has_storage() && !is_sparse(real) ? "wrapper"
-                                                     : nullptr;
+                                                               : nullptr;
   if (kind != nullptr) throw UnsupportedOp(c10::str("a ", kind, " tensor can't be made fake"));
 }
 
@@ -99,7 +99,8 @@ at::Tensor Converter::build(const at::Tensor& real) {
   if (!real.is_inference()) keys.excluded_ = keys.excluded_ - c10::autograd_dispatch_keyset_with_ADInplaceOrView;
   const c10::impl::ForceDispatchKeyGuard with_autograd(keys);
 
-  const bool is_view = real.is_view() && real.has_storage() && !real.is_quantized() && real._base().has_storage() && real._base().storage().is_alias_of(real.storage());
+  const bool is_view = real.is_view() && real.has_storage() && !real.is_quantized() && real._base().has_storage() &&
+                       real._base().storage().is_alias_of(real.storage());
   at::Tensor fake = is_view ? build_view(real) : build_plain(real);
   if (real.is_leaf()) {
     if (fake.requires_grad() != real.requires_grad()) fake.set_requires_grad(real.requires_grad());
@@ -120,7 +121,8 @@ at::Tensor Converter::build_plain(const at::Tensor& real) {
     return sparse_from(real.layout(), real.sizes(), parts, is_coalesced(real));
   }
   if (real.is_quantized()) {
-    return make_quantized(convert(real.storage(), real.device()), with_parameters(quantizer_of(real), convert_plain), geometry_of(real));
+    return make_quantized(convert(real.storage(), real.device()), with_parameters(quantizer_of(real), convert_plain),
+                          geometry_of(real));
   }
   at::Tensor fake = make_tensor(convert(real.storage(), real.device()), real.scalar_type(), geometry_of(real));
   copy_lazy_bits(real, fake);

@@ -3,10 +3,10 @@
 #include <torch/library.h>
 
 #include "fake/compat.h"
+#include "fake/constants.h"
 #include "fake/inputs.h"
 #include "fake/registry.h"
 #include "fake/steps.h"
-#include "fake/constants.h"
 
 namespace fakecheck::fake {
 namespace {

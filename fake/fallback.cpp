@@ -5,9 +5,9 @@
 #include <cstring>
 
 #include "fake/checks.h"
+#include "fake/memory_cap.h"
 #include "fake/twins.h"
 #include "fake/values.h"
-#include "fake/memory_cap.h"
 
 namespace fakecheck::fake {
 namespace {

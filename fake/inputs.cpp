@@ -2,13 +2,13 @@
 
 #include <span>
 
+#include "fake/compat.h"
 #include "fake/constants.h"
 #include "fake/devices.h"
-#include "fake/tensor.h"
-#include "fake/values.h"
-#include "fake/compat.h"
 #include "fake/rule.h"
 #include "fake/sparse.h"
+#include "fake/tensor.h"
+#include "fake/values.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -19,10 +19,10 @@ bool is_number(const at::Tensor& tensor) {
 }
 
 at::Tensor admit_real(const at::Tensor& real, bool written, const Plan& plan, ModeState& mode) {
-  
   // A kernel may wrap memory of its own in a tensor, as from_blob does, without the dispatcher.
   const bool made_by_a_kernel = this_thread().call != nullptr && real.is_cpu() && !written;
-  if (made_by_a_kernel || plan.name == "aten::lift_fresh" || plan.name == "aten::lift_fresh_copy") return constant_from(real, mode);
+  if (made_by_a_kernel || plan.name == "aten::lift_fresh" || plan.name == "aten::lift_fresh_copy")
+    return constant_from(real, mode);
   if (mode.options.convert_real_inputs || real.is_meta()) {
     if (!real.unsafeGetTensorImpl()->is_wrapped_number()) return mode.converter.convert(real);
   }
@@ -33,7 +33,8 @@ at::Tensor admit_real(const at::Tensor& real, bool written, const Plan& plan, Mo
 
 Flavour flavour_of(at::Layout layout, at::ScalarType dtype) {
   if (layout == at::kStrided) return c10::isQIntType(dtype) ? Flavour::kQuantized : Flavour::kStrided;
-  if (layout == at::kMkldnn || layout == at::kJagged) throw UnsupportedOp(c10::str("a tensor of layout ", layout, " can't be fake"));
+  if (layout == at::kMkldnn || layout == at::kJagged)
+    throw UnsupportedOp(c10::str("a tensor of layout ", layout, " can't be fake"));
   return layout == at::kSparse ? Flavour::kSparse : Flavour::kCompressed;
 }
 
@@ -42,7 +43,9 @@ Flavour flavour_of(const Plan& plan, std::span<c10::IValue> args, bool has_speci
   Flavour flavour = flavour_of(given(plan.layout_argument) ? args[*plan.layout_argument].toLayout() : at::kStrided,
                                given(plan.dtype_argument) ? args[*plan.dtype_argument].toScalarType() : at::kFloat);
   if (!has_special_tensors) return flavour;
-  each_tensor_in(c10::ArrayRef<c10::IValue>(args.data(), args.size()), [&](const at::Tensor& tensor) { flavour = std::max(flavour, flavour_of(tensor.layout(), tensor.scalar_type())); });
+  each_tensor_in(c10::ArrayRef<c10::IValue>(args.data(), args.size()), [&](const at::Tensor& tensor) {
+    flavour = std::max(flavour, flavour_of(tensor.layout(), tensor.scalar_type()));
+  });
   return flavour;
 }
 
@@ -87,7 +90,7 @@ Inputs accept_inputs(const Plan& plan, ModeState* active, torch::jit::Stack& sta
     });
   }
   if (inputs.mode == nullptr) inputs.mode = active;
-  if (inputs.mode == nullptr ) return inputs;
+  if (inputs.mode == nullptr) return inputs;
 
   for (const uint8_t index : has_real ? c10::ArrayRef<uint8_t>(plan.tensor_arguments) : c10::ArrayRef<uint8_t>()) {
     args[index] = with_tensors(args[index], [&](const at::Tensor& tensor) {

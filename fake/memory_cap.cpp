@@ -38,6 +38,7 @@ class Reporter final : public c10::MemoryReportingInfoBase {
 
 }  // namespace
 
-MemoryCap::MemoryCap(int64_t bytes) : reporter_(c10::DebugInfoKind::PROFILER_STATE, std::make_shared<Reporter>(bytes)) {}
+MemoryCap::MemoryCap(int64_t bytes)
+    : reporter_(c10::DebugInfoKind::PROFILER_STATE, std::make_shared<Reporter>(bytes)) {}
 
 }  // namespace fakecheck::fake

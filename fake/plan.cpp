@@ -85,7 +85,8 @@ void read_schema(const c10::FunctionSchema& schema, Plan& plan) {
     if (kind_of(argument) == c10::TypeKind::ScalarTypeType) plan.dtype_argument = index;
   }
   // Only a factory is dispatched by its options.
-  if (!plan.device_argument || schema.name().ends_with("_like") || schema.name().find("::new_") != std::string::npos || schema.name() == "aten::_to_copy") {
+  if (!plan.device_argument || schema.name().ends_with("_like") || schema.name().find("::new_") != std::string::npos ||
+      schema.name() == "aten::_to_copy") {
     plan.dtype_argument.reset();
   }
   if (!plan.device_argument) plan.layout_argument.reset();
@@ -111,7 +112,8 @@ Plan make_plan(const c10::OperatorHandle& op) {
     }
   };
   // Autograd takes such an op apart, so a rule under its name is for its siblings alone.
-  const bool only_implicit = composite_kernel(op) == DispatchKey::CompositeImplicitAutograd && !op.hasKernelForDispatchKey(DispatchKey::CPU);
+  const bool only_implicit =
+      composite_kernel(op) == DispatchKey::CompositeImplicitAutograd && !op.hasKernelForDispatchKey(DispatchKey::CPU);
   if (!only_implicit) bind(rules_named(plan.name), Form::kSame);
   const auto functional = functional_name(op.schema().name());
   if (!plan.destinations.empty()) {
@@ -168,7 +170,8 @@ BoundRule Plan::rule_for(c10::DeviceType device) const {
 }
 
 const Rule* Plan::rule_for(Flavour flavour) const {
-  const auto found = std::ranges::find(flavoured_rules, flavour, [](const Rule* rule) { return RuleAccess::flavour(*rule); });
+  const auto found =
+      std::ranges::find(flavoured_rules, flavour, [](const Rule* rule) { return RuleAccess::flavour(*rule); });
   return found != flavoured_rules.end() ? *found : nullptr;
 }
 

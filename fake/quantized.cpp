@@ -9,21 +9,30 @@ namespace fakecheck::fake {
 at::Tensor make_quantized(c10::Storage storage, const at::QuantizerPtr& quantizer, const Geometry& geometry) {
   c10::DispatchKeySet keys(c10::computeDispatchKey(quantizer->scalar_type(), at::kStrided, storage.device()));
   if (FakeStorage::from(storage) != nullptr) keys = keys.add(kFakeKey);
-  auto tensor = at::detail::make_tensor<at::QTensorImpl>(std::move(storage), keys, c10::scalarTypeToTypeMeta(quantizer->scalar_type()), quantizer);
+  auto tensor = at::detail::make_tensor<at::QTensorImpl>(
+      std::move(storage), keys, c10::scalarTypeToTypeMeta(quantizer->scalar_type()), quantizer);
   set_geometry(tensor, geometry);
   return tensor;
 }
 
-at::QuantizerPtr quantizer_of(const at::Tensor& quantized) { return static_cast<at::QTensorImpl*>(quantized.unsafeGetTensorImpl())->quantizer(); }
+at::QuantizerPtr quantizer_of(const at::Tensor& quantized) {
+  return static_cast<at::QTensorImpl*>(quantized.unsafeGetTensorImpl())->quantizer();
+}
 
-const at::PerChannelAffineQuantizer* per_channel(const at::QuantizerPtr& quantizer) { return dynamic_cast<const at::PerChannelAffineQuantizer*>(quantizer.get()); }
+const at::PerChannelAffineQuantizer* per_channel(const at::QuantizerPtr& quantizer) {
+  return dynamic_cast<const at::PerChannelAffineQuantizer*>(quantizer.get());
+}
 
-const at::PerTensorAffineQuantizer* per_tensor(const at::QuantizerPtr& quantizer) { return dynamic_cast<const at::PerTensorAffineQuantizer*>(quantizer.get()); }
+const at::PerTensorAffineQuantizer* per_tensor(const at::QuantizerPtr& quantizer) {
+  return dynamic_cast<const at::PerTensorAffineQuantizer*>(quantizer.get());
+}
 
-at::QuantizerPtr with_parameters(const at::QuantizerPtr& quantizer, const std::function<at::Tensor(const at::Tensor&)>& change) {
+at::QuantizerPtr with_parameters(const at::QuantizerPtr& quantizer,
+                                 const std::function<at::Tensor(const at::Tensor&)>& change) {
   const auto* channels = per_channel(quantizer);
   if (channels == nullptr) return quantizer;
-  return at::make_per_channel_affine_quantizer(change(channels->scales()), change(channels->zero_points()), channels->axis(), quantizer->scalar_type());
+  return at::make_per_channel_affine_quantizer(change(channels->scales()), change(channels->zero_points()),
+                                               channels->axis(), quantizer->scalar_type());
 }
 
 }  // namespace fakecheck::fake

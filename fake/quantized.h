@@ -14,7 +14,8 @@ at::Tensor make_quantized(c10::Storage storage, const at::QuantizerPtr& quantize
 at::QuantizerPtr quantizer_of(const at::Tensor& quantized);
 
 /// `quantizer` if it holds no tensors, and otherwise a copy with `change` applied to them.
-at::QuantizerPtr with_parameters(const at::QuantizerPtr& quantizer, const std::function<at::Tensor(const at::Tensor&)>& change);
+at::QuantizerPtr with_parameters(const at::QuantizerPtr& quantizer,
+                                 const std::function<at::Tensor(const at::Tensor&)>& change);
 
 /// Null for a per-tensor or an unknown quantizer.
 const at::PerChannelAffineQuantizer* per_channel(const at::QuantizerPtr& quantizer);

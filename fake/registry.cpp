@@ -4,6 +4,7 @@
 #include <deque>
 #include <map>
 #include <mutex>
+
 #include "fake/rule_names.h"
 
 namespace fakecheck::fake {
@@ -106,7 +107,8 @@ std::vector<std::string> all_rule_names() {
   std::vector<std::string> names;
   for (const auto& [name, rule] : registry().by_name) {
     const auto device = RuleAccess::device(*rule);
-    names.push_back(c10::str(name, " ", static_cast<int>(RuleAccess::flavour(*rule)), device ? c10::DeviceTypeName(*device) : ""));
+    names.push_back(
+        c10::str(name, " ", static_cast<int>(RuleAccess::flavour(*rule)), device ? c10::DeviceTypeName(*device) : ""));
   }
   return names;
 }

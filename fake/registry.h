@@ -26,8 +26,6 @@ std::vector<const Rule*> rules_named(const std::string& overload);
 /// The overloads of an op such as `aten::add` that have a rule.
 std::vector<std::string> overloads_with_rules(const std::string& op);
 
-
-
 /// Changes whenever a rule is added or an op goes away, so that what was worked out from them is dropped.
 uint64_t registry_epoch();
 void advance_registry_epoch();

@@ -11,7 +11,9 @@
 namespace fakecheck::fake {
 namespace {
 
-const at::SparseTensorImpl& coo(const Tensor& tensor) { return *static_cast<at::SparseTensorImpl*>(tensor.unsafeGetTensorImpl()); }
+const at::SparseTensorImpl& coo(const Tensor& tensor) {
+  return *static_cast<at::SparseTensorImpl*>(tensor.unsafeGetTensorImpl());
+}
 
 /// TensorImpl has no setter for its keys.
 struct KeyAccess : c10::TensorImpl {
@@ -32,8 +34,9 @@ bool is_coalesced(const Tensor& sparse) { return sparse.is_sparse() && coo(spars
 
 Tensor sparse_from(at::Layout layout, c10::IntArrayRef sizes, const Tensors& parts, bool coalesced) {
   const at::TensorOptions options = parts.back().options().layout(layout);
-  Tensor sparse = layout == at::kSparse ? at::_sparse_coo_tensor_unsafe(parts.at(0), parts.at(1), sizes, options, coalesced)
-                                        : at::_sparse_compressed_tensor_unsafe(parts.at(0), parts.at(1), parts.at(2), sizes, options);
+  Tensor sparse = layout == at::kSparse
+                      ? at::_sparse_coo_tensor_unsafe(parts.at(0), parts.at(1), sizes, options, coalesced)
+                      : at::_sparse_compressed_tensor_unsafe(parts.at(0), parts.at(1), parts.at(2), sizes, options);
   mark_fake(sparse);
   return sparse;
 }

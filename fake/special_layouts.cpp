@@ -16,16 +16,20 @@ using c10::DispatchKey;
 
 /// A build without the device's kernels can only go by the CPU's.
 DispatchKey cpu_key(Flavour flavour) {
-  return flavour == Flavour::kQuantized ? DispatchKey::QuantizedCPU : flavour == Flavour::kSparse ? DispatchKey::SparseCPU : DispatchKey::SparseCsrCPU;
+  return flavour == Flavour::kQuantized ? DispatchKey::QuantizedCPU
+         : flavour == Flavour::kSparse  ? DispatchKey::SparseCPU
+                                        : DispatchKey::SparseCsrCPU;
 }
 
 DispatchKey kernel_for(const c10::OperatorHandle& op, Flavour flavour) {
-  for (const DispatchKey key : {cpu_key(flavour), DispatchKey::CompositeExplicitAutograd, DispatchKey::CompositeImplicitAutograd}) {
+  for (const DispatchKey key :
+       {cpu_key(flavour), DispatchKey::CompositeExplicitAutograd, DispatchKey::CompositeImplicitAutograd}) {
     if (op.hasKernelForDispatchKey(key)) return key;
   }
   // This one stands in for every back end but the sparse ones.
   constexpr DispatchKey kNonFunctional = DispatchKey::CompositeExplicitAutogradNonFunctional;
-  require(flavour != Flavour::kSparse && op.hasKernelForDispatchKey(kNonFunctional), "there is no {} kernel", c10::toString(cpu_key(flavour)));
+  require(flavour != Flavour::kSparse && op.hasKernelForDispatchKey(kNonFunctional), "there is no {} kernel",
+          c10::toString(cpu_key(flavour)));
   return kNonFunctional;
 }
 
@@ -35,7 +39,7 @@ bool answered_by_rule(const Call& call, Flavour flavour, Stack& stack) {
   if (rule == nullptr) return false;
   Results results;
   for (const Kernel& check : RuleAccess::checks(*rule)) check(call.args, results);
-  if (RuleAccess::kernel(*rule)) RuleAccess::kernel(*rule)(call.args, results);
+  if (RuleAccess::kernel(*rule)) RuleAccess::kernel (*rule)(call.args, results);
   if (results.empty() || (results.size() == 1 && results.front().isNone())) return false;
   finish(call, stack, results);
   return true;

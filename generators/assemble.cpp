@@ -76,7 +76,8 @@ void share_memory(Draw& draw, Sample& sample) {
   std::vector<size_t> suitable;
   for (size_t i = 0; i + 1 < sample.tensors.size(); ++i) {
     const TensorSpec& earlier = sample.tensors[i];
-    if (earlier.dtype == last.dtype && earlier.device == last.device && earlier.data.empty() && earlier.parts.empty() && !earlier.storage)
+    if (earlier.dtype == last.dtype && earlier.device == last.device && earlier.data.empty() && earlier.parts.empty() &&
+        !earlier.storage)
       suitable.push_back(i);
   }
   if (suitable.empty() || !last.data.empty() || !last.parts.empty()) return;

@@ -18,7 +18,8 @@ struct Variation {
 Fill data_of(const TensorSpec& spec) {
   return [spec](const Shape& index, const Shape& /*sizes*/) {
     int64_t place = spec.offset;
-    for (size_t d = 0; d < std::min(index.size(), spec.sizes.size()); ++d) place += index[d] % spec.sizes[d] * spec.strides[d];
+    for (size_t d = 0; d < std::min(index.size(), spec.sizes.size()); ++d)
+      place += index[d] % spec.sizes[d] * spec.strides[d];
     return spec.data[place];
   };
 }
@@ -44,10 +45,14 @@ Arg varied(const Value& value, const Sample& example, const Variation& variation
 
 Args args_of(const Schema& schema, const Sample& example, const Variation& variation) {
   std::map<const Parameter*, Arg> given;
-  each_argument(schema, example, [&](const Parameter& parameter, const Value& value) { given.emplace(&parameter, varied(value, example, variation)); });
+  each_argument(schema, example, [&](const Parameter& parameter, const Value& value) {
+    given.emplace(&parameter, varied(value, example, variation));
+  });
   Args args;
   for (const Parameter& parameter : schema.parameters) {
-    if (!parameter.out) args.push_back(given.contains(&parameter) ? given.at(&parameter) : Arg(parameter.default_value.value_or(Value())));
+    if (!parameter.out)
+      args.push_back(given.contains(&parameter) ? given.at(&parameter)
+                                                : Arg(parameter.default_value.value_or(Value())));
   }
   return args;
 }

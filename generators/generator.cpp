@@ -100,7 +100,8 @@ std::string Generator::why_no_samples() const {
 }
 
 bool Generator::samples_dtype(Dtype dtype) const {
-  if (is_quantized(dtype) ? entry_.sparse || !schema_.has_quantized_kernel : !entry_.sparse && !schema_.runnable()) return false;
+  if (is_quantized(dtype) ? entry_.sparse || !schema_.has_quantized_kernel : !entry_.sparse && !schema_.runnable())
+    return false;
   return entry_.dtypes.empty() || std::ranges::count(entry_.dtypes, dtype) > 0;
 }
 

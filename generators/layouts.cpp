@@ -128,7 +128,8 @@ TensorSpec lay_out(Draw& draw, const Tensor& tensor, Arrangement arrangement, bo
     }
   }
   if (draw.one_in(6)) spec.offset = draw.between(1, 4);
-  if (is_quantized(spec.dtype) && tensor.rank() > 0 && draw.one_in(6)) spec.quantization.axis = draw.between(0, tensor.rank() - 1);
+  if (is_quantized(spec.dtype) && tensor.rank() > 0 && draw.one_in(6))
+    spec.quantization.axis = draw.between(0, tensor.rank() - 1);
   if (is_complex(spec.dtype)) spec.conj = draw.one_in(6);
   // Only the imaginary part of a conjugate is negated lazily in practice.
   const bool negatable =

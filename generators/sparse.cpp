@@ -24,7 +24,8 @@ TensorSpec spec_of(const SparseShape& shape, Dtype dtype, int64_t stored) {
   } else {
     const size_t compressed = shape.layout == Layout::sparse_csr || shape.layout == Layout::sparse_bsr ? 0 : 1;
     const int64_t lines = shape.sparse[compressed] / (shape.block.empty() ? 1 : shape.block[compressed]);
-    spec.parts = {row_major({concat(shape.batch, {lines + 1}), shape.index_dtype}), row_major({concat(shape.batch, {stored}), shape.index_dtype})};
+    spec.parts = {row_major({concat(shape.batch, {lines + 1}), shape.index_dtype}),
+                  row_major({concat(shape.batch, {stored}), shape.index_dtype})};
   }
   spec.parts.push_back(row_major({concat(concat(concat(shape.batch, {stored}), shape.block), shape.dense), dtype}));
   return spec;
@@ -55,7 +56,9 @@ SparseShape sparse_shape(Draw& draw, Layout layout) {
 
 Tensor sparse_tensor(Draw& draw, const SparseShape& shape) {
   const int64_t places = place_count(spec_of(shape, draw.dtype(), 0));
-  const int64_t stored = shape.stored ? *shape.stored : draw.one_in(8) ? 0 : std::min(places, draw.between(2, places / 2));
+  const int64_t stored = shape.stored     ? *shape.stored
+                         : draw.one_in(8) ? 0
+                                          : std::min(places, draw.between(2, places / 2));
   TensorSpec spec = spec_of(shape, draw.dtype(), stored);
   Shape chosen = slice(draw.permutation(places), 0, stored);
   spec.coalesced = shape.layout == Layout::sparse_coo && (shape.coalesced ? *shape.coalesced : !draw.one_in(3));
@@ -74,7 +77,8 @@ Tensor sparse_like(const TensorInfo& info) {
   const Shape sizes = numbers(info.sizes);
   const int64_t dense = std::ssize(sizes) - sparse.dense_dim;
   const int64_t batch = dense - sparse.sparse_dim;
-  const SparseShape shape{info.layout, slice(sizes, batch, dense), slice(sizes, 0, batch), slice(sizes, dense), sparse.block, sparse.index_dtype};
+  const SparseShape shape{info.layout,  slice(sizes, batch, dense), slice(sizes, 0, batch), slice(sizes, dense),
+                          sparse.block, sparse.index_dtype};
   const int64_t stored = std::min(std::get<int64_t>(sparse.nnz), place_count(spec_of(shape, info.dtype, 0)));
   TensorSpec spec = spec_of(shape, info.dtype, stored);
   Shape places(stored);

@@ -24,7 +24,8 @@ bool sizes_differ(const Observation& a, const Observation& b) {
 }
 
 bool values_differ(const Observation& a, const Observation& b) {
-  return a.outputs.size() == b.outputs.size() && !std::ranges::equal(a.outputs, b.outputs, [](const Output& x, const Output& y) {
+  return a.outputs.size() == b.outputs.size() &&
+         !std::ranges::equal(a.outputs, b.outputs, [](const Output& x, const Output& y) {
            return !std::holds_alternative<Value>(x) || !std::holds_alternative<Value>(y) || x == y;
          });
 }
@@ -33,7 +34,8 @@ bool has_symbol(const Observation& answer) {
   const auto is_symbol = [](const Extent& extent) { return std::holds_alternative<std::string>(extent); };
   return std::ranges::any_of(answer.outputs, [&](const Output& output) {
     const auto* tensor = std::get_if<TensorInfo>(&output);
-    return tensor != nullptr ? std::ranges::any_of(tensor->sizes, is_symbol) : std::get<Value>(output).is<std::string>();
+    return tensor != nullptr ? std::ranges::any_of(tensor->sizes, is_symbol)
+                             : std::get<Value>(output).is<std::string>();
   });
 }
 
@@ -42,12 +44,16 @@ struct DataTag {
   bool (*shown_by)(const Observation&, const Observation&);
 };
 
-constexpr std::array kDataTags{DataTag{Observation::kDynamicShape, sizes_differ}, DataTag{Observation::kDataDependent, values_differ}};
+constexpr std::array kDataTags{DataTag{Observation::kDynamicShape, sizes_differ},
+                               DataTag{Observation::kDataDependent, values_differ}};
 
 class Auditor {
  public:
   Auditor(const Schema& schema, const Check& check, Judge& judge, const std::function<void()>& heartbeat)
-      : schema_(schema), judge_(judge), heartbeat_(heartbeat), sampler_(schema, check.schemas, check.sampling, judge.real()) {}
+      : schema_(schema),
+        judge_(judge),
+        heartbeat_(heartbeat),
+        sampler_(schema, check.schemas, check.sampling, judge.real()) {}
 
   AuditFindings run() {
     std::vector<Dtype> dtypes = sampler_.dtypes();
@@ -61,27 +67,37 @@ class Auditor {
     }
     for (const std::string_view tag : {Observation::kDynamicShape, Observation::kDataDependent, kInplaceView}) {
       if (has(tag, verdicts::kConfirmed) || has(tag, verdicts::kMissing)) continue;
-      if (valid_ == 0 && (schema_.has_tag(tag) || schema_.runnable())) add(tag, verdicts::kUntested, {}, sampler_.why_none_valid());
-      if (valid_ > 0 && schema_.has_tag(tag)) add(tag, verdicts::kUnconfirmed, {}, fmt::format("no evidence in {} tries", tag == kInplaceView ? valid_ : tries_));
+      if (valid_ == 0 && (schema_.has_tag(tag) || schema_.runnable()))
+        add(tag, verdicts::kUntested, {}, sampler_.why_none_valid());
+      if (valid_ > 0 && schema_.has_tag(tag))
+        add(tag, verdicts::kUnconfirmed, {},
+            fmt::format("no evidence in {} tries", tag == kInplaceView ? valid_ : tries_));
     }
     for (AuditFinding& finding : findings_) finding.tries = finding.tag == kInplaceView ? valid_ : tries_;
-    std::ranges::sort(findings_, {}, [](const AuditFinding& finding) { return std::tie(finding.tag, finding.verdict); });
+    std::ranges::sort(findings_, {},
+                      [](const AuditFinding& finding) { return std::tie(finding.tag, finding.verdict); });
     return std::move(findings_);
   }
 
  private:
   bool has(std::string_view tag, std::string_view verdict) const {
-    return std::ranges::any_of(findings_, [&](const AuditFinding& finding) { return finding.tag == tag && finding.verdict == verdict; });
+    return std::ranges::any_of(
+        findings_, [&](const AuditFinding& finding) { return finding.tag == tag && finding.verdict == verdict; });
   }
 
-  std::string_view verdict_given_evidence(std::string_view tag) const { return schema_.has_tag(tag) ? verdicts::kConfirmed : verdicts::kMissing; }
+  std::string_view verdict_given_evidence(std::string_view tag) const {
+    return schema_.has_tag(tag) ? verdicts::kConfirmed : verdicts::kMissing;
+  }
 
   void add(std::string_view tag, std::string_view verdict, std::vector<Sample> witness, std::string why) {
     for (Sample& sample : witness) sample.id = sample.origin = "";
-    findings_.push_back({schema_.name, std::string(tag), std::string(verdict), schema_.has_tag(tag), 0, std::move(witness), std::move(why)});
+    findings_.push_back({schema_.name, std::string(tag), std::string(verdict), schema_.has_tag(tag), 0,
+                         std::move(witness), std::move(why)});
   }
 
-  std::string answer_text(const Sample& sample) const { return notation(judge_.experiments().observe(sample), sample.tensors.size()); }
+  std::string answer_text(const Sample& sample) const {
+    return notation(judge_.experiments().observe(sample), sample.tensors.size());
+  }
 
   void add_pair(std::string_view tag, std::string_view verdict, const Sample& sample, const Sample& other) {
     add(tag, verdict, {sample, other}, fmt::format("{} against {}", answer_text(sample), answer_text(other)));
@@ -102,7 +118,8 @@ class Auditor {
       ++tries_;
       const Observation others = judge_.real().observe(other);
       for (size_t i = 0; i < kDataTags.size() && others.succeeded(); ++i) {
-        if (kDataTags[i].shown_by(answer, others) && is_stable(sample, answer) && is_stable(other, others)) found[i] = other;
+        if (kDataTags[i].shown_by(answer, others) && is_stable(sample, answer) && is_stable(other, others))
+          found[i] = other;
       }
       return found[0] || found[1];
     });
@@ -125,7 +142,8 @@ class Auditor {
     each_argument(schema_, sample, [&](const Parameter& parameter, const Value& value) {
       each_tensor_ref(value, [&](size_t index) {
         const TensorSpec& before = sample.tensors[index];
-        changes = changes || (!parameter.out && answer.changed.contains(index) && before.parts.empty() && !is_quantized(before.dtype));
+        changes = changes || (!parameter.out && answer.changed.contains(index) && before.parts.empty() &&
+                              !is_quantized(before.dtype));
       });
     });
     return changes && !schema_.has_out();
@@ -136,7 +154,8 @@ class Auditor {
     if (!drawn.real.succeeded()) return;
     ++valid_;
     if (changes_metadata(drawn.sample, drawn.real) && !has(kInplaceView, verdict_given_evidence(kInplaceView))) {
-      const Sample smallest = sampler_.shrunk(drawn, [&](Sample& candidate) { return changes_metadata(candidate, judge_.real().observe(candidate)); });
+      const Sample smallest = sampler_.shrunk(
+          drawn, [&](Sample& candidate) { return changes_metadata(candidate, judge_.real().observe(candidate)); });
       add(kInplaceView, verdict_given_evidence(kInplaceView), {smallest}, answer_text(smallest));
     }
     const auto found = counterparts(drawn.sample, drawn.real);
@@ -145,9 +164,11 @@ class Auditor {
       const std::string_view tag = kDataTags[i].name;
       if (found[i] && !has(tag, verdict_given_evidence(tag))) add_smallest_pair(i, drawn, *found[i]);
       // A subject that answers differently for other data has seen the data, as the real kernels do.
-      const bool guesses = found[i] && claimed.succeeded() && !has_symbol(claimed) && judge_.subject().observe(*found[i]) == claimed;
+      const bool guesses =
+          found[i] && claimed.succeeded() && !has_symbol(claimed) && judge_.subject().observe(*found[i]) == claimed;
       if (guesses && !has(tag, verdicts::kGuesses)) add_pair(tag, verdicts::kGuesses, drawn.sample, *found[i]);
-      const bool refuses = claimed.answer == Observation::Answer::kRefused && claimed.text == tag && !found[0] && !found[1];
+      const bool refuses =
+          claimed.answer == Observation::Answer::kRefused && claimed.text == tag && !found[0] && !found[1];
       if (refuses && !has(tag, verdicts::kRefuses) && judge_.judge(drawn.sample).mismatch == Kind::kRefused) {
         add(tag, verdicts::kRefuses, {drawn.sample}, "any data gives " + answer_text(drawn.sample));
       }

@@ -10,7 +10,8 @@
 namespace fakecheck {
 
 std::string nonconformance(const std::string& glob, const ConformanceOptions& options) {
-  if (options.subject != "fake" && options.subject != "meta") throw BadInput("the subject must be `fake` or `meta`, but is " + options.subject);
+  if (options.subject != "fake" && options.subject != "meta")
+    throw BadInput("the subject must be `fake` or `meta`, but is " + options.subject);
   const bool meta = options.subject == "meta";
   CompareOptions compare{.devices = !meta, .backward = options.backward};
   if (!options.dtype_errors) compare.ignored.push_back(Kind::kUnsupportedDtype);
@@ -22,13 +23,18 @@ std::string nonconformance(const std::string& glob, const ConformanceOptions& op
     const auto guarded = [&](std::shared_ptr<Subject> subject, bool isolate) -> std::shared_ptr<Subject> {
       return isolate ? isolated(std::move(subject), pool.timeout_seconds) : subject;
     };
-    return std::make_unique<Judge>(guarded(real_subject(), careful), guarded(meta ? meta_subject() : fake_subject(), careful), guarded(real_subject(), true), compare);
+    return std::make_unique<Judge>(guarded(real_subject(), careful),
+                                   guarded(meta ? meta_subject() : fake_subject(), careful),
+                                   guarded(real_subject(), true), compare);
   };
   const Check check{schemas, {.seed = options.seed, .count = options.samples}};
   std::string report;
-  for (const OpResult& result : check_ops(select_ops(schemas, {glob}), check, pool, make_judge, [](const OpResult&) {})) {
-    if (!result.why_no_samples.empty()) report += fmt::format("{}: no valid sample: {}\n", result.op, result.why_no_samples);
-    for (const Failure& failure : result.failures) report += fmt::format("{}: {}\n{}", result.op, name_of(*failure.verdict.mismatch), explanation(failure));
+  for (const OpResult& result :
+       check_ops(select_ops(schemas, {glob}), check, pool, make_judge, [](const OpResult&) {})) {
+    if (!result.why_no_samples.empty())
+      report += fmt::format("{}: no valid sample: {}\n", result.op, result.why_no_samples);
+    for (const Failure& failure : result.failures)
+      report += fmt::format("{}: {}\n{}", result.op, name_of(*failure.verdict.mismatch), explanation(failure));
   }
   return report;
 }

@@ -24,7 +24,7 @@ std::string nonconformance(const std::string& glob, const ConformanceOptions& op
 }  // namespace fakecheck
 
 /// A GoogleTest expectation. It takes the arguments of `nonconformance`.
-#define EXPECT_CONFORMS(...)                                                                            \
+#define EXPECT_CONFORMS(...)                                                                                     \
   if (const std::string fakecheck_report = ::fakecheck::nonconformance(__VA_ARGS__); fakecheck_report.empty()) { \
-  } else                                                                                                \
+  } else                                                                                                         \
     ADD_FAILURE() << fakecheck_report

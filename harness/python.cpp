@@ -24,9 +24,12 @@ struct Started {
 
 Json reply_of(Child& child, const PythonOptions& options) {
   const auto line = child.channel().receive(kStartSeconds);
-  if (!line) throw BadInput(fmt::format("{} ended ({}) before it could answer. FAKECHECK_VERBOSE=1 shows what it printed", options.interpreter, child.stop()));
+  if (!line)
+    throw BadInput(fmt::format("{} ended ({}) before it could answer. FAKECHECK_VERBOSE=1 shows what it printed",
+                               options.interpreter, child.stop()));
   Json reply = parse_json(*line);
-  if (reply.contains("failed")) throw BadInput(fmt::format("{}: {}", options.interpreter, reply["failed"].get<std::string>()));
+  if (reply.contains("failed"))
+    throw BadInput(fmt::format("{}: {}", options.interpreter, reply["failed"].get<std::string>()));
   return reply;
 }
 
@@ -39,7 +42,8 @@ Started start_worker(const std::string& name, const PythonOptions& options) {
     for (std::string& word : words) argv.push_back(word.data());
     argv.push_back(nullptr);
     execvp(argv.front(), argv.data());
-    channel.send(dump({{"failed", std::generic_category().message(errno) + ". Name a Python that has torch with --python"}}));
+    channel.send(
+        dump({{"failed", std::generic_category().message(errno) + ". Name a Python that has torch with --python"}}));
   });
   std::string version = reply_of(*child, options).at("torch");
   return {std::move(child), std::move(version)};
@@ -47,7 +51,8 @@ Started start_worker(const std::string& name, const PythonOptions& options) {
 
 class PythonSubject final : public RemoteSubject {
  public:
-  PythonSubject(std::string name, PythonOptions options) : RemoteSubject(options.timeout_seconds), name_(std::move(name)), options_(std::move(options)) {}
+  PythonSubject(std::string name, PythonOptions options)
+      : RemoteSubject(options.timeout_seconds), name_(std::move(name)), options_(std::move(options)) {}
 
   std::string kernel_for(const Schema& schema) override {
     if (name_ == "real") return schema.has_kernel ? options_.device : schema.composite ? "composite" : "none";
@@ -81,6 +86,8 @@ PythonTorch ask_python(const PythonOptions& options) {
   return torch;
 }
 
-std::unique_ptr<Subject> python_subject(const std::string& name, const PythonOptions& options) { return std::make_unique<PythonSubject>(name, options); }
+std::unique_ptr<Subject> python_subject(const std::string& name, const PythonOptions& options) {
+  return std::make_unique<PythonSubject>(name, options);
+}
 
 }  // namespace fakecheck

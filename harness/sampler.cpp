@@ -25,7 +25,8 @@ Sampler::Sampler(const Schema& schema, const Schemas& schemas, const Sampling& s
       sampling_(sampling),
       real_(real),
       generator_(gen::generator_for(schema, schemas, [&real](const Sample& sample) { return real.observe(sample); })),
-      sparse_generator_(gen::sparse_generator_for(schema, schemas, [&real](const Sample& sample) { return real.observe(sample); })) {}
+      sparse_generator_(
+          gen::sparse_generator_for(schema, schemas, [&real](const Sample& sample) { return real.observe(sample); })) {}
 
 const gen::Generator* Sampler::generator_of(Dtype dtype, int64_t index) const {
   const bool strided = generator_.why_no_samples().empty() && generator_.samples_dtype(dtype);
@@ -36,7 +37,7 @@ const gen::Generator* Sampler::generator_of(Dtype dtype, int64_t index) const {
 
 std::vector<Dtype> Sampler::dtypes() const {
   std::vector<Dtype> sampled;
-  
+
   std::ranges::copy_if(sampling_.dtypes, std::back_inserter(sampled),
                        [&](Dtype dtype) { return generator_of(dtype, 0) != nullptr; });
   return sampled;
@@ -48,7 +49,8 @@ std::optional<Drawn> Sampler::draw(Dtype dtype, int64_t index) {
   };
   gen::Choices choices(sampling_.seed, schema_.name, dtype, index);
   try {
-    Drawn drawn{.sample = generator_of(dtype, index)->generate(choices, dtype, index), .tape = choices.tape(), .index = index};
+    Drawn drawn{
+        .sample = generator_of(dtype, index)->generate(choices, dtype, index), .tape = choices.tape(), .index = index};
     drawn.real = real_.observe(drawn.sample);
     any_valid_ = any_valid_ || drawn.real.succeeded();
     if (!drawn.real.succeeded()) note_rejection(drawn.real.text);
@@ -80,7 +82,8 @@ Sample Sampler::shrunk(const Drawn& drawn, const std::function<bool(Sample&)>& f
   gen::shrink(drawn.tape, kShrinkAttempts, [&](const gen::Tape& tape) {
     gen::Choices choices(tape);
     try {
-      Sample candidate = generator_of(drawn.sample.filed_dtype(), drawn.index)->generate(choices, drawn.sample.filed_dtype(), drawn.index);
+      Sample candidate = generator_of(drawn.sample.filed_dtype(), drawn.index)
+                             ->generate(choices, drawn.sample.filed_dtype(), drawn.index);
       if (!fails(candidate)) return false;
       smallest = std::move(candidate);
       return true;

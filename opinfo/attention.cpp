@@ -61,10 +61,13 @@ Args fused_layer(Draw& draw) {
 }  // namespace
 
 FAKECHECK_OPINFO(attention) {
-  op("scaled_dot_product_attention _scaled_dot_product_attention_math _fused_sdp_choice", attention).undefined_when("grouped attention divides by the number of heads", groups_no_heads);
+  op("scaled_dot_product_attention _scaled_dot_product_attention_math _fused_sdp_choice", attention)
+      .undefined_when("grouped attention divides by the number of heads", groups_no_heads);
   op("_scaled_dot_product_flash_attention_for_cpu _scaled_dot_product_flash_attention_for_cpu_backward",
      flash_attention);
-  op("_transform_bias_rescale_qkv", fused_layer).trusting("num_heads").undefined_when("it reads an empty batch", has_empty_tensor);
+  op("_transform_bias_rescale_qkv", fused_layer)
+      .trusting("num_heads")
+      .undefined_when("it reads an empty batch", has_empty_tensor);
   op("_native_multi_head_attention _transformer_encoder_layer_fwd", fused_layer)
       .trusting("num_head num_heads mask_type");
   without_samples(

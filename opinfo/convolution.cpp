@@ -156,7 +156,8 @@ FAKECHECK_OPINFO(convolution) {
   op("_nnpack_spatial_convolution", [](Draw& draw) {
     const Convolution call = convolution(draw, {.spatial = 2, .grouped = false, .dilated = false});
     const Arg bias = call.bias.tensor ? Arg(unchecked(*call.bias.tensor)) : Arg();
-    return Args{unchecked(call.input.with_size(0, draw.size(1, 3))), unchecked(call.weight), bias, call.padding, call.stride};
+    return Args{unchecked(call.input.with_size(0, draw.size(1, 3))), unchecked(call.weight), bias, call.padding,
+                call.stride};
   }).trusting("padding stride");
   op("thnn_conv2d _slow_conv2d_forward slow_conv3d slow_conv3d_forward",
      [](Draw& draw) {

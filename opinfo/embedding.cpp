@@ -63,7 +63,8 @@ FAKECHECK_OPINFO(embedding) {
   });
   op("embedding_backward embedding_dense_backward", [](Draw& draw) {
     const Tensor indices = draw.indices(draw.shape({.max_rank = 3}), 1).as(index_dtype(draw));
-    const Args args{draw.sized(concat(indices.sizes, {draw.size()})), indices, draw.size(2), draw.pick({-1, 1}), draw.flag()};
+    const Args args{draw.sized(concat(indices.sizes, {draw.size()})), indices, draw.size(2), draw.pick({-1, 1}),
+                    draw.flag()};
     return draw.has("sparse") ? joined(args, {false}) : args;
   }).trusting("num_weights padding_idx");
   op("embedding_renorm", [](Draw& draw) {

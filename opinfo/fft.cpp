@@ -43,8 +43,8 @@ Args inverse_short_time(Draw& draw) {
   const bool onesided = draw.flag();
   const Shape front = draw.shape({.max_rank = 1, .min_size = 1});
   const Tensor self = draw.sized(concat(front, {onesided ? length / 2 + 1 : length, draw.between(2, 4)}));
-  return {self, length, draw.between(1, 2), Arg(), Arg(), draw.flag(), draw.flag(), onesided, draw.maybe(4),
-          !onesided && draw.flag()};
+  return {self,        length,      draw.between(1, 2), Arg(),         Arg(),
+          draw.flag(), draw.flag(), onesided,           draw.maybe(4), !onesided && draw.flag()};
 }
 
 }  // namespace

@@ -136,9 +136,10 @@ FAKECHECK_OPINFO(loss) {
      "binary_cross_entropy_with_logits kl_div poisson_nll_loss hinge_embedding_loss margin_ranking_loss "
      "triplet_margin_loss pairwise_distance cosine_similarity",
      pointwise);
-  op("smooth_l1_loss_backward", pointwise).undefined_when("it divides by beta rounded to an integer", [](const Sample& sample) {
-    return is_integer(tensor_at(sample, 1).dtype) && sample.args[4] != Value(1.0);
-  });
+  op("smooth_l1_loss_backward", pointwise)
+      .undefined_when("it divides by beta rounded to an integer", [](const Sample& sample) {
+        return is_integer(tensor_at(sample, 1).dtype) && sample.args[4] != Value(1.0);
+      });
   op("cosine_embedding_loss", [](Draw& draw) {
     const Tensor input = draw.tensor({.min_rank = 1, .max_rank = 2});
     return Args{input, input, draw.sized(leading(input, 1)), 0.5, reduction(draw)};
@@ -149,11 +150,16 @@ FAKECHECK_OPINFO(loss) {
   op("multi_margin_loss multi_margin_loss_backward multilabel_margin_loss multilabel_margin_loss_forward "
      "multilabel_margin_loss_backward",
      margin);
-  op("ctc_loss.IntList ctc_loss.Tensor _ctc_loss _ctc_loss.Tensor", ctc).undefined_when(kOverrunsTargets, has_strided_targets);
-  op("_ctc_loss_backward _ctc_loss_backward.Tensor", ctc).trusting("input_lengths target_lengths blank").undefined_when(kOverrunsTargets, has_strided_targets);
+  op("ctc_loss.IntList ctc_loss.Tensor _ctc_loss _ctc_loss.Tensor", ctc)
+      .undefined_when(kOverrunsTargets, has_strided_targets);
+  op("_ctc_loss_backward _ctc_loss_backward.Tensor", ctc)
+      .trusting("input_lengths target_lengths blank")
+      .undefined_when(kOverrunsTargets, has_strided_targets);
   op("cdist _cdist_forward _cdist_backward _euclidean_dist", cdist);
   op("pdist _pdist_forward", pdist);
-  op("_pdist_backward", pdist).undefined_when("it assumes that there is a row", [](const Sample& sample) { return tensor_at(sample, 1).sizes[0] == 0; });
+  op("_pdist_backward", pdist).undefined_when("it assumes that there is a row", [](const Sample& sample) {
+    return tensor_at(sample, 1).sizes[0] == 0;
+  });
 }
 
 }  // namespace fakecheck::gen

@@ -93,7 +93,8 @@ FAKECHECK_OPINFO(normalization) {
      "_batch_norm_no_update",
      batch_norm);
   op("native_batch_norm_backward batch_norm_backward", batch_norm_backward)
-      .undefined_when("it divides by zero for an empty input", [](const Sample& sample) { return tensor_at(sample, 1).numel() == 0; });
+      .undefined_when("it divides by zero for an empty input",
+                      [](const Sample& sample) { return tensor_at(sample, 1).numel() == 0; });
   op("_batch_norm_impl_index_backward", batch_norm_backward).trusting("impl_index");
   op("batch_norm_update_stats", [](Draw& draw) {
     const Tensor input = unchecked(batch(draw));

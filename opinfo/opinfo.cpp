@@ -63,7 +63,8 @@ Entry& add(std::string_view names, Entry added) {
   Entry& entry = registry().entries.emplace_back(std::move(added));
   for (const std::string& name : words_of(names)) {
     const std::string overload = canonical_op_name(name);
-    std::vector<Registration>& family = registry().by_family[family_of(overload).append(entry.sparse ? kSparseFamily : "")];
+    std::vector<Registration>& family =
+        registry().by_family[family_of(overload).append(entry.sparse ? kSparseFamily : "")];
     family.insert(family.begin(), {overload, &entry});
   }
   return entry;
@@ -73,7 +74,9 @@ Entry& add(std::string_view names, Entry added) {
 
 Entry& op(std::string_view names, std::function<Args(Draw&)> draw) { return add(names, {std::move(draw)}); }
 
-Entry& sparse_op(std::string_view names, std::function<Args(Draw&)> draw) { return add(names, {.draw = std::move(draw), .sparse = true}); }
+Entry& sparse_op(std::string_view names, std::function<Args(Draw&)> draw) {
+  return add(names, {.draw = std::move(draw), .sparse = true});
+}
 
 void without_samples(std::string_view names, std::string reason) {
   op(names, nullptr).why_no_samples = std::move(reason);
@@ -97,7 +100,8 @@ bool has_entry(const Schema& schema, const Schemas& schemas) { return find_entry
 std::vector<std::string> all_entry_names() {
   std::vector<std::string> names;
   for (const auto& [family, registrations] : registry().by_family) {
-    for (const Registration& each : registrations) names.push_back(each.overload + std::string(each.entry->sparse ? kSparseFamily : ""));
+    for (const Registration& each : registrations)
+      names.push_back(each.overload + std::string(each.entry->sparse ? kSparseFamily : ""));
   }
   return names;
 }

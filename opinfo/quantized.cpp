@@ -7,7 +7,9 @@ namespace {
 using enum Dtype;
 
 Dtype quantized_dtype(Draw& draw) { return is_quantized(draw.dtype()) ? draw.dtype() : draw.pick({qu8, qi8, qi32}); }
-Tensor scales(Draw& draw, Shape sizes) { return draw.sized(std::move(sizes)).as(f64).in_range(0.25, 1.0).trusted().contiguous(); }
+Tensor scales(Draw& draw, Shape sizes) {
+  return draw.sized(std::move(sizes)).as(f64).in_range(0.25, 1.0).trusted().contiguous();
+}
 Tensor zero_points(Draw& draw, Shape sizes) { return draw.indices(std::move(sizes), 4).trusted().contiguous(); }
 
 Args per_channel(Draw& draw) {
@@ -19,18 +21,25 @@ Args per_channel(Draw& draw) {
 Args max_pool(Draw& draw) {
   const int64_t dims = draw.name_has("1d") ? 1 : draw.name_has("2d") ? 2 : 3;
   const Shape leading = draw.ints(dims == 3 || draw.flag() ? 2 : 1, 1, 3);
-  return {draw.sized(concat(leading, draw.ints(dims, 3, 5))), draw.ints(dims, 1, 3), draw.ints(dims, 1, 2), Shape(dims, 0), Shape(dims, 1)};
+  return {draw.sized(concat(leading, draw.ints(dims, 3, 5))), draw.ints(dims, 1, 3), draw.ints(dims, 1, 2),
+          Shape(dims, 0), Shape(dims, 1)};
 }
 
 }  // namespace
 
 FAKECHECK_OPINFO(quantized) {
-  op("quantize_per_tensor", [](Draw& draw) { return Args{draw.tensor(), 0.5, draw.between(0, 3), quantized_dtype(draw)}; });
-  op("quantize_per_tensor.tensor_qparams", [](Draw& draw) { return Args{draw.tensor(), scales(draw, {}), zero_points(draw, {}), quantized_dtype(draw)}; }).only({f32});
-  op("quantize_per_tensor.tensors", [](Draw& draw) {
-    return Args{std::vector{draw.tensor(), draw.tensor()}, scales(draw, {2}), zero_points(draw, {2}), quantized_dtype(draw)};
+  op("quantize_per_tensor",
+     [](Draw& draw) { return Args{draw.tensor(), 0.5, draw.between(0, 3), quantized_dtype(draw)}; });
+  op("quantize_per_tensor.tensor_qparams", [](Draw& draw) {
+    return Args{draw.tensor(), scales(draw, {}), zero_points(draw, {}), quantized_dtype(draw)};
   }).only({f32});
-  op("quantize_per_tensor_dynamic", [](Draw& draw) { return Args{draw.tensor(), draw.pick({qu8, qi8, f16}), draw.flag()}; }).only({f32});
+  op("quantize_per_tensor.tensors", [](Draw& draw) {
+    return Args{std::vector{draw.tensor(), draw.tensor()}, scales(draw, {2}), zero_points(draw, {2}),
+                quantized_dtype(draw)};
+  }).only({f32});
+  op("quantize_per_tensor_dynamic", [](Draw& draw) {
+    return Args{draw.tensor(), draw.pick({qu8, qi8, f16}), draw.flag()};
+  }).only({f32});
   op("quantize_per_channel", [](Draw& draw) {
     Args args = per_channel(draw);
     args.emplace_back(quantized_dtype(draw));

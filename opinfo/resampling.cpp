@@ -66,7 +66,8 @@ bool crops_too_much(const Sample& sample) {
   bool negative = false;
   bool zero = tensor_at(sample, 0).numel() == 0;
   for (size_t d = 0; d < sizes.size() && 2 * d + 1 < padding.size(); ++d) {
-    const int64_t size = sizes[sizes.size() - 1 - d] + *padding[2 * d].as<int64_t>() + *padding[2 * d + 1].as<int64_t>();
+    const int64_t size =
+        sizes[sizes.size() - 1 - d] + *padding[2 * d].as<int64_t>() + *padding[2 * d + 1].as<int64_t>();
     negative = negative || size < 0;
     zero = zero || size == 0;
   }
@@ -100,7 +101,8 @@ FAKECHECK_OPINFO(resampling) {
         "_upsample_lanczos2d_aa"}) {
     op(name + ".vec", upsample);
     Entry& forward = op(name, upsample);
-    if (name.find("nearest") == std::string::npos) forward.undefined_when("the u8 kernel overruns an out= tensor of unusual strides", writes_strided_bytes);
+    if (name.find("nearest") == std::string::npos)
+      forward.undefined_when("the u8 kernel overruns an out= tensor of unusual strides", writes_strided_bytes);
     Entry& backward = op(name + "_backward", upsample);
     if (name == "upsample_bicubic2d") overrunning(backward);
   }
@@ -110,9 +112,12 @@ FAKECHECK_OPINFO(resampling) {
   op("affine_grid_generator affine_grid_generator_backward", affine_grid);
   for (const std::string name : {"reflection_pad", "replication_pad"}) {
     op(name + "1d", pad_image);
-    for (const char* suffix : {"2d", "3d"}) overrunning(op(name + suffix, pad_image)).undefined_when("it returns a tensor of negative size if another size is 0", crops_too_much);
+    for (const char* suffix : {"2d", "3d"})
+      overrunning(op(name + suffix, pad_image))
+          .undefined_when("it returns a tensor of negative size if another size is 0", crops_too_much);
     op(name + "1d_backward", pad_image).trusting("padding");
-    for (const char* suffix : {"2d_backward", "3d_backward"}) overrunning(op(name + suffix, pad_image)).trusting("padding");
+    for (const char* suffix : {"2d_backward", "3d_backward"})
+      overrunning(op(name + suffix, pad_image)).trusting("padding");
   }
   op("pad _pad_enum _pad_circular", pad);
   op("constant_pad_nd", [](Draw& draw) {

@@ -38,7 +38,8 @@ FAKECHECK_OPINFO(softmax) {
     const Tensor output = unchecked(draw.tensor());
     return Args{output, output, draw.dim_of(output), draw.some_dtype()};
   }).undefined_when(kIgnoresOutStrides, writes_expanded);
-  op("_masked_softmax", masked_softmax).undefined_when("it divides by the size of an empty dimension", has_empty_tensor);
+  op("_masked_softmax", masked_softmax)
+      .undefined_when("it divides by the size of an empty dimension", has_empty_tensor);
   op("_masked_softmax_backward", [](Draw& draw) {
     const Tensor output = draw.tensor();
     return Args{output, unchecked(output), draw.mask(output.sizes), draw.dim_of(output)};

@@ -21,7 +21,8 @@ Args norm(Draw& draw) {
 }  // namespace
 
 FAKECHECK_OPINFO(vector_norm) {
-  op("linalg_vector_norm linalg__powsum norm.Scalar norm.ScalarOpt_dtype norm.ScalarOpt_dim norm.ScalarOpt_dim_dtype", norm);
+  op("linalg_vector_norm linalg__powsum norm.Scalar norm.ScalarOpt_dtype norm.ScalarOpt_dim norm.ScalarOpt_dim_dtype",
+     norm);
   op("dist", [](Draw& draw) {
     const std::vector<Tensor> both = draw.broadcasting(2);
     return Args{both[0], both[1], order(draw)};

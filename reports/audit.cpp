@@ -13,7 +13,8 @@ namespace fakecheck {
 namespace {
 
 std::string headline(const AuditFinding& finding) {
-  return printable(fmt::format("{:11} {} {}{}", finding.verdict, finding.op, finding.tag, finding.witness.empty() ? ": " + finding.why : ""));
+  return printable(fmt::format("{:11} {} {}{}", finding.verdict, finding.op, finding.tag,
+                               finding.witness.empty() ? ": " + finding.why : ""));
 }
 
 std::string evidence(const AuditFinding& finding) {
@@ -24,9 +25,12 @@ std::string evidence(const AuditFinding& finding) {
 
 }  // namespace
 
-bool AuditReport::passes() const { return std::ranges::none_of(findings, fails) && (stale_lines.empty() || !stale_lines_fail); }
+bool AuditReport::passes() const {
+  return std::ranges::none_of(findings, fails) && (stale_lines.empty() || !stale_lines_fail);
+}
 
-std::string audit_text(const AuditReport& report, bool witnesses, const std::function<std::string(const AuditFinding&)>& replay_command) {
+std::string audit_text(const AuditReport& report, bool witnesses,
+                       const std::function<std::string(const AuditFinding&)>& replay_command) {
   std::string text;
   std::map<std::string, int64_t> counts;
   for (const AuditFinding& finding : report.findings) {
@@ -38,7 +42,8 @@ std::string audit_text(const AuditReport& report, bool witnesses, const std::fun
     const std::string command = replay_command(finding);
     text += evidence(finding) + (command.empty() ? "" : labelled("replay", command));
   }
-  for (const std::string& line : report.stale_lines) text += fmt::format("{:5} no longer found: {}\n", report.stale_lines_fail ? "XPASS" : "NOTE", printable(line));
+  for (const std::string& line : report.stale_lines)
+    text += fmt::format("{:5} no longer found: {}\n", report.stale_lines_fail ? "XPASS" : "NOTE", printable(line));
   text += fmt::format("{}: {} findings", report.passes() ? "PASSED" : "FAILED", report.findings.size());
   for (const auto& [verdict, count] : counts) text += fmt::format(", {} {}", count, verdict);
   return text + "\n";
@@ -47,7 +52,8 @@ std::string audit_text(const AuditReport& report, bool witnesses, const std::fun
 std::string audit_junit(const AuditReport& report) {
   std::vector<TestCase> cases;
   for (const AuditFinding& finding : report.findings) {
-    TestCase& test = cases.emplace_back(TestCase{fmt::format("{} {}{}", finding.op, finding.tag, finding.is_about_subject() ? " " + finding.verdict : "")});
+    TestCase& test = cases.emplace_back(TestCase{
+        fmt::format("{} {}{}", finding.op, finding.tag, finding.is_about_subject() ? " " + finding.verdict : "")});
     if (report.fails(finding)) {
       test.failure = headline(finding);
       test.details = evidence(finding);

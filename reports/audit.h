@@ -17,7 +17,8 @@ struct AuditReport {
 };
 
 /// A line for each finding but those untested without a tag. Those that fail, or all with `witnesses`, show theirs.
-std::string audit_text(const AuditReport& report, bool witnesses, const std::function<std::string(const AuditFinding&)>& replay_command);
+std::string audit_text(const AuditReport& report, bool witnesses,
+                       const std::function<std::string(const AuditFinding&)>& replay_command);
 std::string audit_junit(const AuditReport& report);
 
 }  // namespace fakecheck

@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+
 #include "samples/notation.h"
 
 namespace fakecheck {

@@ -21,14 +21,16 @@ std::string junit(std::string_view suite, const std::vector<TestCase>& cases) {
       body = fmt::format(R"(<skipped message="{}"/>)", xml_escaped(test.skipped));
       ++skipped;
     }
-    text += fmt::format("    <testcase classname=\"{}\" name=\"{}\">{}</testcase>\n", xml_escaped(suite), xml_escaped(test.name), body);
+    text += fmt::format("    <testcase classname=\"{}\" name=\"{}\">{}</testcase>\n", xml_escaped(suite),
+                        xml_escaped(test.name), body);
   }
   return fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
 <testsuites>
   <testsuite name="{}" tests="{}" failures="{}" errors="0" skipped="{}">
 {}  </testsuite>
 </testsuites>
-)", xml_escaped(suite), cases.size(), failures, skipped, text);
+)",
+                     xml_escaped(suite), cases.size(), failures, skipped, text);
 }
 
 std::string results_junit(const Results& results) {

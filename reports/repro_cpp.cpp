@@ -21,35 +21,55 @@ std::string quoted(std::string_view text) {
 
 std::string scalar_type(Dtype dtype) {
   // In the enum's order.
-  constexpr std::array kNames{"Bool", "Byte", "UInt16", "UInt32", "UInt64", "Char", "Short", "Int", "Long", "Half", "BFloat16", "Float", "Double", "ComplexHalf", "ComplexFloat", "ComplexDouble",
-                              "Float8_e4m3fn", "Float8_e5m2", "Float8_e4m3fnuz", "Float8_e5m2fnuz", "Float8_e8m0fnu", "QInt8", "QUInt8", "QInt32", "QUInt4x2", "QUInt2x4"};
+  constexpr std::array kNames{"Bool",           "Byte",        "UInt16",          "UInt32",
+                              "UInt64",         "Char",        "Short",           "Int",
+                              "Long",           "Half",        "BFloat16",        "Float",
+                              "Double",         "ComplexHalf", "ComplexFloat",    "ComplexDouble",
+                              "Float8_e4m3fn",  "Float8_e5m2", "Float8_e4m3fnuz", "Float8_e5m2fnuz",
+                              "Float8_e8m0fnu", "QInt8",       "QUInt8",          "QInt32",
+                              "QUInt4x2",       "QUInt2x4"};
   return fmt::format("at::k{}", kNames.at(static_cast<size_t>(dtype)));
 }
 
-std::string literal(double number) { return std::isnan(number) ? "double{NAN}" : std::isinf(number) ? (number > 0 ? "HUGE_VAL" : "-HUGE_VAL") : fmt::format("{:#}", number); }
-std::string literal(Complex number) { return fmt::format("c10::complex<double>({}, {})", literal(number.real()), literal(number.imag())); }
+std::string literal(double number) {
+  return std::isnan(number)   ? "double{NAN}"
+         : std::isinf(number) ? (number > 0 ? "HUGE_VAL" : "-HUGE_VAL")
+                              : fmt::format("{:#}", number);
+}
+std::string literal(Complex number) {
+  return fmt::format("c10::complex<double>({}, {})", literal(number.real()), literal(number.imag()));
+}
 std::string literal(int64_t number) { return number == INT64_MIN ? "INT64_MIN" : std::to_string(number); }
 std::string literal(const Shape& numbers) { return fmt::format("{{{}}}", fmt::join(numbers, ", ")); }
 
 std::string literal(Layout layout) {
-  constexpr std::array kLayouts{"Strided", "Sparse", "SparseCsr", "SparseCsc", "SparseBsr", "SparseBsc", "Mkldnn", "Jagged"};
+  constexpr std::array kLayouts{"Strided",   "Sparse",    "SparseCsr", "SparseCsc",
+                                "SparseBsr", "SparseBsc", "Mkldnn",    "Jagged"};
   return fmt::format("at::k{}", kLayouts.at(static_cast<size_t>(layout)));
 }
 
 std::string item_type(const Parameter& parameter) {
   using Type = Parameter::Type;
   if (parameter.type == Type::kTensor) return parameter.optional_items ? "std::optional<at::Tensor>" : "at::Tensor";
-  return parameter.type == Type::kFloat ? "double" : parameter.type == Type::kBool ? "bool" : parameter.type == Type::kScalar ? "at::Scalar" : "int64_t";
+  return parameter.type == Type::kFloat    ? "double"
+         : parameter.type == Type::kBool   ? "bool"
+         : parameter.type == Type::kScalar ? "at::Scalar"
+                                           : "int64_t";
 }
 
 std::string literal(const Value& value, const Parameter& parameter) {
   constexpr std::array kFormats{"Contiguous", "Preserve", "ChannelsLast", "ChannelsLast3d"};
   const bool is_tensor = parameter.type == Parameter::Type::kTensor;
-  const auto number = [&](const std::string& text) { return is_tensor ? fmt::format("at::native::wrapped_scalar_tensor({})", text) : text; };
+  const auto number = [&](const std::string& text) {
+    return is_tensor ? fmt::format("at::native::wrapped_scalar_tensor({})", text) : text;
+  };
   return std::visit(
       Overloaded{
           [&](bool flag) { return number(flag ? "true" : "false"); },
-          [&](int64_t held) { return number(parameter.type == Parameter::Type::kFloat ? literal(static_cast<double>(held)) : "int64_t{" + literal(held) + "}"); },
+          [&](int64_t held) {
+            return number(parameter.type == Parameter::Type::kFloat ? literal(static_cast<double>(held))
+                                                                    : "int64_t{" + literal(held) + "}");
+          },
           [&](uint64_t held) { return number(fmt::format("at::Scalar(uint64_t{{{}U}})", held)); },
           [&](double held) { return number(literal(held)); },
           [&](Complex held) { return number(literal(held)); },
@@ -64,7 +84,9 @@ std::string literal(const Value& value, const Parameter& parameter) {
           [](const DeviceName& /*device*/) -> std::string { return "device"; },
           [](Layout layout) { return literal(layout); },
           [&](Format format) { return fmt::format("at::MemoryFormat::{}", kFormats.at(static_cast<size_t>(format))); },
-          [&](const auto& /*none*/) -> std::string { return is_tensor && !parameter.optional && !parameter.optional_items ? "at::Tensor()" : "std::nullopt"; },
+          [&](const auto& /*none*/) -> std::string {
+            return is_tensor && !parameter.optional && !parameter.optional_items ? "at::Tensor()" : "std::nullopt";
+          },
       },
       value.variant);
 }
@@ -76,16 +98,24 @@ std::string tensor_expression(const std::vector<TensorSpec>& tensors, size_t ind
     std::vector<std::string> parts;
     for (size_t i = 0; i < spec.parts.size(); ++i) parts.push_back(tensor_expression(spec.parts, i));
     const bool coo = spec.layout == Layout::sparse_coo;
-    return fmt::format("at::_sparse_{}_tensor_unsafe({}, {}, {}.layout({}){})", coo ? "coo" : "compressed", fmt::join(parts, ", "), literal(spec.sizes), options, literal(spec.layout), spec.coalesced ? ", true" : "");
+    return fmt::format("at::_sparse_{}_tensor_unsafe({}, {}, {}.layout({}){})", coo ? "coo" : "compressed",
+                       fmt::join(parts, ", "), literal(spec.sizes), options, literal(spec.layout),
+                       spec.coalesced ? ", true" : "");
   }
   const int64_t length = shared_storage_bytes(tensors, index) / size_in_bytes(spec.dtype);
   std::vector<std::string> data;
-  for (const Number& number : spec.data) data.push_back(std::visit(Overloaded{[](Complex held) { return literal(held.real()); }, [](auto held) { return literal(held); }}, number));
+  for (const Number& number : spec.data)
+    data.push_back(std::visit(
+        Overloaded{[](Complex held) { return literal(held.real()); }, [](auto held) { return literal(held); }},
+        number));
   data.resize(data.empty() ? 0 : length, "1");
-  std::string text = spec.storage ? fmt::format("t{}", *spec.storage)
-                     : is_quantized(spec.dtype) ? fmt::format("at::_empty_affine_quantized({{{}}}, {}, {}, {})", length, options, literal(spec.quantization.scale), spec.quantization.zero_point)
-                     : data.empty() ? fmt::format("at::ones({{{}}}, {})", length, options)
-                                    : fmt::format("torch::tensor(std::vector<double>{{{}}}, at::kDouble).to({})", fmt::join(data, ", "), options);
+  std::string text =
+      spec.storage               ? fmt::format("t{}", *spec.storage)
+      : is_quantized(spec.dtype) ? fmt::format("at::_empty_affine_quantized({{{}}}, {}, {}, {})", length, options,
+                                               literal(spec.quantization.scale), spec.quantization.zero_point)
+      : data.empty()
+          ? fmt::format("at::ones({{{}}}, {})", length, options)
+          : fmt::format("torch::tensor(std::vector<double>{{{}}}, at::kDouble).to({})", fmt::join(data, ", "), options);
   if (spec.storage && tensors[*spec.storage].conj) text += ".conj()";
   if (spec.storage && tensors[*spec.storage].neg) text += "._neg_view()";
   text += fmt::format(".as_strided({}, {}, {})", literal(spec.sizes), literal(spec.strides), spec.offset);
@@ -96,12 +126,14 @@ std::string tensor_expression(const std::vector<TensorSpec>& tensors, size_t ind
 
 std::string stack_expression(const Sample& sample, const Schema& schema) {
   std::map<const Parameter*, Value> given;
-  each_argument(schema, sample, [&](const Parameter& parameter, const Value& value) { given.emplace(&parameter, value); });
+  each_argument(schema, sample,
+                [&](const Parameter& parameter, const Value& value) { given.emplace(&parameter, value); });
   std::vector<std::string> arguments;
   for (const Parameter& parameter : schema.parameters) {
     Value value = given.contains(&parameter) ? given.at(&parameter) : parameter.default_value.value_or(Value());
     if (parameter.list && !value.is<Values>() && !value.is<None>()) value = Values(parameter.length, value);
-    arguments.push_back(parameter.type == Parameter::Type::kDevice && sample.tensors.empty() ? "device" : literal(value, parameter));
+    arguments.push_back(
+        parameter.type == Parameter::Type::kDevice && sample.tensors.empty() ? "device" : literal(value, parameter));
   }
   return fmt::format("{{{}}}", fmt::join(arguments, ", "));
 }
@@ -148,25 +180,37 @@ std::string cpp_repro(const Failure& failure, const Schema& schema, const ReproO
   std::vector<std::string> inputs;
   std::vector<std::string> leaves;
   for (size_t i = 0; i < sample.tensors.size(); ++i) {
-    tensors += fmt::format("  const at::Tensor {} = {};\n", inputs.emplace_back(fmt::format("t{}", i)), tensor_expression(sample.tensors, i));
+    tensors += fmt::format("  const at::Tensor {} = {};\n", inputs.emplace_back(fmt::format("t{}", i)),
+                           tensor_expression(sample.tensors, i));
     if (sample.tensors[i].requires_grad) leaves.push_back(inputs.back());
   }
-  const std::string backward = fmt::format(R"(  std::erase_if(results, [](const at::Tensor& t) {{ return !t.defined() || !t.requires_grad(); }});
+  const std::string backward =
+      fmt::format(R"(  std::erase_if(results, [](const at::Tensor& t) {{ return !t.defined() || !t.requires_grad(); }});
   std::vector<at::Tensor> seeds;
   for (const at::Tensor& t : results) seeds.push_back(at::ones(t.sizes(), t.options()));
   results = torch::autograd::grad(results, {{{}}}, seeds, false, false, true);
-)", fmt::join(leaves, ", "));
+)",
+                  fmt::join(leaves, ", "));
   std::string setup;
-  for (const std::string& library : options.libraries) setup += fmt::format("  dlopen({}, RTLD_NOW | RTLD_GLOBAL);\n", quoted(library));
+  for (const std::string& library : options.libraries)
+    setup += fmt::format("  dlopen({}, RTLD_NOW | RTLD_GLOBAL);\n", quoted(library));
   const bool fake = options.subject == "fake";
   const std::string device = quoted(options.device);
   const size_t dot = std::min(sample.op.find('.'), sample.op.size());
-  return fmt::format(kProgram, fmt::arg("includes", fmt::format("{}{}", setup.empty() ? "" : "#include <dlfcn.h>\n", fake ? "#include \"fake/mode.h\"\n" : "")),
-                     fmt::arg("tensors", tensors), fmt::arg("stack", stack_expression(sample, schema)), fmt::arg("op", quoted(sample.op.substr(0, dot))),
-                     fmt::arg("overload", quoted(sample.op.substr(std::min(dot + 1, sample.op.size())))), fmt::arg("backward", sample.backward ? backward : ""),
-                     fmt::arg("inputs", fmt::format("{}", fmt::join(inputs, ", "))), fmt::arg("setup", setup), fmt::arg("device", device),
-                     fmt::arg("subject", fake ? fmt::format("  const fakecheck::fake::Mode mode;\n  const fakecheck::fake::Scope scope(mode);\n  const std::string subject = describe(at::Device({}));\n", device)
-                                              : "  const std::string subject = describe(at::kMeta);\n"));
+  return fmt::format(
+      kProgram,
+      fmt::arg("includes", fmt::format("{}{}", setup.empty() ? "" : "#include <dlfcn.h>\n",
+                                       fake ? "#include \"fake/mode.h\"\n" : "")),
+      fmt::arg("tensors", tensors), fmt::arg("stack", stack_expression(sample, schema)),
+      fmt::arg("op", quoted(sample.op.substr(0, dot))),
+      fmt::arg("overload", quoted(sample.op.substr(std::min(dot + 1, sample.op.size())))),
+      fmt::arg("backward", sample.backward ? backward : ""),
+      fmt::arg("inputs", fmt::format("{}", fmt::join(inputs, ", "))), fmt::arg("setup", setup),
+      fmt::arg("device", device),
+      fmt::arg("subject", fake ? fmt::format("  const fakecheck::fake::Mode mode;\n  const fakecheck::fake::Scope "
+                                             "scope(mode);\n  const std::string subject = describe(at::Device({}));\n",
+                                             device)
+                               : "  const std::string subject = describe(at::kMeta);\n"));
 }
 
 }  // namespace fakecheck

@@ -161,8 +161,11 @@ TensorSpec spec_from(const Json& json) {
   read(json, "parts", tensor.parts, list_of(spec_from));
   read(json, "coalesced", tensor.coalesced, flag_from);
   if (tensor.quantization.axis >= std::ssize(tensor.sizes)) reject("an \"axis\" that the tensor has", json);
-  const auto is_part = [](const TensorSpec& part) { return part.layout == Layout::strided && !part.sizes.empty() && !part.storage; };
-  if (tensor.parts.size() != count_parts(tensor.layout) || tensor.parts.empty() != (tensor.layout == Layout::strided) || !std::ranges::all_of(tensor.parts, is_part)) {
+  const auto is_part = [](const TensorSpec& part) {
+    return part.layout == Layout::strided && !part.sizes.empty() && !part.storage;
+  };
+  if (tensor.parts.size() != count_parts(tensor.layout) || tensor.parts.empty() != (tensor.layout == Layout::strided) ||
+      !std::ranges::all_of(tensor.parts, is_part)) {
     reject("a strided tensor, or a sparse one with the \"parts\" of its layout", json);
   }
   read(json, "device", tensor.device, text_from);

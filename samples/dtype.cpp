@@ -58,7 +58,8 @@ const Facts& facts(Dtype dtype) { return kFacts[static_cast<size_t>(dtype)]; }
 std::span<const Dtype> all_dtypes() { return kAll; }
 std::span<const Dtype> default_dtypes() {
   using enum Dtype;
-  static constexpr std::array kDefault{b8, u8, u16, u32, u64, i8, i16, i32, i64, f16, bf16, f32, f64, c32, c64, c128, f8e4m3fn, f8e5m2, qi8, qu8, qi32};
+  static constexpr std::array kDefault{b8,  u8,  u16, u32, u64,  i8,       i16,    i32, i64, f16, bf16,
+                                       f32, f64, c32, c64, c128, f8e4m3fn, f8e5m2, qi8, qu8, qi32};
   return kDefault;
 }
 

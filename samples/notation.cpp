@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+
 #include <algorithm>
 
 namespace fakecheck {
@@ -59,11 +60,14 @@ std::string suffixes(bool conj, bool neg, const std::string& device) {
 std::string special(const TensorInfo& tensor) {
   std::string text = tensor.layout == Layout::strided ? "" : fmt::format(" {}", name_of(tensor.layout));
   if (const auto& sparse = tensor.sparse) {
-    text += fmt::format("(nnz={} dims={}+{} {}{}{})", shown(sparse->nnz), sparse->sparse_dim, sparse->dense_dim, name_of(sparse->index_dtype),
-                        sparse->block.empty() ? "" : fmt::format(" block={}", fmt::join(sparse->block, "x")), sparse->coalesced ? " coalesced" : "");
+    text += fmt::format("(nnz={} dims={}+{} {}{}{})", shown(sparse->nnz), sparse->sparse_dim, sparse->dense_dim,
+                        name_of(sparse->index_dtype),
+                        sparse->block.empty() ? "" : fmt::format(" block={}", fmt::join(sparse->block, "x")),
+                        sparse->coalesced ? " coalesced" : "");
   }
   if (const auto& quantized = tensor.quantized) {
-    text += quantized->scale ? fmt::format(" scale={} zero={}", *quantized->scale, quantized->zero_point.value_or(0)) : fmt::format(" {} axis={}", quantized->qscheme, quantized->axis.value_or(0));
+    text += quantized->scale ? fmt::format(" scale={} zero={}", *quantized->scale, quantized->zero_point.value_or(0))
+                             : fmt::format(" {} axis={}", quantized->qscheme, quantized->axis.value_or(0));
   }
   return text;
 }
@@ -83,7 +87,8 @@ std::string shown(const Output& output, int64_t position, int64_t inputs) {
 std::string notation(const TensorSpec& tensor) {
   if (tensor.layout != Layout::strided) {
     return fmt::format("{}[{}] {}({}){}", name_of(tensor.dtype), fmt::join(tensor.sizes, ","), name_of(tensor.layout),
-                       joined(tensor.parts, ", ", [](const TensorSpec& part) { return notation(part); }), tensor.coalesced ? " coalesced" : "");
+                       joined(tensor.parts, ", ", [](const TensorSpec& part) { return notation(part); }),
+                       tensor.coalesced ? " coalesced" : "");
   }
   std::string text =
       fmt::format("{}[{}]{{{}}}", name_of(tensor.dtype), fmt::join(tensor.sizes, ","), fmt::join(tensor.strides, ","));
@@ -138,7 +143,9 @@ std::string printable(std::string_view text) {
   return safe;
 }
 
-std::string labelled(std::string_view label, std::string_view text) { return fmt::format("  {:9} {}\n", label, printable(text)); }
+std::string labelled(std::string_view label, std::string_view text) {
+  return fmt::format("  {:9} {}\n", label, printable(text));
+}
 
 std::string explanation(const Failure& failure, std::string_view label) {
   const size_t inputs = failure.sample.tensors.size();

@@ -72,8 +72,8 @@ struct Observation {
   std::string text;  ///< the error's first line, the reason of the refusal, or the cause of the crash
   std::vector<Output> outputs;
   std::map<size_t, TensorInfo> changed;  ///< the inputs whose metadata the call changed
-  std::vector<size_t> written;  ///< those whose elements it changed, if the sample asked
-  std::vector<Observation> cached;  ///< the answer from the subject's cache, if that differs
+  std::vector<size_t> written;           ///< those whose elements it changed, if the sample asked
+  std::vector<Observation> cached;       ///< the answer from the subject's cache, if that differs
 };
 
 }  // namespace fakecheck

@@ -33,7 +33,7 @@ struct TensorSpec {
   bool conj = false;
   bool neg = false;
   bool requires_grad = false;
-  std::string device;  ///< empty for the run's device
+  std::string device;         ///< empty for the run's device
   Quantization quantization;  ///< for a quantized dtype
   Layout layout = Layout::strided;
   std::vector<TensorSpec> parts;  ///< of a sparse tensor: its indices, and then its values
@@ -57,7 +57,7 @@ struct Sample : OpCall {
   std::vector<TensorSpec> tensors;
   std::optional<Dtype> dtype;  ///< the dtype that lists file it under
   std::string origin;
-  bool backward = false;  ///< the outputs are the gradients of the tensors that require them
+  bool backward = false;      ///< the outputs are the gradients of the tensors that require them
   bool watch_writes = false;  ///< the real kernels also tell which tensors' elements the call changed
 
   /// `dtype`, else the first tensor's, else its dtype argument, else f32.

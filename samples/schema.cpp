@@ -1,8 +1,10 @@
 #include "samples/schema.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <set>
-#include <fnmatch.h>
+
 #include "samples/nearest.h"
 
 namespace fakecheck {
@@ -43,7 +45,8 @@ std::vector<const Schema*> select_ops(const Schemas& schemas, const std::vector<
   for (const std::string& given : globs) {
     const std::string glob = canonical_op_name(given, namespaces);
     std::vector<std::string> matches;
-    std::ranges::copy_if(known, std::back_inserter(matches), [&](const std::string& name) { return fnmatch(glob.c_str(), name.c_str(), 0) == 0; });
+    std::ranges::copy_if(known, std::back_inserter(matches),
+                         [&](const std::string& name) { return fnmatch(glob.c_str(), name.c_str(), 0) == 0; });
     if (matches.empty()) reject_unknown("op", glob, known);
     selected.insert(matches.begin(), matches.end());
   }
@@ -52,8 +55,10 @@ std::vector<const Schema*> select_ops(const Schemas& schemas, const std::vector<
   return ops;
 }
 
-void each_argument(const Schema& schema, const OpCall& call, const std::function<void(const Parameter&, const Value&)>& visit) {
-  for (size_t i = 0; i < std::min(call.args.size(), schema.parameters.size()); ++i) visit(schema.parameters[i], call.args[i]);
+void each_argument(const Schema& schema, const OpCall& call,
+                   const std::function<void(const Parameter&, const Value&)>& visit) {
+  for (size_t i = 0; i < std::min(call.args.size(), schema.parameters.size()); ++i)
+    visit(schema.parameters[i], call.args[i]);
   for (const auto& [name, value] : call.kwargs) {
     if (const Parameter* parameter = schema.find(name)) visit(*parameter, value);
   }

@@ -79,7 +79,8 @@ std::vector<const Schema*> select_ops(const Schemas& schemas, const std::vector<
 std::vector<std::string> names_of(const Schemas& schemas);
 
 /// Calls `visit` on each argument of `call` that `schema` has a parameter for.
-void each_argument(const Schema& schema, const OpCall& call, const std::function<void(const Parameter&, const Value&)>& visit);
+void each_argument(const Schema& schema, const OpCall& call,
+                   const std::function<void(const Parameter&, const Value&)>& visit);
 
 /// The namespaces of these overloads.
 std::vector<std::string> namespaces_of(const std::vector<std::string>& overloads);

@@ -8,10 +8,12 @@ namespace {
 /// The sizes of the sparse dimensions, in blocks; for a compressed layout, the compressed one first.
 Shape grid_of(const TensorSpec& sparse) {
   const Shape& first = sparse.parts.front().sizes;
-  if (sparse.layout == Layout::sparse_coo) return {sparse.sizes.begin(), sparse.sizes.begin() + std::min(first.at(0), std::ssize(sparse.sizes))};
+  if (sparse.layout == Layout::sparse_coo)
+    return {sparse.sizes.begin(), sparse.sizes.begin() + std::min(first.at(0), std::ssize(sparse.sizes))};
   const size_t batch = first.size() - 1;
   Shape grid{sparse.sizes.at(batch), sparse.sizes.at(batch + 1)};
-  for (size_t d = 0; d < 2 && is_blocked(sparse.layout); ++d) grid[d] /= std::max<int64_t>(sparse.parts.back().sizes.at(batch + 1 + d), 1);
+  for (size_t d = 0; d < 2 && is_blocked(sparse.layout); ++d)
+    grid[d] /= std::max<int64_t>(sparse.parts.back().sizes.at(batch + 1 + d), 1);
   if (sparse.layout == Layout::sparse_csc || sparse.layout == Layout::sparse_bsc) std::swap(grid[0], grid[1]);
   return grid;
 }
@@ -41,7 +43,8 @@ void put_elements(TensorSpec& sparse, const Shape& places) {
     fill(sparse.parts[0], [&](const Shape& index) { return places[index[1]] / steps[index[0]] % grid[index[0]]; });
     return;
   }
-  fill(sparse.parts[0], [&](const Shape& index) { return std::ranges::lower_bound(places, index.back() * steps[0]) - places.begin(); });
+  fill(sparse.parts[0],
+       [&](const Shape& index) { return std::ranges::lower_bound(places, index.back() * steps[0]) - places.begin(); });
   fill(sparse.parts[1], [&](const Shape& index) { return places[index.back()] % steps[0]; });
 }
 

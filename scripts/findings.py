@@ -86,9 +86,15 @@ def replay(fakecheck: str, faults: list[Fault], *options: str) -> str:
 
 def faults_in(fakecheck: str, results: Json) -> list[Fault]:
     failures = [failure for op in results["ops"] for failure in op.get("failures", ())]
-    faults = [Fault(results["run"]["subject"], each["kind"], each["sample"]) for each in failures if each["kind"] not in NOT_FAULTS]
+    faults = [
+        Fault(results["run"]["subject"], each["kind"], each["sample"])
+        for each in failures
+        if each["kind"] not in NOT_FAULTS
+    ]
     explained = re.findall(r"^  sample +(.*)\n  real +(.*)\n  subject +(.*)$", replay(fakecheck, faults), re.MULTILINE)
-    for fault, texts, repro in zip(faults, explained, replay(fakecheck, faults, "--emit", "python").split("\f\n"), strict=True):
+    for fault, texts, repro in zip(
+        faults, explained, replay(fakecheck, faults, "--emit", "python").split("\f\n"), strict=True
+    ):
         fault.call, fault.real, fault.answer = texts
         fault.repro = repro
     return faults
@@ -140,7 +146,10 @@ def page(version: str, faults: list[Fault]) -> Iterator[str]:
     yield "real kernel rejects are in the lists, and not here.\n"
     yield "| subject | overloads with a wrong answer to a valid call | overloads that accept an invalid call |\n|---|---|---|"
     for subject, name in SUBJECTS.items():
-        counts = [len({f.overload for f in faults if f.subject == subject and (f.kind == "missing-error") == invalid}) for invalid in (False, True)]
+        counts = [
+            len({f.overload for f in faults if f.subject == subject and (f.kind == "missing-error") == invalid})
+            for invalid in (False, True)
+        ]
         yield f"| `{subject}` (`{name}`) | {counts[0]} | {counts[1]} |"
     yield ""
     by_cause = collections.defaultdict(list)

@@ -53,7 +53,7 @@ auto flash_attention_backward(const Tensor& grad, const Tensor& query, const Ten
 auto transform_qkv(const Tensor& qkv, const Tensor& /*bias*/, int64_t heads) {
   require_rank(qkv, 3, 3, "qkv");
   require(heads > 0 && qkv.sym_size(2) % (3 * heads) == 0, "{} doesn't split into 3 times {} heads", qkv, heads);
-  
+
   const SymInt batch = qkv.sym_size(0);
   const Sizes sizes{batch, heads, qkv.sym_size(1), qkv.sym_size(2) / (3 * heads)};
   const Tensor all = dense(with_size(sizes, 0, 3 * batch), qkv.scalar_type());
@@ -85,9 +85,10 @@ auto multi_head_attention(const Tensor& query, const Tensor& key, const Tensor& 
   const ScalarType dtype = query.scalar_type();
   if (is_empty(query)) return std::tuple{like(query), Tensor()};
   require_kernel(dtype, kFloats);
-  
+
   const SymInt length = query.sym_size(1);
-  if (mask.defined() && mask.dim() == 2 && mask_type.value_or(2) != 2) require_sizes(mask, {mask_type == 1 ? query.sym_size(0) : length, length}, "the mask");
+  if (mask.defined() && mask.dim() == 2 && mask_type.value_or(2) != 2)
+    require_sizes(mask, {mask_type == 1 ? query.sym_size(0) : length, length}, "the mask");
   const Sizes scores = reduced_sizes({query.sym_size(0), heads, length, length}, average ? 0b10 : 0, false);
   return std::tuple{dense(with_size(query.sym_sizes(), 2, linear_rows(query, width, weight, bias)), dtype),
                     need_weights ? dense(scores, dtype) : Tensor()};
@@ -97,7 +98,8 @@ Tensor encoder_layer(const Tensor& source, int64_t width, int64_t heads, const T
                      const Tensor& qkv_bias, const Tensor& weight, const Tensor& bias, bool /*use_gelu*/,
                      bool /*norm_first*/, double /*eps*/, const Tensor& norm_weight_1, const Tensor& norm_bias_1,
                      const Tensor& norm_weight_2, const Tensor& norm_bias_2, const Tensor& weight_1,
-                     const Tensor& bias_1, const Tensor& weight_2, const Tensor& bias_2, const Tensor& mask, std::optional<int64_t> mask_type) {
+                     const Tensor& bias_1, const Tensor& weight_2, const Tensor& bias_2, const Tensor& mask,
+                     std::optional<int64_t> mask_type) {
   if (is_empty(source)) return like(source);
   const Tensor attended = std::get<0>(multi_head_attention(source, source, source, width, heads, qkv_weight, qkv_bias,
                                                            weight, bias, mask, false, true, mask_type));

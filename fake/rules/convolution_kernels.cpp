@@ -26,7 +26,8 @@ Tensor output_of(ConvBackend backend, const Tensor& input, const Tensor& weight,
   const bool unfolds = backend == ConvBackend::Slow2d || backend == ConvBackend::Slow3d;
   if (unfolds || !is_empty(input)) require_same_dtype(input, weight);
   require_bias_dtype(backend, input, bias);
-  Tensor output = restriding_if(backend == ConvBackend::Slow2d, dense(sizes, input.scalar_type(), format_of(backend, input, weight)));
+  Tensor output = restriding_if(backend == ConvBackend::Slow2d,
+                                dense(sizes, input.scalar_type(), format_of(backend, input, weight)));
   if (bias.defined() && (unfolds || backend == ConvBackend::SlowTranspose2d)) require_copyable_from(bias, sizes);
   return output;
 }
@@ -71,7 +72,8 @@ auto slow_conv2d_backward(const Tensor& grad, const Tensor& input, const Tensor&
     const MemoryFormat format = format_of(ConvBackend::Slow2d, input, weight);
     require_weight_gradient(in_format_of(weight), format);
     // With a window of one pixel the columns are a view of the input, which this kernel never makes contiguous.
-    const bool views = format == MemoryFormat::Contiguous && product(kernel) * product(stride) == 1 && same_sizes(padding, {0, 0});
+    const bool views =
+        format == MemoryFormat::Contiguous && product(kernel) * product(stride) == 1 && same_sizes(padding, {0, 0});
     if (views) input.view_symint({input.sym_size(0), input.sym_size(1), product(trailing(input, 2))});
   }
   if (wanted[2]) require_kernel(grad.scalar_type(), kNumbers | kB8);
@@ -114,7 +116,7 @@ Tensor slow_conv_dilated(const Tensor& input, const Tensor& weight, const Sizes&
   if (bias.defined()) require_sizes(bias, weight.sym_size(0), "the bias");
   const Sizes extent = convolution.output_extent(trailing(input, kSpatial), kernel);
   require_at_least(extent, 0, "the size of the output");
-  
+
   const Sizes sizes = concat(concat(leading(input, kSpatial + 1), weight.sym_size(0)), extent);
   return output_of(kSpatial == 2 ? ConvBackend::SlowDilated2d : ConvBackend::SlowDilated3d, input, weight, bias, sizes);
 }
@@ -142,7 +144,7 @@ Tensor slow_conv_transpose(const Tensor& input, const Tensor& weight, const Size
   // takes the batch off again.
   if (kSpatial == 3 && input.is_contiguous()) restride(input, input.sym_sizes(), dense_strides(input.sym_sizes()));
   if (kSpatial == 3 || !input.is_contiguous()) return restriding_if(true, result);
-  
+
   resize(input, concat({1}, input.sym_sizes()));
   return output();
 }
@@ -166,7 +168,8 @@ Tensor im2col(const Tensor& self, const Sizes& kernel, const Sizes& dilation, co
   require_window(convolution, kernel, 2);
   require_image(self, 2);
   const SymInt windows = count_windows(trailing(self, 2), kernel, convolution);
-  return columns_result(self, concat(leading(self, 3), {self.sym_size(-3) * product(kernel), windows}), self.dim() == 4);
+  return columns_result(self, concat(leading(self, 3), {self.sym_size(-3) * product(kernel), windows}),
+                        self.dim() == 4);
 }
 
 Tensor col2im(const Tensor& self, const Sizes& extent, const Sizes& kernel, const Sizes& dilation, const Sizes& padding,
@@ -179,7 +182,8 @@ Tensor col2im(const Tensor& self, const Sizes& extent, const Sizes& kernel, cons
   require(self.sym_size(-2) % product(kernel) == 0, "the rows of {} don't split into kernels of {}", self, kernel);
   const SymInt windows = count_windows(extent, kernel, convolution);
   require(self.sym_size(-1) == windows, "expected {} columns, but the input is {}", windows, self);
-  return columns_result(self, concat(concat(leading(self, 2), self.sym_size(-2) / product(kernel)), extent), self.dim() == 3);
+  return columns_result(self, concat(concat(leading(self, 2), self.sym_size(-2) / product(kernel)), extent),
+                        self.dim() == 3);
 }
 
 }  // namespace

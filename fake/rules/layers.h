@@ -5,8 +5,6 @@
 
 namespace fakecheck::fake {
 
-
-
 /// Which gradients a backward op is asked for.
 using OutputMask = std::vector<bool>;
 
@@ -103,7 +101,9 @@ Tensor restriding_if(bool restrides, Tensor result, size_t index = 0);
 /// An affine grid takes the one point of a short dimension from a literal, which can't be f16 or bf16.
 inline void require_grid_points(SizesRef extent, ScalarType dtype) {
   require_at_least(extent, 0, "the size of the grid");
-  for (const SymInt& size : extent) require((size > 1 ? kNumbers : kNumbers - kF16 - kBF16).has(dtype), "can't make {} points of dtype {}", size, dtype);
+  for (const SymInt& size : extent)
+    require((size > 1 ? kNumbers : kNumbers - kF16 - kBF16).has(dtype), "can't make {} points of dtype {}", size,
+            dtype);
 }
 
 /// The dtype of a result that stays unwritten if it is `empty`, when an `out=` tensor may have any.

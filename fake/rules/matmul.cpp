@@ -29,7 +29,8 @@ bool is_zero(const Scalar& number) { return !number.isSymbolic() && number.toCom
 
 /// The kernels first copy the addend to the result, unless `beta` discards it.
 void require_addend_copyable(const Tensor& self, const Scalar& beta, SizesRef sizes) {
-  if (destination().defined() && !destination().is_same(self) && !is_zero(beta)) require_copyable_from(self.expand_symint(sizes), sizes);
+  if (destination().defined() && !destination().is_same(self) && !is_zero(beta))
+    require_copyable_from(self.expand_symint(sizes), sizes);
 }
 
 /// With nothing to sum, the kernels only scale the addend.
@@ -87,7 +88,7 @@ Tensor baddbmm(const Tensor& self, const Tensor& a, const Tensor& b, const Scala
   Tensor result = bmm(a, b);
   require_addend(self, result.sym_sizes());
   require_addend_copyable(self, beta, result.sym_sizes());
-  
+
   if (is_empty(result)) return result;
   if (is_empty(a)) {
     scale(result, beta);

@@ -29,7 +29,7 @@ Window checked_window(const Window& given, int64_t spatial) {
                 given.ceil_mode};
   require_at_least(window.kernel, 1, "kernel_size");
   require_at_least(window.stride, 1, "stride");
-  
+
   require_at_least(window.dilation, 1, "dilation");
   for (int64_t d = 0; d < spatial; ++d) {
     require(window.padding[d] <= window.kernel[d] / 2, "padding {} must be at most half of kernel_size {}",
@@ -86,7 +86,8 @@ auto max_pool(const Tensor& self, const Sizes& kernel, const Sizes& stride, cons
   }
   if (kSpatial == 3 && self.dim() == 4 && is_channels_last_image(self)) {
     const Sizes strides = strides_in_order(sizes, {0, 3, 2, 1});
-    return std::tuple{restriding_if(true, strided(sizes, strides, self.scalar_type())), restriding_if(true, strided(sizes, strides, at::kLong), 1)};
+    return std::tuple{restriding_if(true, strided(sizes, strides, self.scalar_type())),
+                      restriding_if(true, strided(sizes, strides, at::kLong), 1)};
   }
   const auto [output, indices] = with_indices(sizes, self.scalar_type(), format);
   return std::tuple{restriding_if(self.dim() == 5, output), restriding_if(self.dim() == 5, indices, 1)};

@@ -9,7 +9,8 @@ Tensor quantized_as(const Tensor& shaped, const at::QuantizerPtr& quantizer) {
   const ScalarType dtype = quantizer->scalar_type();
   require(c10::isQIntType(dtype), "{} is not a quantized dtype", dtype);
   const Geometry geometry{shaped.sym_sizes(), shaped.sym_strides()};
-  return make_quantized(make_storage(this_thread().call->mode, call_device(), bytes_needed(geometry, dtype)), quantizer, geometry);
+  return make_quantized(make_storage(this_thread().call->mode, call_device(), bytes_needed(geometry, dtype)), quantizer,
+                        geometry);
 }
 
 namespace {
@@ -24,15 +25,20 @@ Tensor empty_with(const Sizes& sizes, const at::QuantizerPtr& quantizer, Optiona
   return quantized_as(dense(sizes, at::kByte, format.value_or(MemoryFormat::Contiguous)), quantizer);
 }
 
-Tensor empty_per_tensor(const Sizes& sizes, OptionalDtype dtype, const IValue& /*layout*/, const IValue& /*device*/, const IValue& /*pin_memory*/, double scale, int64_t zero_point, OptionalFormat format) {
+Tensor empty_per_tensor(const Sizes& sizes, OptionalDtype dtype, const IValue& /*layout*/, const IValue& /*device*/,
+                        const IValue& /*pin_memory*/, double scale, int64_t zero_point, OptionalFormat format) {
   return empty_with(sizes, at::make_per_tensor_affine_quantizer(scale, zero_point, dtype.value_or(at::kFloat)), format);
 }
 
-Tensor empty_per_channel(const Sizes& sizes, const Tensor& scales, const Tensor& zero_points, int64_t axis, OptionalDtype dtype, const IValue& /*layout*/, const IValue& /*device*/, const IValue& /*pin_memory*/, OptionalFormat format) {
-  return empty_with(sizes, at::make_per_channel_affine_quantizer(scales, zero_points, axis, dtype.value_or(at::kFloat)), format);
+Tensor empty_per_channel(const Sizes& sizes, const Tensor& scales, const Tensor& zero_points, int64_t axis,
+                         OptionalDtype dtype, const IValue& /*layout*/, const IValue& /*device*/,
+                         const IValue& /*pin_memory*/, OptionalFormat format) {
+  return empty_with(sizes, at::make_per_channel_affine_quantizer(scales, zero_points, axis, dtype.value_or(at::kFloat)),
+                    format);
 }
 
-Tensor empty_unknown(const Sizes& sizes, ScalarType dtype, const IValue& /*layout*/, const IValue& /*device*/, const IValue& /*pin_memory*/, OptionalFormat format) {
+Tensor empty_unknown(const Sizes& sizes, ScalarType dtype, const IValue& /*layout*/, const IValue& /*device*/,
+                     const IValue& /*pin_memory*/, OptionalFormat format) {
   return empty_with(sizes, at::make_unknown_quantizer(dtype), format);
 }
 
@@ -55,7 +61,8 @@ Tensor quantize_by_tensors(const Tensor& self, const Tensor& scale, const Tensor
 
 Tensors quantize_each(const Tensors& tensors, const Tensor& scales, const Tensor& zero_points, ScalarType dtype) {
   Tensors results;
-  for (int64_t i = 0; i < std::ssize(tensors); ++i) results.push_back(quantize_by_tensors(tensors[i], scales[i], zero_points[i], dtype));
+  for (int64_t i = 0; i < std::ssize(tensors); ++i)
+    results.push_back(quantize_by_tensors(tensors[i], scales[i], zero_points[i], dtype));
   return results;
 }
 
@@ -67,7 +74,8 @@ Tensor quantize_dynamic(const Tensor& self, ScalarType dtype) {
   refuse_data_dependent();
 }
 
-Tensor quantize_per_channel(const Tensor& self, const Tensor& scales, const Tensor& zero_points, int64_t axis, ScalarType dtype) {
+Tensor quantize_per_channel(const Tensor& self, const Tensor& scales, const Tensor& zero_points, int64_t axis,
+                            ScalarType dtype) {
   const at::QuantizerPtr quantizer = at::make_per_channel_affine_quantizer(scales, zero_points, axis, dtype);
   require_dtype(self, at::kFloat, "self");
   require(0 <= axis && axis < self.dim(), "axis {} is out of range for {}", axis, self);
@@ -81,11 +89,14 @@ ScalarType quantized_dtype(const Tensor& integers) {
 }
 
 Tensor from_integers(const Tensor& self, double scale, int64_t zero_point) {
-  return quantized_as(suggested(self, at::kByte), at::make_per_tensor_affine_quantizer(scale, zero_point, quantized_dtype(self)));
+  return quantized_as(suggested(self, at::kByte),
+                      at::make_per_tensor_affine_quantizer(scale, zero_point, quantized_dtype(self)));
 }
 
 Tensor from_integers_per_channel(const Tensor& self, const Tensor& scales, const Tensor& zero_points, int64_t axis) {
-  return empty_with(sizes_of(self), at::make_per_channel_affine_quantizer(scales, zero_points, axis, quantized_dtype(self)), std::nullopt);
+  return empty_with(sizes_of(self),
+                    at::make_per_channel_affine_quantizer(scales, zero_points, axis, quantized_dtype(self)),
+                    std::nullopt);
 }
 
 Tensor dequantize(const Tensor& self) { return suggested(self, at::kFloat); }
@@ -115,7 +126,9 @@ FAKECHECK_RULES(quantized) {
   rule("dequantize.self", [](const Tensor& self) { return self.to(at::kFloat); });
   rule("dequantize.self", dequantize).on(kQuantized);
   rule("dequantize.tensors", dequantize_each).on(kQuantized);
-  rule("int_repr", [](const Tensor& self) { return suggested(self, c10::toUnderlying(self.scalar_type())); }).on(kQuantized);
+  rule("int_repr", [](const Tensor& self) {
+    return suggested(self, c10::toUnderlying(self.scalar_type()));
+  }).on(kQuantized);
 }
 
 }  // namespace fakecheck::fake

@@ -29,7 +29,7 @@ Tensor masked_softmax(const Tensor& self, const Tensor& mask, std::optional<int6
   if (mask.dim() == 2 && self.dim() == 4 && mask_type.value_or(2) != 2) {
     require(mask_type == 0 || mask_type == 1, "mask_type must be 0, 1 or 2, but is {}", mask_type.value_or(2));
     require_sizes(mask, {self.sym_size(mask_type == 1 ? 0 : 2), self.sym_size(2)}, "the mask");
-    
+
   } else {
     require_sizes(mask, self.sym_sizes(), "the mask");
   }
@@ -65,7 +65,9 @@ Tensor glu_backward(const Tensor& grad, const Tensor& self, int64_t dim) {
   require_same_dtype(grad, self);
   const Tensor& out = destination();
   if (out.defined() && same_sizes(out.sym_sizes(), self.sym_sizes())) {
-    const auto part = [&](const Tensor& whole, int64_t i) { return whole.narrow_symint(dim, i * half.sym_size(dim), half.sym_size(dim)); };
+    const auto part = [&](const Tensor& whole, int64_t i) {
+      return whole.narrow_symint(dim, i * half.sym_size(dim), half.sym_size(dim));
+    };
     const std::array parts{part(self, 0), part(self, 1)};
     require_iterable(part(out, 0), {parts[1], grad});
     require_iterable(part(out, 1), {parts[0], grad});

@@ -19,19 +19,25 @@ void from_dense(const Tensor& self, at::Layout layout, const std::optional<Ints>
   require(layout != at::kStrided, "the layout must be a sparse one");
   require(block.has_value() == is_blocked(layout), "layout {} {} a block size", layout, block ? "takes no" : "needs");
   const int64_t sparse_end = self.dim() - dense_dim.value_or(0);
-  require(sparse_end <= self.dim() && sparse_end >= (layout == at::kSparse ? std::min<int64_t>(self.dim(), 1) : 2), "{} can't have {} dense dimensions in layout {}", self, dense_dim.value_or(0), layout);
+  require(sparse_end <= self.dim() && sparse_end >= (layout == at::kSparse ? std::min<int64_t>(self.dim(), 1) : 2),
+          "{} can't have {} dense dimensions in layout {}", self, dense_dim.value_or(0), layout);
   require(!block || block->size() == 2, "a block size has two numbers");
   for (int64_t d = 0; block && d < 2; ++d) {
-    require((*block)[d] > 0 && self.sym_size(sparse_end - 2 + d) % (*block)[d] == 0, "blocks of {} don't tile {}", *block, self);
+    require((*block)[d] > 0 && self.sym_size(sparse_end - 2 + d) % (*block)[d] == 0, "blocks of {} don't tile {}",
+            *block, self);
   }
   refuse_dynamic_shape();
 }
 
 template <at::Layout kLayout>
-void dense_to_compressed(const Tensor& self, OptionalInt dense_dim) { from_dense(self, kLayout, std::nullopt, dense_dim); }
+void dense_to_compressed(const Tensor& self, OptionalInt dense_dim) {
+  from_dense(self, kLayout, std::nullopt, dense_dim);
+}
 
 template <at::Layout kLayout>
-void dense_to_blocked(const Tensor& self, const Ints& block, OptionalInt dense_dim) { from_dense(self, kLayout, block, dense_dim); }
+void dense_to_blocked(const Tensor& self, const Ints& block, OptionalInt dense_dim) {
+  from_dense(self, kLayout, block, dense_dim);
+}
 
 Tensor to_dense(const Tensor& self, std::optional<ScalarType> dtype) {
   require(!dtype, "takes no dtype for a sparse tensor");
@@ -49,7 +55,10 @@ Answer compress(const Tensor& self, const c10::IValue& block_or_dense_dim) {
   const Sizes block = is_blocked(kLayout) ? detail::unbox(block_or_dense_dim, detail::As<Sizes>{}) : Sizes();
   const int64_t dim = kLayout == at::kSparseBsr ? 0 : 1;
   const SymInt lines = self.sym_size(dim) / (block.empty() ? 1 : block[dim]);
-  return sparse_from(kLayout, self.sizes(), {dense({lines + 1}, at::kLong), dense({count}, at::kLong), dense(concat(count, block), self.scalar_type())}, /*coalesced=*/false);
+  return sparse_from(
+      kLayout, self.sizes(),
+      {dense({lines + 1}, at::kLong), dense({count}, at::kLong), dense(concat(count, block), self.scalar_type())},
+      /*coalesced=*/false);
 }
 
 Answer index_select(const Tensor& self, int64_t dim, const Tensor& index) {
@@ -61,14 +70,17 @@ Answer index_select(const Tensor& self, int64_t dim, const Tensor& index) {
 void from_diagonals(const Tensor& diagonals, const Tensor& offsets, const Ints& sizes) {
   require_rank(diagonals, 1, 2, "diagonals");
   require_dtype(offsets, at::kLong, "offsets");
-  require(offsets.dim() <= 1 && offsets.sym_numel() == (diagonals.dim() == 2 ? diagonals.sym_size(0) : 1), "{} has no offset for each of {}", offsets, diagonals);
+  require(offsets.dim() <= 1 && offsets.sym_numel() == (diagonals.dim() == 2 ? diagonals.sym_size(0) : 1),
+          "{} has no offset for each of {}", offsets, diagonals);
   require(sizes.size() == 2, "the result must be a matrix, but the sizes are {}", sizes);
   require_kernel(diagonals.scalar_type(), kNumbers | kB8 | kC32);
   refuse_dynamic_shape();
 }
 
 /// The rest of what it checks is data.
-void validate_compressed(bool /*by_rows*/, const Tensor& compressed, const Tensor& plain) { require_same_dtype(compressed, plain); }
+void validate_compressed(bool /*by_rows*/, const Tensor& compressed, const Tensor& plain) {
+  require_same_dtype(compressed, plain);
+}
 
 }  // namespace
 
@@ -80,13 +92,17 @@ Tensor with_structure_of(const Tensor& model, ScalarType dtype) {
 
 Tensor without_elements(const Sizes& sizes, const Tensor& model) {
   const int64_t sparse_dim = model.sparse_dim();
-  const Tensors parts{dense({sparse_dim, 0}, at::kLong), dense(concat({0}, SizesRef(sizes).slice(sparse_dim)), model.scalar_type())};
+  const Tensors parts{dense({sparse_dim, 0}, at::kLong),
+                      dense(concat({0}, SizesRef(sizes).slice(sparse_dim)), model.scalar_type())};
   return sparse_from(at::kSparse, static_sizes(sizes), parts, /*coalesced=*/true);
 }
 
 FAKECHECK_RULES(sparse) {
-  rule("_to_sparse", [](const Tensor& self, std::optional<at::Layout> layout, const std::optional<Ints>& block, OptionalInt dense_dim) { from_dense(self, layout.value_or(at::kSparse), block, dense_dim); });
-  rule("_to_sparse.sparse_dim", [](const Tensor& self, int64_t sparse_dim) { from_dense(self, at::kSparse, std::nullopt, self.dim() - sparse_dim); });
+  rule("_to_sparse", [](const Tensor& self, std::optional<at::Layout> layout, const std::optional<Ints>& block,
+                        OptionalInt dense_dim) { from_dense(self, layout.value_or(at::kSparse), block, dense_dim); });
+  rule("_to_sparse.sparse_dim", [](const Tensor& self, int64_t sparse_dim) {
+    from_dense(self, at::kSparse, std::nullopt, self.dim() - sparse_dim);
+  });
   rule("_to_sparse_csr", dense_to_compressed<at::kSparseCsr>);
   rule("_to_sparse_csc", dense_to_compressed<at::kSparseCsc>);
   rule("_to_sparse_bsr", dense_to_blocked<at::kSparseBsr>);

@@ -2,14 +2,16 @@
 #include <ATen/ops/addmm.h>
 #include <ATen/ops/addmv.h>
 #include <ATen/ops/bmm.h>
+#include <c10/core/GradMode.h>
 
 #include "fake/rules/sparse.h"
-#include <c10/core/GradMode.h>
 
 namespace fakecheck::fake {
 namespace {
 
-Tensor as_dense(const Tensor& tensor) { return is_sparse(tensor) ? dense(tensor.sym_sizes(), tensor.scalar_type()) : tensor; }
+Tensor as_dense(const Tensor& tensor) {
+  return is_sparse(tensor) ? dense(tensor.sym_sizes(), tensor.scalar_type()) : tensor;
+}
 
 /// `result`, or the tensor that the call writes it to.
 Tensor written(const Tensor& result) {
@@ -24,18 +26,22 @@ Tensor written(const Tensor& result) {
 Tensor row_major(const Tensor& result) { return written(like(result, MemoryFormat::Contiguous)); }
 
 void require_product_kernel(const Tensor& matrix, Dtypes compressed) {
-  require_kernel(matrix.scalar_type(), stored_count(matrix) == 0 ? ~kFloat8s : matrix.is_sparse() ? kNumbers : compressed);
+  require_kernel(matrix.scalar_type(), stored_count(matrix) == 0 ? ~kFloat8s
+                                       : matrix.is_sparse()      ? kNumbers
+                                                                 : compressed);
 }
 
 Answer addmm(const Tensor& self, const Tensor& left, const Tensor& right) {
   if (is_sparse(self) || is_sparse(left) == is_sparse(right)) return std::nullopt;
   require_product_kernel(is_sparse(left) ? left : right, kLapack);
-  return row_major(at::addmm(self.to(at::kFloat), like(as_dense(left), at::kFloat), like(as_dense(right), at::kFloat)).to(self.scalar_type()));
+  return row_major(at::addmm(self.to(at::kFloat), like(as_dense(left), at::kFloat), like(as_dense(right), at::kFloat))
+                       .to(self.scalar_type()));
 }
 
 Tensor addmv(const Tensor& self, const Tensor& matrix, const Tensor& vector) {
   require_product_kernel(matrix, kLapack);
-  return row_major(at::addmv(self.to(at::kFloat), like(as_dense(matrix), at::kFloat), vector.to(at::kFloat)).to(self.scalar_type()));
+  return row_major(
+      at::addmv(self.to(at::kFloat), like(as_dense(matrix), at::kFloat), vector.to(at::kFloat)).to(self.scalar_type()));
 }
 
 Tensor bmm(const Tensor& left, const Tensor& right) {
@@ -54,8 +60,10 @@ Answer add(const Tensor& self, const Tensor& other) {
 
 /// Unless both are coalesced, the kernel keeps every element of one operand, and looks it up in the other.
 Answer mul(const Tensor& self, const Tensor& other) {
-  const bool plain = self.is_sparse() && other.is_sparse() && same_sizes(self.sym_sizes(), other.sym_sizes()) && self.sparse_dim() == other.sparse_dim();
-  if (!plain || (is_coalesced(self) && is_coalesced(other)) || stored_count(self) == 0 || stored_count(other) == 0) return std::nullopt;
+  const bool plain = self.is_sparse() && other.is_sparse() && same_sizes(self.sym_sizes(), other.sym_sizes()) &&
+                     self.sparse_dim() == other.sparse_dim();
+  if (!plain || (is_coalesced(self) && is_coalesced(other)) || stored_count(self) == 0 || stored_count(other) == 0)
+    return std::nullopt;
   const bool keeps_other = is_coalesced(self) || (!is_coalesced(other) && stored_count(self) >= stored_count(other));
   const ScalarType dtype = c10::promoteTypes(self.scalar_type(), other.scalar_type());
   require_kernel(dtype, kNumbers | kB8 | kC32);
@@ -74,7 +82,8 @@ Answer softmax_backward(const Tensor& grad, const Tensor& output, int64_t dim) {
 }
 
 Tensor sampled_addmm(const Tensor& self, const Tensor& left, const Tensor& right) {
-  require(self.layout() == at::kSparseCsr && !is_sparse(left) && !is_sparse(right), "takes a CSR tensor and two dense ones");
+  require(self.layout() == at::kSparseCsr && !is_sparse(left) && !is_sparse(right),
+          "takes a CSR tensor and two dense ones");
   require_same_dtype(self, left);
   require_sizes(self, left.matmul(right).sym_sizes(), "self");
   if (stored_count(self) != 0) require_kernel(self.scalar_type(), kLapack);
@@ -82,14 +91,18 @@ Tensor sampled_addmm(const Tensor& self, const Tensor& left, const Tensor& right
 }
 
 auto mm_reduce(const Tensor& self, const Tensor& other, std::string_view reduce) {
-  require(self.layout() == at::kSparseCsr && self.dim() == 2 && other.dim() == 2 && self.sym_size(1) == other.sym_size(0), "can't multiply {} by {}", self, other);
+  require(
+      self.layout() == at::kSparseCsr && self.dim() == 2 && other.dim() == 2 && self.sym_size(1) == other.sym_size(0),
+      "can't multiply {} by {}", self, other);
   const bool picks = reduce == "amax" || reduce == "amin" || reduce == "max" || reduce == "min";
   require(picks || reduce == "sum" || reduce == "mean", "{} is no reduction", reduce);
   const bool has_elements = stored_count(self) != 0;
   if (has_elements) require_kernel(self.scalar_type(), kFloats);
   const Sizes sizes{self.sym_size(0), other.sym_size(1)};
-  const bool saves_picks = picks && has_elements && c10::GradMode::is_enabled() && (self.requires_grad() || other.requires_grad());
-  return std::tuple{dense(sizes, other.scalar_type()), dense(saves_picks ? sizes : Sizes{0}, parts_of(self)[1].scalar_type())};
+  const bool saves_picks =
+      picks && has_elements && c10::GradMode::is_enabled() && (self.requires_grad() || other.requires_grad());
+  return std::tuple{dense(sizes, other.scalar_type()),
+                    dense(saves_picks ? sizes : Sizes{0}, parts_of(self)[1].scalar_type())};
 }
 
 Answer sparse_matmul(const Tensor& self, const Tensor& other) {
@@ -114,8 +127,8 @@ FAKECHECK_RULES(sparse_arithmetic) {
   rule("_sparse_mm_reduce_impl", mm_reduce).on(Flavour::kCompressed);
   rule("_sparse_sparse_matmul", sparse_matmul).on(Flavour::kSparse);
   checked("hspmm hspmm.out").on(Flavour::kSparse).check([](const Tensor& self) {
- if (stored_count(self) != 0) require_kernel(self.scalar_type(), kNumbers);
-});
+    if (stored_count(self) != 0) require_kernel(self.scalar_type(), kNumbers);
+  });
   rule("sspaddmm.out", [] { fail("takes only sparse tensors"); });
 }
 

@@ -4,9 +4,9 @@
 #include <ATen/core/Formatting.h>
 #include <fmt/format.h>
 
-#include "samples/bad_input.h"
-#include "fake/sparse.h"
 #include "fake/quantized.h"
+#include "fake/sparse.h"
+#include "samples/bad_input.h"
 #include "samples/sparse.h"
 
 namespace fakecheck {
@@ -149,16 +149,20 @@ std::vector<Extent> to_extents(c10::SymIntArrayRef numbers) {
 SparseInfo sparse_info(const at::Tensor& tensor, bool blocked) {
   const std::vector<at::Tensor> parts = fake::parts_of(tensor);
   const int64_t batch = tensor.is_sparse() ? 0 : parts.front().dim() - 1;
-  SparseInfo info{.sparse_dim = tensor.is_sparse() ? parts.front().size(0) : 2, .index_dtype = from_torch(parts.front().scalar_type()),
-                  .nnz = to_extent(fake::stored_count(tensor)), .coalesced = fake::is_coalesced(tensor)};
+  SparseInfo info{.sparse_dim = tensor.is_sparse() ? parts.front().size(0) : 2,
+                  .index_dtype = from_torch(parts.front().scalar_type()),
+                  .nnz = to_extent(fake::stored_count(tensor)),
+                  .coalesced = fake::is_coalesced(tensor)};
   info.dense_dim = tensor.dim() - batch - info.sparse_dim;
   if (blocked && parts.back().dim() > batch + 2) info.block = parts.back().sizes().slice(batch + 1, 2).vec();
   return info;
 }
 
 QuantizedInfo quantized_info(const at::QuantizerPtr& quantizer) {
-  if (const auto* whole = fake::per_tensor(quantizer)) return {c10::toString(whole->qscheme()), whole->scale(), whole->zero_point()};
-  if (const auto* channels = fake::per_channel(quantizer)) return {.qscheme = c10::toString(channels->qscheme()), .axis = channels->axis()};
+  if (const auto* whole = fake::per_tensor(quantizer))
+    return {c10::toString(whole->qscheme()), whole->scale(), whole->zero_point()};
+  if (const auto* channels = fake::per_channel(quantizer))
+    return {.qscheme = c10::toString(channels->qscheme()), .axis = channels->axis()};
   return {"unknown"};
 }
 

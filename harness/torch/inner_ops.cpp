@@ -38,9 +38,11 @@ void each_info(const IValues& values, const Visit& visit) {
 
 /// Whether the op hands its caller a value, or a count, that it read from a tensor.
 bool reads_values(const c10::OperatorHandle& op) {
-  constexpr std::array kCounting{"aten::nonzero", "aten::masked_select", "aten::_coalesce", "aten::_sparse_csr_sum", "aten::_sparse_csr_prod"};
+  constexpr std::array kCounting{"aten::nonzero", "aten::masked_select", "aten::_coalesce", "aten::_sparse_csr_sum",
+                                 "aten::_sparse_csr_prod"};
   const std::string& name = op.schema().name();
-  return op.hasTag(at::Tag::data_dependent_output) || std::ranges::count(kCounting, name) > 0 || name.starts_with("aten::_to_sparse");
+  return op.hasTag(at::Tag::data_dependent_output) || std::ranges::count(kCounting, name) > 0 ||
+         name.starts_with("aten::_to_sparse");
 }
 
 std::unique_ptr<at::ObserverContext> on_enter(const at::RecordFunction& function) {
@@ -82,7 +84,9 @@ Watch watched(Subject& subject, const Sample& sample) {
 
 class ValueReadDetector final : public Subject {
  public:
-  Observation observe(const Sample& sample) override { return {.outputs = {Value(watched(*real_, sample).deepest_read > 1)}}; }
+  Observation observe(const Sample& sample) override {
+    return {.outputs = {Value(watched(*real_, sample).deepest_read > 1)}};
+  }
 
  private:
   std::unique_ptr<Subject> real_ = real_subject();

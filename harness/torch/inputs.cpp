@@ -77,9 +77,14 @@ at::QuantizerPtr make_quantizer(const TensorSpec& spec, const MakeStorage& make_
   if (!axis) return at::make_per_tensor_affine_quantizer(scale, zero_point, to_torch(spec.dtype));
   const int64_t channels = spec.sizes.at(*axis);
   const auto vector_of = [&](Dtype dtype, Number value) {
-    return TensorSpec{.dtype = dtype, .sizes = {channels}, .strides = {1}, .data = std::vector(std::min<int64_t>(channels, limits::kListLength), value), .device = spec.device};
+    return TensorSpec{.dtype = dtype,
+                      .sizes = {channels},
+                      .strides = {1},
+                      .data = std::vector(std::min<int64_t>(channels, limits::kListLength), value),
+                      .device = spec.device};
   };
-  const Tensors parameters = make_inputs({vector_of(Dtype::f64, scale), vector_of(Dtype::i64, zero_point)}, make_storage, make_tensor);
+  const Tensors parameters =
+      make_inputs({vector_of(Dtype::f64, scale), vector_of(Dtype::i64, zero_point)}, make_storage, make_tensor);
   return at::make_per_channel_affine_quantizer(parameters[0], parameters[1], *axis, to_torch(spec.dtype));
 }
 
@@ -92,10 +97,14 @@ Tensors make_inputs(const std::vector<TensorSpec>& specs, const MakeStorage& mak
   Tensors tensors;
   tensors.reserve(specs.size());
   const auto make = [&](const TensorSpec& spec) {
-    if (!spec.parts.empty()) return fake::sparse_from(to_torch(spec.layout), spec.sizes, make_inputs(spec.parts, make_storage, make_tensor), spec.coalesced);
+    if (!spec.parts.empty())
+      return fake::sparse_from(to_torch(spec.layout), spec.sizes, make_inputs(spec.parts, make_storage, make_tensor),
+                               spec.coalesced);
     c10::Storage storage = spec.storage ? tensors[*spec.storage].storage() : make_storage(spec, bytes[tensors.size()]);
-    const fake::Geometry geometry{c10::fromIntArrayRefKnownNonNegative(spec.sizes), c10::fromIntArrayRefKnownNonNegative(spec.strides), spec.offset};
-    if (is_quantized(spec.dtype)) return fake::make_quantized(std::move(storage), make_quantizer(spec, make_storage, make_tensor), geometry);
+    const fake::Geometry geometry{c10::fromIntArrayRefKnownNonNegative(spec.sizes),
+                                  c10::fromIntArrayRefKnownNonNegative(spec.strides), spec.offset};
+    if (is_quantized(spec.dtype))
+      return fake::make_quantized(std::move(storage), make_quantizer(spec, make_storage, make_tensor), geometry);
     return make_tensor(std::move(storage), to_torch(spec.dtype), geometry);
   };
   for (const TensorSpec& spec : specs) {

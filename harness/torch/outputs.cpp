@@ -1,4 +1,5 @@
 #include "harness/torch/outputs.h"
+
 #include "fake/sparse.h"
 
 namespace fakecheck {
@@ -15,7 +16,8 @@ void add_flattened(const c10::IValue& value, const c10::Type& type, Returned& re
 
 c10::Storage memory_of(const at::Tensor& tensor) {
   if (fake::is_sparse(tensor)) return memory_of(fake::parts_of(tensor).back());
-  return tensor.has_storage() ? tensor.storage() : c10::Storage(); }
+  return tensor.has_storage() ? tensor.storage() : c10::Storage();
+}
 
 }  // namespace
 

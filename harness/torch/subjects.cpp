@@ -64,9 +64,7 @@ class MetaSubject final : public LocalSubject {
   MetaSubject() : LocalSubject(c10::kMeta) {}
 
   std::string kernel_for(const Schema& schema) override {
-    return schema.has_meta_kernel ? "meta"
-           : schema.composite                                                   ? "composite"
-                                                                                : "none";
+    return schema.has_meta_kernel ? "meta" : schema.composite ? "composite" : "none";
   }
 
  private:

@@ -8,7 +8,6 @@ import torch
 from fakecheck.codec import Json, MalformedError, decode, describe, encode, memory_of
 
 
-
 @functools.cache
 def find_op(name: str) -> Any:
     namespace, _, rest = name.partition("::")
@@ -36,8 +35,15 @@ def run(call: Json, tensors: list[torch.Tensor], results: list[list[Any]], devic
     """The call's returns, with lists flattened. A factory goes to `device`; on meta, every device is meta."""
     op = find_op(call["op"])
     args = [_redirected(decode(value, tensors, results), device) for value in call.get("args", ())]
-    kwargs = {name: _redirected(decode(value, tensors, results), device) for name, value in call.get("kwargs", {}).items()}
-    if device != "cpu" and _takes_device(op) and kwargs.get("device") is None and not any(isinstance(a, torch.Tensor) for a in _flatten(args)):
+    kwargs = {
+        name: _redirected(decode(value, tensors, results), device) for name, value in call.get("kwargs", {}).items()
+    }
+    if (
+        device != "cpu"
+        and _takes_device(op)
+        and kwargs.get("device") is None
+        and not any(isinstance(a, torch.Tensor) for a in _flatten(args))
+    ):
         kwargs["device"] = device
     try:
         returned = op(*args, **kwargs)

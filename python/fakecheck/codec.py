@@ -18,7 +18,9 @@ _DTYPE_NAMES = {
     "qi8": "qint8", "qu8": "quint8", "qi32": "qint32", "qu4x2": "quint4x2", "qu2x4": "quint2x4",
 }  # fmt: skip
 # An older torch lacks some of these.
-DTYPES: dict[str, torch.dtype] = {short: getattr(torch, name) for short, name in _DTYPE_NAMES.items() if hasattr(torch, name)}
+DTYPES: dict[str, torch.dtype] = {
+    short: getattr(torch, name) for short, name in _DTYPE_NAMES.items() if hasattr(torch, name)
+}
 SHORT_NAMES = {dtype: short for short, dtype in DTYPES.items()}
 FORMATS = {
     "contiguous": torch.contiguous_format,
@@ -51,7 +53,12 @@ def decode(value: Any, tensors: list[torch.Tensor], results: list[list[Any]]) ->
         return results[held[0]][held[1]]
     if tag == "complex":
         return complex(*decode(held, tensors, results))
-    readers: dict[str, Any] = {"dtype": dtype_named, "device": torch.device, "float": float, "memory_format": FORMATS.get}
+    readers: dict[str, Any] = {
+        "dtype": dtype_named,
+        "device": torch.device,
+        "float": float,
+        "memory_format": FORMATS.get,
+    }
     return getattr(torch, held) if tag == "layout" else readers[tag](held)
 
 
@@ -119,7 +126,13 @@ def _describe_quantized(tensor: torch.Tensor) -> Json:
 
 def describe(tensor: torch.Tensor) -> Json:
     """An observation's tensor, without `storage` and `is`."""
-    info: Json = {"dtype": SHORT_NAMES[tensor.dtype], "sizes": [], "strides": [], "offset": 0, "device": str(tensor.device)}
+    info: Json = {
+        "dtype": SHORT_NAMES[tensor.dtype],
+        "sizes": [],
+        "strides": [],
+        "offset": 0,
+        "device": str(tensor.device),
+    }
     if tensor.is_nested:
         return info
     info["sizes"] = [_extent(size) for size in tensor.shape]

@@ -23,7 +23,9 @@ def extent_of(spec: Json) -> int:
     """The least storage that holds the tensor, in elements."""
     if 0 in spec["sizes"]:
         return 0
-    return int(spec.get("offset", 0) + 1 + sum((n - 1) * step for n, step in zip(spec["sizes"], strides_of(spec), strict=True)))
+    return int(
+        spec.get("offset", 0) + 1 + sum((n - 1) * step for n, step in zip(spec["sizes"], strides_of(spec), strict=True))
+    )
 
 
 def _plain_dtype(spec: Json) -> torch.dtype:
@@ -45,7 +47,13 @@ def _memory(spec: Json, size_in_bytes: int, device: str) -> torch.Tensor:
     data = decode(spec.get("data", []), [], [])
     if not data:
         return torch.ones(length, dtype=dtype, device=device)
-    widest = torch.complex128 if any(isinstance(n, complex) for n in data) else torch.float64 if any(isinstance(n, float) for n in data) else torch.int64
+    widest = (
+        torch.complex128
+        if any(isinstance(n, complex) for n in data)
+        else torch.float64
+        if any(isinstance(n, float) for n in data)
+        else torch.int64
+    )
     return torch.tensor(data + [1] * (length - len(data)), dtype=widest).to(device, dtype)
 
 
@@ -54,8 +62,13 @@ def _quantized(spec: Json, memory: torch.UntypedStorage) -> torch.Tensor:
     if "axis" not in spec:
         return torch._empty_affine_quantized([0], scale=spec["scale"], zero_point=spec["zero_point"], **options)  # type: ignore[arg-type]
     channels = [spec["sizes"][spec["axis"]]]
-    scales, zero_points = torch.full(channels, spec["scale"], dtype=torch.float64), torch.full(channels, spec["zero_point"])
-    return torch._empty_per_channel_affine_quantized(spec["sizes"], scales=scales, zero_points=zero_points, axis=spec["axis"], **options)  # type: ignore[arg-type]
+    scales, zero_points = (
+        torch.full(channels, spec["scale"], dtype=torch.float64),
+        torch.full(channels, spec["zero_point"]),
+    )
+    return torch._empty_per_channel_affine_quantized(
+        spec["sizes"], scales=scales, zero_points=zero_points, axis=spec["axis"], **options
+    )  # type: ignore[arg-type]
 
 
 def _strided(spec: Json, memory: torch.UntypedStorage) -> torch.Tensor:
@@ -77,14 +90,18 @@ def _sparse(spec: Json, parts: list[torch.Tensor]) -> torch.Tensor:
     options = {"size": spec["sizes"], "device": parts[-1].device, "check_invariants": False}
     if spec["layout"] == "sparse_coo":
         return torch.sparse_coo_tensor(parts[0], parts[1], is_coalesced=spec.get("coalesced", False), **options)
-    return torch.sparse_compressed_tensor(parts[0], parts[1], parts[2], layout=getattr(torch, spec["layout"]), **options)
+    return torch.sparse_compressed_tensor(
+        parts[0], parts[1], parts[2], layout=getattr(torch, spec["layout"]), **options
+    )
 
 
 def make_tensors(specs: list[Json], device_of: Callable[[Json], str]) -> list[torch.Tensor]:
     """Without `requires_grad`. On the meta device they have no data."""
     needed = [0] * len(specs)
     for index, spec in enumerate(specs):
-        elements = 0 if "parts" in spec else max(extent_of(spec), spec.get("storage_size", 0), len(spec.get("data", ())))
+        elements = (
+            0 if "parts" in spec else max(extent_of(spec), spec.get("storage_size", 0), len(spec.get("data", ())))
+        )
         owner = _owner(specs, index)
         needed[owner] = max(needed[owner], elements * _plain_dtype(spec).itemsize)
     tensors: list[torch.Tensor] = []

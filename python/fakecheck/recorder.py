@@ -50,7 +50,12 @@ def _sample_of(name: str, args: Any, kwargs: dict[str, Any]) -> Json:
             raise _UnrecordableError
         return encoded
 
-    return {"op": name, "tensors": tensors, "args": argument(args), "kwargs": {key: argument(value) for key, value in kwargs.items()}}
+    return {
+        "op": name,
+        "tensors": tensors,
+        "args": argument(args),
+        "kwargs": {key: argument(value) for key, value in kwargs.items()},
+    }
 
 
 class _Recorder(TorchDispatchMode):
@@ -66,7 +71,11 @@ class _Recorder(TorchDispatchMode):
         return result
 
     def _new_line(self, name: str, args: Any, kwargs: dict[str, Any]) -> str:
-        wanted = fnmatch.fnmatchcase(name, self._ops) if self._ops else name.partition("::")[0] not in ("aten", "prim", "prims", "profiler")
+        wanted = (
+            fnmatch.fnmatchcase(name, self._ops)
+            if self._ops
+            else name.partition("::")[0] not in ("aten", "prim", "prims", "profiler")
+        )
         seen = self._seen.setdefault(name, set())
         if not wanted or len(seen) >= self._limit:
             return ""

@@ -11,9 +11,28 @@ from fakecheck.calls import InputsBefore, find_op, outputs_of, run
 from fakecheck.codec import Json, MalformedError
 from fakecheck.inputs import make_tensors
 
-_MISSING_KERNEL = ("'Meta' backend", "with Meta tensors", "no fake impl", "device type meta", "device typemeta", "QuantizedMeta", "SparseMeta", "SparseCsrMeta")
-_READS_DATA = ("cannot be called on meta tensors", "copy out of meta", "data is not allocated yet", "Cannot access data pointer")
-_NEEDS_DATA = ("data-independent implementation does not exist", "data-dependent", "dynamic shape", "without output_size")
+_MISSING_KERNEL = (
+    "'Meta' backend",
+    "with Meta tensors",
+    "no fake impl",
+    "device type meta",
+    "device typemeta",
+    "QuantizedMeta",
+    "SparseMeta",
+    "SparseCsrMeta",
+)
+_READS_DATA = (
+    "cannot be called on meta tensors",
+    "copy out of meta",
+    "data is not allocated yet",
+    "Cannot access data pointer",
+)
+_NEEDS_DATA = (
+    "data-independent implementation does not exist",
+    "data-dependent",
+    "dynamic shape",
+    "without output_size",
+)
 
 
 class Subject:
@@ -60,7 +79,10 @@ class Subject:
             return before.observation_of(run(sample, tensors, [], self.device))
         copies = [_bytes_of(tensor) for tensor in tensors]
         observation = before.observation_of(run(sample, tensors, [], self.device))
-        return {**observation, "written": [index for index, copy in enumerate(copies) if copy != _bytes_of(tensors[index])]}
+        return {
+            **observation,
+            "written": [index for index, copy in enumerate(copies) if copy != _bytes_of(tensors[index])],
+        }
 
     def _gradients(self, sample: Json, tensors: list[torch.Tensor]) -> list[Any]:
         """Given row-major gradients of the outputs. A tensor that the call writes to can't be a leaf."""
@@ -108,14 +130,26 @@ def _referenced(value: Any, tag: str) -> list[Any]:
 
 def _written(sample: Json) -> set[int]:
     arguments = find_op(sample["op"])._schema.arguments
-    given = {**{argument.name: value for argument, value in zip(arguments, sample["args"], strict=False)}, **sample.get("kwargs", {})}
+    given = {
+        **{argument.name: value for argument, value in zip(arguments, sample["args"], strict=False)},
+        **sample.get("kwargs", {}),
+    }
     return set(_referenced([given.get(argument.name) for argument in arguments if argument.is_write], "t"))
 
 
 def _bytes_of(tensor: torch.Tensor) -> list[int]:
     if tensor.layout != torch.strided or tensor.is_quantized:
         return []
-    return tensor.resolve_conj().resolve_neg().clone(memory_format=torch.contiguous_format).reshape(-1).view(torch.uint8).tolist() if tensor.numel() else []
+    return (
+        tensor.resolve_conj()
+        .resolve_neg()
+        .clone(memory_format=torch.contiguous_format)
+        .reshape(-1)
+        .view(torch.uint8)
+        .tolist()
+        if tensor.numel()
+        else []
+    )
 
 
 class _WithoutData(Subject):
@@ -126,7 +160,9 @@ class _WithoutData(Subject):
         if isinstance(error, fake_tensor.DataDependentOutputException) or any(sign in text for sign in _READS_DATA):
             return "data_dependent_output"
         unsupported = (fake_tensor.UnsupportedOperatorException, fake_tensor.UnsupportedFakeTensorException)
-        return "unsupported" if isinstance(error, unsupported) or any(sign in text for sign in _MISSING_KERNEL) else None
+        return (
+            "unsupported" if isinstance(error, unsupported) or any(sign in text for sign in _MISSING_KERNEL) else None
+        )
 
 
 class MetaSubject(_WithoutData):

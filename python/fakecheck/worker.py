@@ -48,7 +48,11 @@ def schemas(device: str) -> list[Json]:
         def has(key: str, name: str = name) -> bool:
             return torch._C._dispatch_has_kernel_for_dispatch_key(name, key)  # type: ignore[arg-type]
 
-        composites = ("CompositeImplicitAutograd", "CompositeExplicitAutograd", "CompositeExplicitAutogradNonFunctional")
+        composites = (
+            "CompositeImplicitAutograd",
+            "CompositeExplicitAutograd",
+            "CompositeExplicitAutogradNonFunctional",
+        )
         # torch.library.custom_op gives every op a Meta kernel, which only raises unless a fake was registered.
         definition = getattr(getattr(torch._library, "custom_ops", None), "OPDEFS", {}).get(name)
         found.append(
@@ -59,7 +63,8 @@ def schemas(device: str) -> list[Json]:
                 "quantized": has("Quantized" + backend),
                 "composite": any(map(has, composites)),
                 "implicit": has(composites[0]),
-                "meta": has("Meta") and (definition is None or definition._abstract_fn is not None or not op._schema.returns),
+                "meta": has("Meta")
+                and (definition is None or definition._abstract_fn is not None or not op._schema.returns),
             }
         )
     return found
@@ -79,7 +84,13 @@ def start(subject: str, device: str, options: list[str]) -> tuple[str, Callable[
             (torch.ops.load_library if option == "--load" else import_module)(value)
         except Exception as error:
             raise RuntimeError(f"{option} {value} failed: {type(error).__name__}: {error}") from None
-    made = subjects.FakeSubject(device) if subject == "python" else subjects.MetaSubject() if subject == "python-meta" else subjects.Subject(device)
+    made = (
+        subjects.FakeSubject(device)
+        if subject == "python"
+        else subjects.MetaSubject()
+        if subject == "python-meta"
+        else subjects.Subject(device)
+    )
     return str(torch.__version__), made.observe
 
 

@@ -21,7 +21,13 @@ class CommandTest(unittest.TestCase):
 
     def fakecheck(self, *args, code=0, stdin="", **options):
         done = subprocess.run(
-            [COMMAND, *map(str, args)], cwd=self.folder, input=stdin, capture_output=True, text=True, check=False, **options
+            [COMMAND, *map(str, args)],
+            cwd=self.folder,
+            input=stdin,
+            capture_output=True,
+            text=True,
+            check=False,
+            **options,
         )
         self.assertEqual(done.returncode, code, done.stdout + done.stderr)
         return done

@@ -37,7 +37,9 @@ class Usage(CommandTest):
         for name in ("aten::add.Tensor", "aten.add.Tensor", "add.Tensor"):
             results = self.results("--op", name, "--op", "aten.relu.default", "--dtype", "float", code=0)
             self.assertEqual([op["op"] for op in results["ops"]], ["aten::add.Tensor", "aten::relu"])
-            self.assertEqual((results["version"], results["totals"]["samples"], results["totals"]["overloads"]), (1, 40, 2))
+            self.assertEqual(
+                (results["version"], results["totals"]["samples"], results["totals"]["overloads"]), (1, 40, 2)
+            )
 
     def test_a_failed_write_leaves_the_old_list_whole(self):
         old = "# mine\n"
@@ -74,7 +76,9 @@ class Files(CommandTest):
 
     def test_a_program_goes_on_past_a_refusal(self):
         calls = [("t", {"t": 0}), ("nonzero", {"r": [0, 0]}), ("relu", {"r": [1, 0]}), ("relu", {"r": [0, 0]})]
-        answers = self.observe([{"id": "p", "tensors": MATRIX, "calls": [{"op": op, "args": [arg]} for op, arg in calls]}])
+        answers = self.observe(
+            [{"id": "p", "tensors": MATRIX, "calls": [{"op": op, "args": [arg]} for op, arg in calls]}]
+        )
         self.assertEqual([answer.get("refused") for answer in answers], [None, *["dynamic_output_shape"] * 2, None])
         self.assertEqual((answers[3]["id"], answers[3]["outputs"][0]["strides"]), ("p/3", [1, 3]))
 
@@ -85,6 +89,10 @@ class Files(CommandTest):
             self.assertEqual([(answer["id"], "outputs" in answer) for answer in answers], [("1", True), ("3", True)])
 
     def test_a_bad_record_names_its_line(self):
-        self.assertIn("standard input:2: not JSON", self.fakecheck("observe", "-", stdin=json.dumps(RELU) + "\n{", code=2).stderr)
+        self.assertIn(
+            "standard input:2: not JSON", self.fakecheck("observe", "-", stdin=json.dumps(RELU) + "\n{", code=2).stderr
+        )
         wrong = json.dumps({**RELU, "args": ["text"]})
-        self.assertIn("standard input:1: aten::relu needs a Tensor", self.fakecheck("replay", "-", stdin=wrong, code=2).stderr)
+        self.assertIn(
+            "standard input:1: aten::relu needs a Tensor", self.fakecheck("replay", "-", stdin=wrong, code=2).stderr
+        )

@@ -10,7 +10,11 @@ from support import BUILD, PLANTED, ROOT, CommandTest, kinds_by_op
 LOADED = ["--load", BUILD / "lib" / "libforeign.so"]
 IMPORTED = ["--import", ROOT / "tests" / "planted" / "foreign.py"]
 FEW = ["--dtype", "f32", "--jobs", 1]
-STRIDED = {"op": "foreign::wrong_strides", "tensors": [{"dtype": "f32", "sizes": [2, 3], "strides": [1, 2]}], "args": [{"t": 0}]}
+STRIDED = {
+    "op": "foreign::wrong_strides",
+    "tensors": [{"dtype": "f32", "sizes": [2, 3], "strides": [1, 2]}],
+    "args": [{"t": 0}],
+}
 
 
 class PlantedLibrary(CommandTest):
@@ -19,7 +23,11 @@ class PlantedLibrary(CommandTest):
             with self.subTest(source):
                 results = self.results(*source, "--op", "foreign::*", *FEW)
                 kinds = {op.removeprefix("foreign::"): found for op, found in kinds_by_op(results).items()}
-                notes = {op["op"].removeprefix("foreign::"): op["failures"][0].get("note") for op in results["ops"] if "failures" in op}
+                notes = {
+                    op["op"].removeprefix("foreign::"): op["failures"][0].get("note")
+                    for op in results["ops"]
+                    if "failures" in op
+                }
                 self.assertEqual((kinds["right"], kinds["wrong_strides"]), (set(), {"strides"}))
                 self.assertEqual(kinds["hidden_alias"], {"schema"})
                 self.assertIn("shares the memory of `x`", notes["hidden_alias"])
@@ -31,10 +39,25 @@ class PlantedLibrary(CommandTest):
     def test_the_audit_finds_missing_and_needless_tags(self):
         for source in (LOADED, IMPORTED):
             with self.subTest(source):
-                self.fakecheck("audit", *source, "--op", "foreign::*_tag", "--op", "foreign::r*", *FEW, "--no-expect", "--json", "a.json", code=1)
+                self.fakecheck(
+                    "audit",
+                    *source,
+                    "--op",
+                    "foreign::*_tag",
+                    "--op",
+                    "foreign::r*",
+                    *FEW,
+                    "--no-expect",
+                    "--json",
+                    "a.json",
+                    code=1,
+                )
                 audit = self.read_json("a.json")
                 self.assertEqual(
-                    [(found["op"], found["tag"], found["verdict"]) for found in audit["findings"] + audit["subject_findings"]],
+                    [
+                        (found["op"], found["tag"], found["verdict"])
+                        for found in audit["findings"] + audit["subject_findings"]
+                    ],
                     [
                         ("foreign::missing_tag", "dynamic_output_shape", "missing"),
                         ("foreign::needless_tag", "dynamic_output_shape", "unconfirmed"),
@@ -80,7 +103,14 @@ class Audit(CommandTest):
 
 class PythonSubjects(CommandTest):
     def python(self, *args, **options):
-        return subprocess.run([sys.executable, "-B", *map(str, args)], cwd=self.folder, capture_output=True, text=True, check=False, **options)
+        return subprocess.run(
+            [sys.executable, "-B", *map(str, args)],
+            cwd=self.folder,
+            capture_output=True,
+            text=True,
+            check=False,
+            **options,
+        )
 
     def test_a_broken_set_up_exits_2_with_the_cause(self):
         self.python("-m", "venv", "--without-pip", "bare")
@@ -94,9 +124,16 @@ class PythonSubjects(CommandTest):
                 self.assertIn(cause, self.fakecheck("run", *args, code=2).stderr)
 
     def test_both_real_sides_answer_alike(self):
-        ops = [word for op in ("add.out", "sort.stable", "t_", "relu", "split.Tensor", "empty_like", "_coalesce") for word in ("--op", op)]
+        ops = [
+            word
+            for op in ("add.out", "sort.stable", "t_", "relu", "split.Tensor", "empty_like", "_coalesce")
+            for word in ("--op", op)
+        ]
         (self.folder / "s.jsonl").write_text(self.fakecheck("samples", *ops, "--dtype", "f32,c64,qu8").stdout)
-        sides = [self.fakecheck("observe", "--subject", "real", *side, "s.jsonl").stdout for side in ([], ["--python", sys.executable])]
+        sides = [
+            self.fakecheck("observe", "--subject", "real", *side, "s.jsonl").stdout
+            for side in ([], ["--python", sys.executable])
+        ]
         ours, theirs = ([json.loads(line).get("outputs") for line in side.splitlines()] for side in sides)
         self.assertGreater(len(ours), 200)
         self.assertEqual(ours, theirs)
@@ -113,9 +150,13 @@ class PythonSubjects(CommandTest):
 
     def test_the_python_example_finds_its_fault_from_recorded_calls(self):
         path = os.pathsep.join(str(ROOT / folder) for folder in ("python", "examples"))
-        recorded = self.python(ROOT / "examples" / "record_examples.py", "calls.jsonl", env={**os.environ, "PYTHONPATH": path})
+        recorded = self.python(
+            ROOT / "examples" / "record_examples.py", "calls.jsonl", env={**os.environ, "PYTHONPATH": path}
+        )
         self.assertEqual(recorded.returncode, 0, recorded.stderr)
-        results = self.results("--import", ROOT / "examples" / "custom_ops.py", "--examples", "calls.jsonl", "--dtype", "f32,f64", "-j1")
+        results = self.results(
+            "--import", ROOT / "examples" / "custom_ops.py", "--examples", "calls.jsonl", "--dtype", "f32,f64", "-j1"
+        )
         self.assertIn("strides", kinds_by_op(results)["pyops::scale_channels"])
         self.assertGreater(results["totals"]["valid"], 30)
 
@@ -126,7 +167,9 @@ class Cpp(CommandTest):
         self.assertGreater(results["totals"]["valid"], 50)
 
     def test_an_emitted_cpp_repro_shows_the_fault_alone(self):
-        program = self.fakecheck("replay", *LOADED, "--subject", "meta", "--emit", "cpp", "-", stdin=json.dumps(STRIDED), code=1).stdout
+        program = self.fakecheck(
+            "replay", *LOADED, "--subject", "meta", "--emit", "cpp", "-", stdin=json.dumps(STRIDED), code=1
+        ).stdout
         (self.folder / "repro.cpp").write_text(program)
         subprocess.run([*(BUILD / "tests" / "compile_repro").read_text().splitlines()], cwd=self.folder, check=True)
         done = subprocess.run(["./a.out"], cwd=self.folder, capture_output=True, text=True, check=False)

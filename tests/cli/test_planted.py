@@ -53,7 +53,9 @@ class Planted(CommandTest):
             self.assertEqual(failure["sample"]["tensors"][0]["sizes"], [3, 2])
 
     def test_a_hang_is_a_timeout_and_the_run_goes_on(self):
-        hang, right = self.results(*planted("hang", "right"), "--dtype", "f32", "--samples", 1, "--timeout", 2, "-j1")["ops"]
+        hang, right = self.results(*planted("hang", "right"), "--dtype", "f32", "--samples", 1, "--timeout", 2, "-j1")[
+            "ops"
+        ]
         self.assertEqual(hang["failures"][0]["subject"], {"crash": "timeout"})
         self.assertEqual(right["cells"][0]["valid"], 1)
 
@@ -66,7 +68,9 @@ class Planted(CommandTest):
         self.assertIn("first departs in planted::strides(", op["failures"][0]["note"])
 
     def test_a_failure_is_shown_smallest_and_replays(self):
-        shown = self.fakecheck("run", "--no-expect", *planted("strides"), "--dtype", "f32", "--junit", "j.xml", code=1).stdout
+        shown = self.fakecheck(
+            "run", "--no-expect", *planted("strides"), "--dtype", "f32", "--junit", "j.xml", code=1
+        ).stdout
         self.assertIn(
             "FAIL planted::strides {f32}: strides, 20 of 20 samples\n"
             "  smallest  planted::strides(f32[2,2]{2,1})\n"

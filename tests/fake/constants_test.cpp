@@ -29,7 +29,8 @@ TEST_F(Constants, ValuesFollowOpsOnConstants) {
   auto steps = torch::tensor({1, 2, 0});
   steps.mul_(2).add_(torch::tensor(1));
   EXPECT_TRUE(steps.equal(torch::tensor({3, 5, 1})));
-  EXPECT_EQ(describe((steps > 2).nonzero()), describe(real([] { return torch::tensor({true, true, false}).nonzero(); })));
+  EXPECT_EQ(describe((steps > 2).nonzero()),
+            describe(real([] { return torch::tensor({true, true, false}).nonzero(); })));
 }
 
 TEST_F(Constants, OtherTensorsHaveNone) {

@@ -8,14 +8,17 @@ namespace {
 using torch::Tensor;
 
 TORCH_LIBRARY(cpu_only, library) {
-  const auto define = [&](const char* schema, Tensor (*kernel)(const Tensor&)) { library.def(schema, torch::dispatch(c10::DispatchKey::CPU, kernel)); };
+  const auto define = [&](const char* schema, Tensor (*kernel)(const Tensor&)) {
+    library.def(schema, torch::dispatch(c10::DispatchKey::CPU, kernel));
+  };
   define("transposed(Tensor x) -> Tensor", [](const Tensor& x) { return x.t().clone(); });
   define("view(Tensor(a) x) -> Tensor(a)", [](const Tensor& x) { return x.t(); });
   define("hidden_view(Tensor x) -> Tensor", [](const Tensor& x) { return x.t(); });
   define("grows(Tensor(a!) x) -> Tensor(a!)", [](const Tensor& x) { return x.resize_({99}); });
   define("untagged_dynamic(Tensor x) -> Tensor", [](const Tensor& x) { return x.nonzero(); });
   define("hungry(Tensor x) -> Tensor", [](const Tensor& x) { return x.repeat({1000, 1000}); });
-  library.def("count(Tensor x) -> int", torch::dispatch(c10::DispatchKey::CPU, [](const Tensor& x) { return x.sum().item<int64_t>(); }));
+  library.def("count(Tensor x) -> int",
+              torch::dispatch(c10::DispatchKey::CPU, [](const Tensor& x) { return x.sum().item<int64_t>(); }));
 }
 
 c10::IValue call(const std::string& name, const Tensor& x) {

@@ -27,32 +27,52 @@ TEST(Compare, ASymbolOrARefusalAgreesOnlyWhereDataDecides) {
     EXPECT_NE(compare({}, tensor({2}, {1}), vague), std::nullopt);
     EXPECT_EQ(compare({}, tensor({2}, {1}), vague, {}, {.dependent = true}), std::nullopt);
   }
-  EXPECT_EQ(compare({}, tensor({2}, {1}), Observation::refused(Observation::kUnsupported), {}, {.dependent = true}), Kind::kRefused);
+  EXPECT_EQ(compare({}, tensor({2}, {1}), Observation::refused(Observation::kUnsupported), {}, {.dependent = true}),
+            Kind::kRefused);
   EXPECT_EQ(compare({}, Observation::error("no"), Observation::refused(Observation::kDynamicShape)), Kind::kRefused);
 }
 
 struct Always final : Subject {
   explicit Always(Observation given) : answer(std::move(given)) {}
   Observation observe(const Sample& /*sample*/) override { return answer; }
-  
+
   Observation answer;
 };
 
 std::optional<Kind> verdict_on(const Observation& answer, std::string_view line) {
   Sample sample = sample_of(line);
-  return Judge(real_subject(), std::make_shared<Always>(answer), isolated(real_subject(), 20), {}).judge(sample).mismatch;
+  return Judge(real_subject(), std::make_shared<Always>(answer), isolated(real_subject(), 20), {})
+      .judge(sample)
+      .mismatch;
 }
 
 TEST(Judge, TheRealSideDecidesWhatRestsOnData) {
   const Observation refusal = Observation::refused(Observation::kDynamicShape);
-  EXPECT_EQ(verdict_on(refusal, R"({"op":"index.Tensor","tensors":[{"dtype":"f32","sizes":[3]},{"dtype":"b8","sizes":[3]}],"args":[{"t":0},[{"t":1}]]})"), std::nullopt);
-  EXPECT_EQ(verdict_on(refusal, R"({"op":"index.Tensor","tensors":[{"dtype":"f32","sizes":[3]},{"dtype":"i64","sizes":[3]}],"args":[{"t":0},[{"t":1}]]})"), Kind::kRefused);
-  EXPECT_EQ(verdict_on(refusal, R"({"op":"one_hot","tensors":[{"dtype":"i64","sizes":[3]}],"args":[{"t":0},4]})"), std::nullopt);
+  EXPECT_EQ(
+      verdict_on(
+          refusal,
+          R"({"op":"index.Tensor","tensors":[{"dtype":"f32","sizes":[3]},{"dtype":"b8","sizes":[3]}],"args":[{"t":0},[{"t":1}]]})"),
+      std::nullopt);
+  EXPECT_EQ(
+      verdict_on(
+          refusal,
+          R"({"op":"index.Tensor","tensors":[{"dtype":"f32","sizes":[3]},{"dtype":"i64","sizes":[3]}],"args":[{"t":0},[{"t":1}]]})"),
+      Kind::kRefused);
+  EXPECT_EQ(verdict_on(refusal, R"({"op":"one_hot","tensors":[{"dtype":"i64","sizes":[3]}],"args":[{"t":0},4]})"),
+            std::nullopt);
 }
 
 TEST(Judge, AnErrorCausedByDataIsNoMismatch) {
-  EXPECT_EQ(verdict_on(tensor({1}, {1}), R"({"op":"take","tensors":[{"dtype":"f32","sizes":[3]},{"dtype":"i64","sizes":[1],"data":[7]}],"args":[{"t":0},{"t":1}]})"), std::nullopt);
-  EXPECT_EQ(verdict_on(tensor({1}, {1}), R"({"op":"take","tensors":[{"dtype":"f32","sizes":[3]},{"dtype":"f32","sizes":[1]}],"args":[{"t":0},{"t":1}]})"), Kind::kMissingError);
+  EXPECT_EQ(
+      verdict_on(
+          tensor({1}, {1}),
+          R"({"op":"take","tensors":[{"dtype":"f32","sizes":[3]},{"dtype":"i64","sizes":[1],"data":[7]}],"args":[{"t":0},{"t":1}]})"),
+      std::nullopt);
+  EXPECT_EQ(
+      verdict_on(
+          tensor({1}, {1}),
+          R"({"op":"take","tensors":[{"dtype":"f32","sizes":[3]},{"dtype":"f32","sizes":[1]}],"args":[{"t":0},{"t":1}]})"),
+      Kind::kMissingError);
 }
 
 }  // namespace

@@ -30,7 +30,8 @@ TEST(Samples, HaveTheHardCasesWithoutAsking) {
       for (const std::string_view name : gen::layout_names(tensor)) seen.emplace(name);
     }
   }
-  for (const char* hard : {"0-dim", "empty", "channels_last", "permuted", "sliced", "expanded", "offset", "shared", "conj", "neg", "mixed-dtypes", "wrapped-number", "defaults", "invalid", "resized out"}) {
+  for (const char* hard : {"0-dim", "empty", "channels_last", "permuted", "sliced", "expanded", "offset", "shared",
+                           "conj", "neg", "mixed-dtypes", "wrapped-number", "defaults", "invalid", "resized out"}) {
     EXPECT_TRUE(seen.contains(hard)) << hard;
   }
 }
@@ -42,7 +43,8 @@ TEST(Samples, OfADtypeThatTheKernelLacksAreFew) {
 
 TEST(Samples, OfEveryOverloadFitItsSchemaAndSurviveTheCodec) {
   for (const auto& [name, schema] : schemas()) {
-    for (const Drawn& drawn : name.starts_with("aten::") ? draw_all(name, {.dtypes = {Dtype::f32}, .count = 3}) : std::vector<Drawn>()) {
+    for (const Drawn& drawn :
+         name.starts_with("aten::") ? draw_all(name, {.dtypes = {Dtype::f32}, .count = 3}) : std::vector<Drawn>()) {
       EXPECT_FALSE(drawn.real.text.starts_with(kMalformed)) << drawn.real.text;
       EXPECT_EQ(encode(sample_of(encode(drawn.sample))), encode(drawn.sample));
     }
@@ -53,7 +55,9 @@ TEST(Samples, ShrinkToTheSmallestThatStillFails) {
   const auto real = real_subject();
   const Sampling sampling{.dtypes = {Dtype::f32}, .count = 50};
   const Sampler sampler(schemas().at("aten::relu"), schemas(), sampling, *real);
-  const auto fails = [](const Sample& sample) { return sample.tensors[0].sizes.size() >= 2 && sample.tensors[0].sizes.back() >= 3; };
+  const auto fails = [](const Sample& sample) {
+    return sample.tensors[0].sizes.size() >= 2 && sample.tensors[0].sizes.back() >= 3;
+  };
   int shrunk = 0;
   for (const Drawn& drawn : draw_all("aten::relu", sampling)) {
     if (drawn.index == 0 || !fails(drawn.sample)) continue;

@@ -19,15 +19,17 @@ TEST(Codec, ASampleSurvivesARoundTrip) {
 }
 
 TEST(Codec, AnObservationSurvivesARoundTrip) {
-  for (const std::string line :
-       {R"({"id":"s","outputs":[null,3,{"dtype":"f32","sizes":["u0"],"strides":[1],"offset":0,"device":"cpu","neg":true,"storage":0,"is":0}],"changed":{"0":{"dtype":"f32","sizes":[],"strides":[],"offset":0,"device":"cpu"}}})",
-        R"({"id":"s","error":"no"})", R"({"id":"s","refused":"unsupported"})", R"({"id":"s","crash":"SIGSEGV"})"}) {
+  for (
+      const std::string line :
+      {R"({"id":"s","outputs":[null,3,{"dtype":"f32","sizes":["u0"],"strides":[1],"offset":0,"device":"cpu","neg":true,"storage":0,"is":0}],"changed":{"0":{"dtype":"f32","sizes":[],"strides":[],"offset":0,"device":"cpu"}}})",
+       R"({"id":"s","error":"no"})", R"({"id":"s","refused":"unsupported"})", R"({"id":"s","crash":"SIGSEGV"})"}) {
     EXPECT_EQ(encode(decode_observation(line), "s"), line);
   }
 }
 
 TEST(Codec, FillsInDefaultsAndIgnoresUnknownKeys) {
-  const Sample sample = sample_of(R"({"op":"aten.relu.default","future":1,"tensors":[{"dtype":"i8","sizes":[2,0,3]}],"args":[{"t":0}]})");
+  const Sample sample =
+      sample_of(R"({"op":"aten.relu.default","future":1,"tensors":[{"dtype":"i8","sizes":[2,0,3]}],"args":[{"t":0}]})");
   EXPECT_EQ(sample.id, "1");
   EXPECT_EQ(sample.filed_dtype(), Dtype::i8);
   EXPECT_EQ(notation(sample), "relu(i8[2,0,3]{3,3,1})");

@@ -35,7 +35,8 @@ std::string gate(const std::string& lines, const std::vector<Cell>& cells, const
 /// Also checks that the result passes the gate, and that a second run changes nothing.
 std::string regen(const std::string& lines, const std::vector<Cell>& cells, bool prune = false) {
   const Results results = flip_results(cells);
-  const std::string text = regenerate({kHeader + lines, "list.txt", kKnown, UnknownOps::kKeep}, results, kKnown, prune).text;
+  const std::string text =
+      regenerate({kHeader + lines, "list.txt", kKnown, UnknownOps::kKeep}, results, kKnown, prune).text;
   const Regenerated again = regenerate(list_of(text), results, kKnown, prune);
   EXPECT_EQ(again.text, text);
   EXPECT_TRUE(again.changes.empty());
@@ -44,9 +45,15 @@ std::string regen(const std::string& lines, const std::vector<Cell>& cells, bool
 }
 
 TEST(List, ReadsAsPeopleTypeIt) {
-  for (const char* line : {"skip aten::flip {bf16, f32} missing-error, strides max=3", "\xEF\xBB\xBFskip\taten.flip.default\t{torch.float32,bfloat16}\tstrides missing_error\tmax = 3\r\n",
-                           "  SKIP torch.ops.aten.flip{ float  BF16, } strides,missing-error, max=3  ", "skip\xC2\xA0" "flip {f32, bf16} strides, missing-error max=3\r"}) {
-    EXPECT_EQ(format(*list_of(line).lines().at(0).expectation), "skip  aten::flip {bf16, f32} missing-error, strides max=3") << line;
+  for (const char* line :
+       {"skip aten::flip {bf16, f32} missing-error, strides max=3",
+        "\xEF\xBB\xBFskip\taten.flip.default\t{torch.float32,bfloat16}\tstrides missing_error\tmax = 3\r\n",
+        "  SKIP torch.ops.aten.flip{ float  BF16, } strides,missing-error, max=3  ",
+        "skip\xC2\xA0"
+        "flip {f32, bf16} strides, missing-error max=3\r"}) {
+    EXPECT_EQ(format(*list_of(line).lines().at(0).expectation),
+              "skip  aten::flip {bf16, f32} missing-error, strides max=3")
+        << line;
   }
 }
 
@@ -66,7 +73,9 @@ TEST(List, NamesTheLineAndTheNearestWord) {
 }
 
 TEST(Gate, PassesWhatTheListExpects) {
-  EXPECT_EQ(gate("xfail flip {f32} strides\nskip flip {f64} strides max=3\nflaky flip {i8} sizes", {cell(f32, 10), cell(f64, 2), cell(i8, 0)}), "");
+  EXPECT_EQ(gate("xfail flip {f32} strides\nskip flip {f64} strides max=3\nflaky flip {i8} sizes",
+                 {cell(f32, 10), cell(f64, 2), cell(i8, 0)}),
+            "");
 }
 
 TEST(Gate, FailsANewMismatch) {
@@ -75,12 +84,14 @@ TEST(Gate, FailsANewMismatch) {
 }
 
 TEST(Gate, FailsAHigherCount) {
-  EXPECT_EQ(gate("skip flip {f32} strides max=2", {cell(f32, 3)}), "FAIL aten::flip {f32}: 3 samples mismatch, above max=2 (list.txt:2)\n");
+  EXPECT_EQ(gate("skip flip {f32} strides max=2", {cell(f32, 3)}),
+            "FAIL aten::flip {f32}: 3 samples mismatch, above max=2 (list.txt:2)\n");
   EXPECT_TRUE(gate("skip flip {f32} strides", {cell(f32, 10)}).starts_with("FAIL"));
 }
 
 TEST(Gate, FailsAnUnexpectedPass) {
-  EXPECT_EQ(gate("xfail flip {f32} strides", {cell(f32, 0)}), "XPASS aten::flip {f32}: no sample mismatches (list.txt:2)\n");
+  EXPECT_EQ(gate("xfail flip {f32} strides", {cell(f32, 0)}),
+            "XPASS aten::flip {f32}: no sample mismatches (list.txt:2)\n");
   EXPECT_TRUE(gate("xfail flip {f32} strides", {cell(f32, 9)}).starts_with("XPASS"));
   EXPECT_TRUE(gate("skip flip {f32} sizes, strides", {cell(f32, 9)}).starts_with("XPASS"));
 }
@@ -92,14 +103,17 @@ TEST(Gate, WithOtherSettingsOnlyANewKindFails) {
 }
 
 TEST(Regen, AddsLinesInOrderAndKeepsCommentsInPlace) {
-  EXPECT_EQ(regen("xfail  add.Tensor {float} sizes\n\n# about roll\nxfail roll {f32} sizes # why\n", {cell(f32, 10), cell(f64, 2), cell(c64, 3)}),
-            "xfail  add.Tensor {float} sizes\nxfail aten::flip {f32} strides\nskip  aten::flip {c64, f64} strides max=3\n\n# about roll\nxfail roll {f32} sizes # why\n");
+  EXPECT_EQ(regen("xfail  add.Tensor {float} sizes\n\n# about roll\nxfail roll {f32} sizes # why\n",
+                  {cell(f32, 10), cell(f64, 2), cell(c64, 3)}),
+            "xfail  add.Tensor {float} sizes\nxfail aten::flip {f32} strides\nskip  aten::flip {c64, f64} strides "
+            "max=3\n\n# about roll\nxfail roll {f32} sizes # why\n");
 }
 
 TEST(Regen, TouchesOnlyTheDtypesThatRanAndKeepsTheReason) {
   EXPECT_EQ(regen("xfail flip {f32, f64, i8} strides # why\n", {cell(f32, 0), cell(f64, 2)}),
             "xfail aten::flip {i8} strides  # why\nskip  aten::flip {f64} strides max=2  # why\n");
-  EXPECT_EQ(regen("skip flip {f32, i8} strides max=2\n", {cell(f32, 5)}), "skip  aten::flip {i8} strides max=2\nskip  aten::flip {f32} strides max=5\n");
+  EXPECT_EQ(regen("skip flip {f32, i8} strides max=2\n", {cell(f32, 5)}),
+            "skip  aten::flip {i8} strides max=2\nskip  aten::flip {f32} strides max=5\n");
 }
 
 TEST(Regen, LeavesFlakyAndNeverLines) {
@@ -112,12 +126,16 @@ TEST(Regen, DropsAVanishedOpUnlessItsNamespaceIsNotLoaded) {
 }
 
 TEST(Regen, PruneBlessesNoRegression) {
-  EXPECT_EQ(regen("skip flip {f32, f64} sizes, strides max=2\n", {cell(f32, 10), cell(f64, 0), cell(i8, 10)}, /*prune=*/true), "skip  aten::flip {f32} strides max=2\n");
-  EXPECT_BAD_INPUT(regenerate(list_of(kHeader), flip_results({}, "seed=1"), kKnown, /*prune=*/true), "can't tell which lines to prune");
+  EXPECT_EQ(
+      regen("skip flip {f32, f64} sizes, strides max=2\n", {cell(f32, 10), cell(f64, 0), cell(i8, 10)}, /*prune=*/true),
+      "skip  aten::flip {f32} strides max=2\n");
+  EXPECT_BAD_INPUT(regenerate(list_of(kHeader), flip_results({}, "seed=1"), kKnown, /*prune=*/true),
+                   "can't tell which lines to prune");
 }
 
 TEST(Regen, KeepsWindowsLineEndings) {
-  EXPECT_EQ(regenerate(list_of("# mine\r\n"), flip_results({cell(f32, 10)}), kKnown, /*prune=*/false).text, "# mine\r\nxfail aten::flip {f32} strides\r\n");
+  EXPECT_EQ(regenerate(list_of("# mine\r\n"), flip_results({cell(f32, 10)}), kKnown, /*prune=*/false).text,
+            "# mine\r\nxfail aten::flip {f32} strides\r\n");
 }
 
 }  // namespace

@@ -17,6 +17,7 @@ inline std::string complaint_of(const std::function<void()>& body) {
   return "no complaint";
 }
 
-#define EXPECT_BAD_INPUT(statement, text) EXPECT_PRED_FORMAT2(testing::IsSubstring, text, complaint_of([&] { statement; }))
+#define EXPECT_BAD_INPUT(statement, text) \
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, text, complaint_of([&] { statement; }))
 
 }  // namespace fakecheck

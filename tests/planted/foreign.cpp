@@ -27,7 +27,9 @@ TORCH_LIBRARY(foreign, library) {
   define("no_meta", fresh, nullptr);
   define("missing_tag", [](const Tensor& x) { return x.nonzero(); }, fresh);
   define("needless_tag", fresh, fresh, {at::Tag::dynamic_output_shape});
-  define("random_size", [](const Tensor& x) { return x.new_empty({100}, at::kFloat).uniform_().gt(0.5).nonzero(); }, nullptr);
+  define(
+      "random_size", [](const Tensor& x) { return x.new_empty({100}, at::kFloat).uniform_().gt(0.5).nonzero(); },
+      nullptr);
 }
 
 }  // namespace

@@ -33,6 +33,7 @@ Audit run_audit(const Setup& setup) {
       },
       [&](size_t index, const std::string& line) {
         by_op[index] = decode_audit(line);
+        { static auto last=std::chrono::steady_clock::now(); auto now=std::chrono::steady_clock::now(); fmt::print(stderr,"T {} {}\n", std::chrono::duration<double>(now-last).count(), ops[index]->name); last=now; } //TEMP
         progress.advance(ops[index]->name);
       });
   Audit audit;

@@ -10,8 +10,10 @@ It talks on descriptor 3, so nothing that an op prints can get in the way. Its f
   a sample or program  as for `fakecheck observe`
 """
 
+import gc
 import importlib
 import json
+import logging
 import os
 import sys
 import warnings
@@ -77,7 +79,7 @@ def start(subject: str, device: str, options: list[str]) -> tuple[str, Callable[
     from fakecheck import subjects
 
     torch.set_num_threads(1)
-    torch._logging.set_logs(all=100)  # FakeTensorMode logs a traceback for each invalid call
+    logging.disable(logging.CRITICAL)  # FakeTensorMode logs a traceback for each invalid call
     sys.path.insert(0, os.getcwd())
     for option, value in zip(options[::2], options[1::2], strict=True):
         try:
@@ -91,6 +93,9 @@ def start(subject: str, device: str, options: list[str]) -> tuple[str, Callable[
         if subject == "python-meta"
         else subjects.Subject(device)
     )
+    # Otherwise the collector keeps walking torch's modules, for a sixth of the time.
+    gc.freeze()
+    gc.set_threshold(20_000)
     return str(torch.__version__), made.observe
 
 

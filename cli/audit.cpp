@@ -12,6 +12,7 @@
 #include "reports/progress.h"
 #include "samples/bad_input.h"
 #include "samples/files.h"
+#include "samples/notation.h"
 
 namespace fakecheck::cli {
 namespace {
@@ -21,19 +22,22 @@ struct Audit {
   AuditFindings findings;
 };
 
-Audit run_audit(const Setup& setup) {
+Audit run_audit(const Flags& flags, const Setup& setup) {
   const std::vector<const Schema*> ops = setup.selected_ops();
   const Check check{setup.schemas(), setup.sampling()};
   std::vector<AuditFindings> by_op(ops.size());
   Progress progress(ops.size());
+  // Invalid data may corrupt a worker so that it hangs. A worker that was only slow costs a second, careful try.
+  constexpr double kPatienceSeconds = 3;
+  PoolOptions pool = setup.pool();
+  if (pool.timeout_seconds == flags.timeout) pool.timeout_seconds = std::min(flags.timeout, kPatienceSeconds);
   for_each_op(
-      ops, setup.pool(), setup.judges(),
+      ops, pool, setup.judges(),
       [&](const Schema& schema, Judge& judge, const Task& task) {
         return encode(audit_op(schema, check, judge, task.heartbeat));
       },
       [&](size_t index, const std::string& line) {
         by_op[index] = decode_audit(line);
-        { static auto last=std::chrono::steady_clock::now(); auto now=std::chrono::steady_clock::now(); fmt::print(stderr,"T {} {}\n", std::chrono::duration<double>(now-last).count(), ops[index]->name); last=now; } //TEMP
         progress.advance(ops[index]->name);
       });
   Audit audit;
@@ -51,24 +55,24 @@ AuditFindings earlier_findings(const std::string& path) try {
 }
 
 /// Keeps the findings that `earlier` lacks. Those of `earlier` that have gone are named on standard error.
-AuditFindings changed_since(const AuditFindings& earlier, Audit audit) {
-  const auto keys_of = [](const AuditFindings& findings, bool with_verdict) {
-    std::set<std::string> keys;
-    for (const AuditFinding& finding : findings)
-      keys.insert(finding.op + " " + finding.tag +
-                  (with_verdict || finding.is_about_subject() ? " " + finding.verdict : ""));
-    return keys;
+AuditFindings changed_since(const AuditFindings& earlier, const Audit& audit) {
+  const auto same_topic = [](const AuditFinding& a, const AuditFinding& b) {
+    return a.op == b.op && a.tag == b.tag &&
+           (a.verdict == b.verdict || !(a.is_about_subject() || b.is_about_subject()));
   };
-  const std::set<std::string> before = keys_of(earlier, /*with_verdict=*/true);
-  const std::set<std::string> now = keys_of(audit.findings, /*with_verdict=*/false);
-  std::erase_if(audit.findings,
-                [&](const AuditFinding& finding) { return before.contains(*keys_of({finding}, true).begin()); });
   for (const AuditFinding& old : earlier) {
-    const bool gone = std::ranges::binary_search(audit.ops, old.op) && !now.contains(*keys_of({old}, false).begin());
+    const bool gone = std::ranges::binary_search(audit.ops, old.op) &&
+                      std::ranges::none_of(audit.findings, [&](const auto& now) { return same_topic(old, now); });
     if (gone && (old.tagged || old.is_notable()))
-      fmt::print(stderr, "no longer {}: {} {}\n", old.verdict, old.op, old.tag);
+      fmt::print(stderr, "{}\n", printable(fmt::format("no longer {}: {} {}", old.verdict, old.op, old.tag)));
   }
-  return std::move(audit.findings);
+  AuditFindings changed = audit.findings;
+  std::erase_if(changed, [&](const AuditFinding& now) {
+    return std::ranges::any_of(earlier, [&](const AuditFinding& old) {
+      return same_topic(old, now) && old.verdict == now.verdict && old.tagged == now.tagged;
+    });
+  });
+  return changed;
 }
 
 std::filesystem::path audit_list_path(const Flags& flags, const RunInfo& run) {
@@ -85,7 +89,7 @@ ExitCode audit(const Flags& flags) {
   const auto path = audit_list_path(flags, run);
   const AuditList list(gate_list_text(flags, path), path.string(), setup.known_ops());
 
-  const Audit audit = run_audit(setup);
+  const Audit audit = run_audit(flags, setup);
   const AuditReport report{
       .findings = flags.since.empty() ? audit.findings : changed_since(earlier, audit),
       .fails = [&](const AuditFinding& finding) { return finding.is_notable() && !list.has(finding); },
@@ -105,7 +109,7 @@ ExitCode regen_audit(const Flags& flags) {
   const RunInfo run = setup.run_info();
   const auto path = audit_list_path(flags, run);
   const AuditList list(regen_list_text(flags, path), path.string(), setup.known_ops(), UnknownOps::kKeep);
-  const Audit audit = run_audit(setup);
+  const Audit audit = run_audit(flags, setup);
   const Regenerated regenerated = list.regenerate(audit.findings, audit.ops, run.settings, flags.prune);
   return save_list(flags, path, regenerated.text, regenerated.changes);
 }

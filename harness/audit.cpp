@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "harness/other_data.h"
+#include "opinfo/opinfo.h"
 #include "samples/notation.h"
 
 namespace fakecheck {
@@ -12,8 +14,9 @@ namespace {
 
 /// The experiments rarely turn on the dtype, so only the first few that an overload takes are used.
 constexpr int kDtypes = 2;
-/// An answer that varies by itself, as a random op's may, is no evidence. So a witness must hold this many times.
-constexpr int kRepeats = 4;
+/// An answer that varies by itself, as a random op's may, is no evidence. So both halves of a witness must give their
+/// answers this many times, which a coin does once in 2^32.
+constexpr int kRepeats = 16;
 
 bool sizes_differ(const Observation& a, const Observation& b) {
   return !std::ranges::equal(a.outputs, b.outputs, [](const Output& x, const Output& y) {
@@ -30,22 +33,38 @@ bool values_differ(const Observation& a, const Observation& b) {
          });
 }
 
-bool has_symbol(const Observation& answer) {
-  const auto is_symbol = [](const Extent& extent) { return std::holds_alternative<std::string>(extent); };
-  return std::ranges::any_of(answer.outputs, [&](const Output& output) {
-    const auto* tensor = std::get_if<TensorInfo>(&output);
-    return tensor != nullptr ? std::ranges::any_of(tensor->sizes, is_symbol)
-                             : std::get<Value>(output).is<std::string>();
-  });
+bool is_symbol(const Extent& extent) { return std::holds_alternative<std::string>(extent); }
+
+bool has_symbolic_size(const Output& output) {
+  const auto* tensor = std::get_if<TensorInfo>(&output);
+  return tensor != nullptr && std::ranges::any_of(tensor->sizes, is_symbol);
+}
+
+bool is_symbolic_value(const Output& output) {
+  const auto* value = std::get_if<Value>(&output);
+  return value != nullptr && value->is<std::string>();
 }
 
 struct DataTag {
   std::string_view name;
   bool (*shown_by)(const Observation&, const Observation&);
+  bool (*admitted_by)(const Output&);
+
+  /// Whether a subject's answer says that only the data can tell.
+  bool claimed_in(const Observation& answer) const {
+    return answer.answer == Observation::Answer::kRefused ? answer.text == name
+                                                          : std::ranges::any_of(answer.outputs, admitted_by);
+  }
 };
 
-constexpr std::array kDataTags{DataTag{Observation::kDynamicShape, sizes_differ},
-                               DataTag{Observation::kDataDependent, values_differ}};
+constexpr std::array kDataTags{DataTag{Observation::kDynamicShape, sizes_differ, has_symbolic_size},
+                               DataTag{Observation::kDataDependent, values_differ, is_symbolic_value}};
+
+/// Two samples that differ only in their data.
+struct Witness {
+  Sample sample;
+  Sample other;
+};
 
 class Auditor {
  public:
@@ -53,7 +72,8 @@ class Auditor {
       : schema_(schema),
         judge_(judge),
         heartbeat_(heartbeat),
-        sampler_(schema, check.schemas, check.sampling, judge.real()) {}
+        sampler_(schema, check.schemas, check.sampling, judge.real()),
+        entry_(gen::generator_for(schema, check.schemas, nullptr).entry()) {}
 
   AuditFindings run() {
     std::vector<Dtype> dtypes = sampler_.dtypes();
@@ -99,78 +119,112 @@ class Auditor {
     return notation(judge_.experiments().observe(sample), sample.tensors.size());
   }
 
-  void add_pair(std::string_view tag, std::string_view verdict, const Sample& sample, const Sample& other) {
-    add(tag, verdict, {sample, other}, fmt::format("{} against {}", answer_text(sample), answer_text(other)));
+  void add_pair(std::string_view tag, std::string_view verdict, const Witness& witness) {
+    add(tag, verdict, {witness.sample, witness.other},
+        fmt::format("{} against {}", answer_text(witness.sample), answer_text(witness.other)));
   }
 
-  bool is_stable(const Sample& sample, const Observation& answer) const {
-    for (int round = 0; round < kRepeats; ++round) {
-      if (judge_.experiments().observe(sample) != answer) return false;
-    }
-    return true;
-  }
-
-  /// For each of kDataTags, a sample with other data whose answer shows that tag's behaviour.
-  std::array<std::optional<Sample>, kDataTags.size()> counterparts(const Sample& sample, const Observation& answer) {
-    std::array<std::optional<Sample>, kDataTags.size()> found;
+  /// Calls `visit` on each variant of `sample` that the real kernel accepts, until it returns true. Other data may be
+  /// invalid, so a way of varying it that has once crashed the kernel is not tried again.
+  void vary(const Sample& sample, const std::function<bool(const Sample&, const Observation&)>& visit) {
     any_with_other_data(sample, [&](const Sample& other) {
+      const auto applies = [&](const auto& fault) { return fault.second(other); };
+      if (crashing_.contains(other.origin) || std::ranges::any_of(entry_.undefined, applies)) return false;
       heartbeat_();
       ++tries_;
-      const Observation others = judge_.real().observe(other);
-      for (size_t i = 0; i < kDataTags.size() && others.succeeded(); ++i) {
-        if (kDataTags[i].shown_by(answer, others) && is_stable(sample, answer) && is_stable(other, others))
-          found[i] = other;
+      const Observation answer = judge_.real().observe(other);
+      if (answer.answer == Observation::Answer::kCrash) crashing_.insert(other.origin);
+      return answer.succeeded() && visit(other, answer);
+    });
+  }
+
+  /// Whether another process sees the same difference, `repeats` times over.
+  bool holds(const DataTag& tag, const Witness& witness, int repeats) const {
+    const auto stable_answer = [&](const Sample& sample) {
+      heartbeat_();
+      const std::vector<Observation> answers = judge_.experiments().observe_all(std::vector(repeats, sample));
+      return std::ranges::count(answers, answers.front()) == repeats ? answers.front() : Observation::error("varies");
+    };
+    const Observation first = stable_answer(witness.sample);
+    const Observation second = stable_answer(witness.other);
+    return first.succeeded() && second.succeeded() && tag.shown_by(first, second);
+  }
+
+  /// For each of kDataTags, a sample with other data whose answer seems to show that tag's behaviour.
+  std::array<std::optional<Sample>, kDataTags.size()> counterparts(const Sample& sample, const Observation& answer) {
+    std::array<std::optional<Sample>, kDataTags.size()> found;
+    vary(sample, [&](const Sample& other, const Observation& others) {
+      for (size_t i = 0; i < kDataTags.size(); ++i) {
+        if (kDataTags[i].shown_by(answer, others)) found[i] = other;
       }
       return found[0] || found[1];
     });
     return found;
   }
 
-  void add_smallest_pair(size_t tag, const Drawn& drawn, Sample other) {
-    const Sample sample = sampler_.shrunk(drawn, [&](Sample& candidate) {
+  /// A small witness, in which only the tensors that matter differ.
+  Witness shrunk(size_t tag, const Drawn& drawn, const Witness& found) {
+    Witness witness = found;
+    witness.sample = sampler_.shrunk(drawn, [&](Sample& candidate) {
       const Observation answer = judge_.real().observe(candidate);
-      auto found = answer.succeeded() ? counterparts(candidate, answer)[tag] : std::nullopt;
-      if (found) other = *found;
-      return found.has_value();
+      const auto other = answer.succeeded() ? counterparts(candidate, answer)[tag] : std::nullopt;
+      const bool shows = other && holds(kDataTags[tag], {candidate, *other}, kRepeats);
+      if (shows) witness.other = *other;
+      return shows;
     });
-    add_pair(kDataTags[tag].name, verdict_given_evidence(kDataTags[tag].name), sample, other);
+    for (size_t i = 0; i < witness.sample.tensors.size(); ++i) {
+      Witness closer = witness;
+      closer.other.tensors[i] = witness.sample.tensors[i];
+      if (holds(kDataTags[tag], closer, kRepeats)) witness = std::move(closer);
+    }
+    return witness;
   }
 
-  /// An `out=` tensor is resized as a matter of course.
-  bool changes_metadata(const Sample& sample, const Observation& answer) const {
-    bool changes = false;
-    each_argument(schema_, sample, [&](const Parameter& parameter, const Value& value) {
-      each_tensor_ref(value, [&](size_t index) {
-        const TensorSpec& before = sample.tensors[index];
-        changes = changes || (!parameter.out && answer.changed.contains(index) && before.parts.empty() &&
-                              !is_quantized(before.dtype));
-      });
+  /// An `out=` tensor is resized as a matter of course, and a sparse or quantized one is not described in full.
+  bool changes_metadata(const Sample& sample, Observation answer) const {
+    std::erase_if(answer.changed, [&](const auto& change) {
+      const TensorSpec& before = sample.tensors.at(change.first);
+      return !before.parts.empty() || is_quantized(before.dtype);
     });
-    return changes && !schema_.has_out();
+    return !schema_.has_out() && compare(sample, {.changed = answer.changed}, {}).has_value();
+  }
+
+  /// The second half of the witness shows that the change is made with other data too.
+  void add_inplace_view(const Drawn& drawn) {
+    const Sample smallest = sampler_.shrunk(
+        drawn, [&](Sample& candidate) { return changes_metadata(candidate, judge_.real().observe(candidate)); });
+    Sample second = smallest;
+    vary(smallest, [&](const Sample& other, const Observation& answer) {
+      const bool changes = changes_metadata(other, answer);
+      if (changes) second = other;
+      return changes;
+    });
+    add(kInplaceView, verdict_given_evidence(kInplaceView), {smallest, second}, answer_text(smallest));
   }
 
   void examine(Drawn& drawn) {
     heartbeat_();
     if (!drawn.real.succeeded()) return;
     ++valid_;
-    if (changes_metadata(drawn.sample, drawn.real) && !has(kInplaceView, verdict_given_evidence(kInplaceView))) {
-      const Sample smallest = sampler_.shrunk(
-          drawn, [&](Sample& candidate) { return changes_metadata(candidate, judge_.real().observe(candidate)); });
-      add(kInplaceView, verdict_given_evidence(kInplaceView), {smallest}, answer_text(smallest));
-    }
+    if (!has(kInplaceView, verdict_given_evidence(kInplaceView)) && changes_metadata(drawn.sample, drawn.real))
+      add_inplace_view(drawn);
     const auto found = counterparts(drawn.sample, drawn.real);
     const Observation claimed = judge_.subject().observe(drawn.sample);
+    const bool answers = claimed.succeeded() && !kDataTags[0].claimed_in(claimed) && !kDataTags[1].claimed_in(claimed);
     for (size_t i = 0; i < kDataTags.size(); ++i) {
-      const std::string_view tag = kDataTags[i].name;
-      if (found[i] && !has(tag, verdict_given_evidence(tag))) add_smallest_pair(i, drawn, *found[i]);
-      // A subject that answers differently for other data has seen the data, as the real kernels do.
-      const bool guesses =
-          found[i] && claimed.succeeded() && !has_symbol(claimed) && judge_.subject().observe(*found[i]) == claimed;
-      if (guesses && !has(tag, verdicts::kGuesses)) add_pair(tag, verdicts::kGuesses, drawn.sample, *found[i]);
-      const bool refuses =
-          claimed.answer == Observation::Answer::kRefused && claimed.text == tag && !found[0] && !found[1];
-      if (refuses && !has(tag, verdicts::kRefuses) && judge_.judge(drawn.sample).mismatch == Kind::kRefused) {
-        add(tag, verdicts::kRefuses, {drawn.sample}, "any data gives " + answer_text(drawn.sample));
+      const DataTag& tag = kDataTags[i];
+      if (const std::optional<Sample>& other = found[i]) {
+        const Witness witness{drawn.sample, *other};
+        const std::string_view verdict = verdict_given_evidence(tag.name);
+        if (!has(tag.name, verdict) && holds(tag, witness, kRepeats))
+          add_pair(tag.name, verdict, shrunk(i, drawn, witness));
+        // A subject that answers differently for other data has seen the data, as the real kernels do.
+        if (answers && !has(tag.name, verdicts::kGuesses) && judge_.subject().observe(*other) == claimed &&
+            holds(tag, witness, kRepeats))
+          add_pair(tag.name, verdicts::kGuesses, witness);
+      } else if (!found[1 - i] && tag.claimed_in(claimed) && !has(tag.name, verdicts::kRefuses) &&
+                 judge_.judge(drawn.sample).mismatch) {
+        add(tag.name, verdicts::kRefuses, {drawn.sample}, "any data gives " + answer_text(drawn.sample));
       }
     }
   }
@@ -179,6 +233,8 @@ class Auditor {
   Judge& judge_;
   const std::function<void()>& heartbeat_;
   Sampler sampler_;
+  const gen::Entry& entry_;
+  std::set<std::string> crashing_;  ///< the origins of variants
   AuditFindings findings_;
   int64_t valid_ = 0;
   int64_t tries_ = 0;

@@ -16,8 +16,10 @@ struct Example {
   Verdict verdict;
   bool expected = false;
 
-  /// An unexpected one comes first, and then one in the dtype that people think in.
-  int rank() const { return (expected ? 0 : 2) + (drawn.sample.filed_dtype() == Dtype::f32 ? 1 : 0); }
+  /// An unexpected one comes first, then one in the dtype that people think in, and then one that is quick to shrink.
+  std::tuple<bool, bool, int64_t> rank() const {
+    return {!expected, drawn.sample.filed_dtype() == Dtype::f32, -std::ssize(drawn.tape)};
+  }
 };
 
 void count(Cell& cell, const Verdict& verdict) {
@@ -63,7 +65,9 @@ Failure smallest(const Example& example, const Sampler& sampler, Judge& judge, c
   if (example.expected || hangs || example.drawn.dtype_lacking) return failure;
   failure.sample = sampler.shrunk(example.drawn, [&](Sample& candidate) {
     heartbeat();
-    Verdict verdict = judge.judge(candidate);
+    Observation real = judge.real().observe(candidate);
+    if (!example.drawn.sample.backward && real.answer != example.verdict.real.answer) return false;
+    Verdict verdict = judge.judge(candidate, std::move(real));
     const bool same_way =
         verdict.mismatch == example.verdict.mismatch && verdict.real.answer == example.verdict.real.answer &&
         gist(verdict.real) == gist(example.verdict.real) && gist(verdict.subject) == gist(example.verdict.subject);

@@ -1,5 +1,7 @@
 #include "harness/other_data.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <limits>
@@ -134,6 +136,7 @@ bool any_with_other_totals(const Sample& sample, const std::function<bool(const 
     if (sample.tensors[i].data.empty() || !(is_mask || is_integer(sample.tensors[i].dtype))) continue;
     for (const int64_t total : totals_in(sample)) {
       Sample variant = sample;
+      variant.origin = fmt::format("a total in {}", i);
       if (overwrite(variant, i, is_mask ? Pattern::kLeadingOnes : Pattern::kLeadingTotal, total) && visit(variant))
         return true;
     }
@@ -147,6 +150,7 @@ bool any_with_other_data(const Sample& sample, const std::function<bool(const Sa
   const size_t count = sample.tensors.size();
   const auto try_range = [&](size_t first, size_t last, Pattern pattern) {
     Sample variant = sample;
+    variant.origin = fmt::format("pattern {} in {}-{}", static_cast<int>(pattern), first, last);
     bool changed = false;
     for (size_t i = first; i < last; ++i) changed = overwrite(variant, i, pattern) || changed;
     return changed && visit(variant);

@@ -1,8 +1,10 @@
 #include "harness/sampler.h"
 
 #include <algorithm>
+#include <set>
 
 #include "opinfo/opinfo.h"
+#include "samples/codec.h"
 
 namespace fakecheck {
 namespace {
@@ -79,12 +81,18 @@ void Sampler::each(Dtype dtype, const std::function<void(Drawn&)>& visit) {
 
 Sample Sampler::shrunk(const Drawn& drawn, const std::function<bool(Sample&)>& fails) const {
   Sample smallest = drawn.sample;
+  // Many tapes make the same sample, and a subject may take milliseconds over each.
+  std::set<std::string> tried;
+  std::string latest;
   gen::shrink(drawn.tape, kShrinkAttempts, [&](const gen::Tape& tape) {
     gen::Choices choices(tape);
     try {
       Sample candidate = generator_of(drawn.sample.filed_dtype(), drawn.index)
                              ->generate(choices, drawn.sample.filed_dtype(), drawn.index);
+      const auto [text, is_new] = tried.insert(encode(candidate));
+      if (!is_new) return *text == latest;
       if (!fails(candidate)) return false;
+      latest = *text;
       smallest = std::move(candidate);
       return true;
     } catch (const gen::Draw::Rejected&) {

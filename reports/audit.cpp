@@ -33,9 +33,15 @@ std::string audit_text(const AuditReport& report, bool witnesses,
                        const std::function<std::string(const AuditFinding&)>& replay_command) {
   std::string text;
   std::map<std::string, int64_t> counts;
+  std::map<std::string, std::string> untested;
+  int64_t listed = 0;
   for (const AuditFinding& finding : report.findings) {
+    if (!finding.tagged && !finding.is_notable()) {
+      untested.emplace(finding.op, finding.why);
+      continue;
+    }
     ++counts[finding.verdict];
-    if (!finding.tagged && !finding.is_notable()) continue;
+    ++listed;
     const bool fails = report.fails(finding);
     text += fmt::format("{:5} {}\n", fails ? "FAIL" : "", headline(finding));
     if ((!fails && !witnesses) || finding.witness.empty()) continue;
@@ -44,7 +50,13 @@ std::string audit_text(const AuditReport& report, bool witnesses,
   }
   for (const std::string& line : report.stale_lines)
     text += fmt::format("{:5} no longer found: {}\n", report.stale_lines_fail ? "XPASS" : "NOTE", printable(line));
-  text += fmt::format("{}: {} findings", report.passes() ? "PASSED" : "FAILED", report.findings.size());
+  constexpr size_t kMostNamed = 12;
+  if (untested.size() > kMostNamed) {
+    text += fmt::format("{} overloads have no valid sample, and are untested; --json names them\n", untested.size());
+  } else {
+    for (const auto& [op, why] : untested) text += printable(fmt::format("no valid sample of {}: {}", op, why)) + "\n";
+  }
+  text += fmt::format("{}: {} {}", report.passes() ? "PASSED" : "FAILED", listed, listed == 1 ? "finding" : "findings");
   for (const auto& [verdict, count] : counts) text += fmt::format(", {} {}", count, verdict);
   return text + "\n";
 }

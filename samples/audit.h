@@ -27,7 +27,7 @@ struct AuditFinding {
   std::string verdict;
   bool tagged = false;
   int64_t tries = 0;            ///< calls that were compared
-  std::vector<Sample> witness;  ///< two samples that differ only in their data; one for `inplace_view` and `refuses`
+  std::vector<Sample> witness;  ///< two samples that differ only in their data; one for `refuses`
   std::string why;              ///< why it is untested, or what the witness shows
 
   bool is_about_subject() const { return verdict == verdicts::kGuesses || verdict == verdicts::kRefuses; }

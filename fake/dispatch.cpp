@@ -53,6 +53,8 @@ void answer_without_kernel(const c10::OperatorHandle& op, const Call& call, Stac
   answer_by_fallback(op, call, stack);
 }
 
+}  // namespace
+
 void dispatch(const c10::OperatorHandle& op, c10::DispatchKeySet keys, Stack* stack) {
   ThreadState& thread = this_thread();
   const Plan& plan = plan_for(op);
@@ -73,8 +75,6 @@ void dispatch(const c10::OperatorHandle& op, c10::DispatchKeySet keys, Stack* st
     answer(op, call, *stack);
   }
 }
-
-}  // namespace
 
 void answer(const c10::OperatorHandle& op, const Call& call, Stack& stack) {
   Statistics& statistics = call.mode.statistics;

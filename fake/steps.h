@@ -12,6 +12,9 @@ namespace fakecheck::fake {
 
 using torch::jit::Stack;
 
+/// The kernel that every call on fake tensors reaches.
+void dispatch(const c10::OperatorHandle& op, c10::DispatchKeySet keys, Stack* stack);
+
 /// Answers by metadata alone, trying the steps below in turn.
 void answer(const c10::OperatorHandle& op, const Call& call, Stack& stack);
 

@@ -106,9 +106,10 @@ Verdict Judge::judge_as_given(const Sample& sample, Observation real) {
   if (!verdict.mismatch || verdict.mismatch == Kind::kCrash) return verdict;
 
   // Experiments are costly, so each is made only if its outcome could change the verdict.
-  // A kernel that selects by a mask may look at the dtype only once it has selected something.
-  const bool masks =
-      sample.filed_dtype() != Dtype::b8 && std::ranges::count(sample.tensors, Dtype::b8, &TensorSpec::dtype) > 0;
+  // A kernel that selects by a mask or by sparse indices may look at the dtype only once it has selected something.
+  const bool masks = std::ranges::any_of(sample.tensors, [&](const TensorSpec& tensor) {
+    return !tensor.parts.empty() || (tensor.dtype == Dtype::b8 && sample.filed_dtype() != Dtype::b8);
+  });
   if ((masks || !lacks_dtype(verdict.real)) && is_data_error(sample, verdict.real)) {
     verdict.mismatch = mismatch_given({.error = true});
     return verdict;

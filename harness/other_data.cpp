@@ -24,12 +24,14 @@ enum class Pattern : uint8_t {
   kLowered,
   kLarge,
   kNan,
+  kFirstInferred,
+  kSecondInferred,
   kLeadingOnes,
   kLeadingTotal
 };
-constexpr std::array kPatterns{Pattern::kZeros, Pattern::kOnes,    Pattern::kDistinct,  Pattern::kDiagonal,
-                               Pattern::kTwos,  Pattern::kRepeats, Pattern::kScattered, Pattern::kLowered,
-                               Pattern::kLarge, Pattern::kNan};
+constexpr std::array kPatterns{Pattern::kZeros, Pattern::kOnes,    Pattern::kDistinct,      Pattern::kDiagonal,
+                               Pattern::kTwos,  Pattern::kRepeats, Pattern::kScattered,     Pattern::kLowered,
+                               Pattern::kLarge, Pattern::kNan,     Pattern::kFirstInferred, Pattern::kSecondInferred};
 
 /// Larger tensors keep their data.
 constexpr int64_t kMostElements = 1 << 20;
@@ -49,6 +51,10 @@ Number element(Pattern pattern, int64_t position, const Shape& index, const Numb
       return 100;
     case Pattern::kNan:
       return std::numeric_limits<double>::quiet_NaN();
+    case Pattern::kFirstInferred:
+      return position == 0 ? -1 : 1;
+    case Pattern::kSecondInferred:
+      return position == 1 ? -1 : 1;
     case Pattern::kLeadingOnes:
       return int64_t{position < total};
     case Pattern::kLeadingTotal:
@@ -101,6 +107,9 @@ bool overwrite(Sample& sample, size_t tensor, Pattern pattern, int64_t total = 0
   TensorSpec& owner = sample.tensors[storage_owner(sample.tensors, tensor)];
   const int64_t length = std::max(spec.extent(), owner.storage_bytes() / size_in_bytes(owner.dtype));
   if (spec.dtype != owner.dtype || std::max(spec.numel(), length) > kMostElements) return false;
+  // Only a list of sizes can take a -1 safely.
+  const bool infers = pattern == Pattern::kFirstInferred || pattern == Pattern::kSecondInferred;
+  if (infers && (spec.dtype != Dtype::i64 || sample.op.find("reshape") == std::string::npos)) return false;
   if (pattern == Pattern::kNan && !is_floating(real_of(spec.dtype))) return false;
   owner.data.resize(length, 1);
   bool changed = false;

@@ -50,8 +50,10 @@ Args embedding_bag_backward(Draw& draw) {
   const Tensor maxima = call.mode == 2 ? offsets.with_sizes(grad.sizes) : offsets;
   const Args rest{indices, counts, maxima, call.weight.size(0), false, call.mode};
   const Arg scales = call.mode == 0 ? draw.maybe(unchecked(draw.sized(indices.sizes))) : Arg();
+  if (draw.name_has("sparse"))
+    return {grad, indices, offsets, indices, counts, call.weight.size(0), false, call.mode % 2, scales};
   if (draw.name_has("dense")) return joined(joined({grad, indices}, rest), {scales});
-  return joined(joined({grad, indices, offsets}, rest), {false, scales});
+  return joined(joined({grad, indices, offsets}, rest), {call.mode != 2 && draw.one_in(4), scales});
 }
 
 }  // namespace
@@ -59,13 +61,14 @@ Args embedding_bag_backward(Draw& draw) {
 FAKECHECK_OPINFO(embedding) {
   op("embedding", [](Draw& draw) {
     const Tensor weight = draw.sized({draw.size(1), draw.size()});
-    return Args{weight, draw.indices(draw.shape({.max_rank = 3}), 1).as(index_dtype(draw)), draw.between(-1, 0)};
+    return Args{weight, draw.indices(draw.shape({.max_rank = 3}), 1).as(index_dtype(draw)),
+                draw.flag() ? weight.size(0) - 1 : -1};
   });
-  op("embedding_backward embedding_dense_backward", [](Draw& draw) {
+  op("embedding_backward embedding_dense_backward embedding_sparse_backward", [](Draw& draw) {
     const Tensor indices = draw.indices(draw.shape({.max_rank = 3}), 1).as(index_dtype(draw));
     const Args args{draw.sized(concat(indices.sizes, {draw.size()})), indices, draw.size(2), draw.pick({-1, 1}),
                     draw.flag()};
-    return draw.has("sparse") ? joined(args, {false}) : args;
+    return draw.has("sparse") ? joined(args, {draw.one_in(4)}) : args;
   }).trusting("num_weights padding_idx");
   op("embedding_renorm", [](Draw& draw) {
     const Tensor weight = draw.sized({draw.size(1), draw.size()}).in_range(0, 0);
@@ -73,7 +76,8 @@ FAKECHECK_OPINFO(embedding) {
   });
   op("embedding_bag embedding_bag.padding_idx _embedding_bag _embedding_bag_forward_only", embedding_bag)
       .trusting("mode");
-  op("_embedding_bag_backward _embedding_bag_dense_backward _embedding_bag_per_sample_weights_backward",
+  op("_embedding_bag_backward _embedding_bag_dense_backward _embedding_bag_sparse_backward "
+     "_embedding_bag_per_sample_weights_backward",
      embedding_bag_backward)
       .trusting("num_weights mode");
 }

@@ -55,6 +55,7 @@ Args solve_factored(Draw& draw) {
   return completed(draw, {a, pivots(draw, a), b, left});
 }
 
+constexpr const char* kMisreadsPivots = "it steps through the pivots by the stride of a dimension of size 1";
 constexpr const char* kOverwritesInfo = "it reads info back from memory that another result overwrote";
 
 bool shares_info(const Sample& sample) {
@@ -178,9 +179,9 @@ FAKECHECK_OPINFO(linalg) {
     const bool left = !draw.one_in(3);
     return Args{a, right_side(draw, a, left), draw.flag(), left, draw.flag()};
   });
-  op("linalg_lu_solve lu_solve", solve_factored)
-      .undefined_when("it steps through the pivots by the stride of a dimension of size 1", has_loose_pivots);
+  op("linalg_lu_solve lu_solve", solve_factored).undefined_when(kMisreadsPivots, has_loose_pivots);
   op("linalg_ldl_solve", solve_factored)
+      .undefined_when(kMisreadsPivots, has_loose_pivots)
       .undefined_when("it broadcasts the factors, but not their pivots", broadcasts_factors);
   op("lu_unpack", [](Draw& draw) {
     const Tensor a = matrices(draw);

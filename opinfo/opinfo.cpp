@@ -52,11 +52,12 @@ Found find_in_family(const std::string& family, const Schema& schema, const Sche
   return {};
 }
 
-Found find_entry(const Schema& schema, const Schemas& schemas) {
+/// `kind` is kSparseFamily, or empty for the strided entry.
+Found find_entry(const Schema& schema, const Schemas& schemas, std::string_view kind = {}) {
   const std::string family = family_of(schema.name);
-  const Found found = find_in_family(family, schema, schemas);
+  const Found found = find_in_family(std::string(family).append(kind), schema, schemas);
   if (found.entry != nullptr || !family.ends_with("_copy")) return found;
-  return find_in_family(family.substr(0, family.rfind('_')), schema, schemas);
+  return find_in_family(family.substr(0, family.rfind('_')).append(kind), schema, schemas);
 }
 
 Entry& add(std::string_view names, Entry added) {
@@ -90,7 +91,7 @@ Generator generator_for(const Schema& schema, const Schemas& schemas, Oracle ora
 }
 
 std::optional<Generator> sparse_generator_for(const Schema& schema, const Schemas& schemas, Oracle oracle) {
-  const Found found = find_in_family(family_of(schema.name).append(kSparseFamily), schema, schemas);
+  const Found found = find_entry(schema, schemas, kSparseFamily);
   if (found.entry == nullptr) return std::nullopt;
   return Generator(schema, *found.written_for, *found.entry, schemas, std::move(oracle));
 }

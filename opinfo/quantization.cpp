@@ -100,12 +100,8 @@ FAKECHECK_OPINFO(quantization) {
     return Args{a, a.with_sizes({a.size(0), 8, 8 * draw.between(1, 2)})};
   });
   op("_saturate_weight_to_fp16", [](Draw& draw) { return Args{unchecked(draw.sized({draw.size(), draw.size()}))}; });
-  op("fbgemm_linear_quantize_weight fbgemm_pack_gemm_matrix_fp16",
+  op("fbgemm_linear_quantize_weight",
      [](Draw& draw) { return Args{unchecked(draw.sized({draw.size(1), draw.size(1)}))}; });
-  op("fbgemm_pack_quantized_matrix fbgemm_pack_quantized_matrix.KN", [](Draw& draw) {
-    const Tensor weight = unchecked(draw.sized({draw.size(1), draw.size(1)}).as(Dtype::i8));
-    return draw.has("K") ? Args{weight, weight.size(1), weight.size(0)} : Args{weight};
-  }).only({Dtype::f32});
   op("_choose_qparams_per_tensor", [](Draw& draw) { return Args{draw.tensor(), draw.flag()}; });
   op("choose_qparams_optimized", [](Draw& draw) {
     const Tensor input = unchecked(draw.sized({draw.size(1)}).contiguous());
@@ -115,6 +111,10 @@ FAKECHECK_OPINFO(quantization) {
     const Tensor weight = draw.sized({draw.size(1), draw.size(1)});
     return Args{weight, draw.mask({weight.size(0)}), draw.pick({Dtype::i32, Dtype::i64})};
   });
+  without_samples(
+      "fbgemm_pack_gemm_matrix_fp16 fbgemm_pack_quantized_matrix fbgemm_pack_quantized_matrix.KN "
+      "_wrapped_linear_prepack",
+      "it returns a tensor whose memory is a C++ object, which a fake tensor can't stand for");
   without_samples(
       "fbgemm_linear_fp16_weight fbgemm_linear_fp16_weight_fp32_activation fbgemm_linear_int8_weight "
       "fbgemm_linear_int8_weight_fp32_activation quantized_gru_cell quantized_lstm_cell quantized_rnn_relu_cell "

@@ -28,7 +28,8 @@ Args grid_sample(Draw& draw) {
   const int64_t spatial = draw.name_has("2d") ? 2 : draw.name_has("3d") ? 3 : draw.between(2, 3);
   const Tensor input = batch_of_images(draw, spatial);
   const Shape extent = draw.shape({spatial, spatial, 0, 3});
-  const Tensor grid = draw.sized(concat(concat({input.size(0)}, extent), {spatial}));
+  const Tensor grid = draw.sized(concat(concat({input.size(0)}, extent), {spatial}))
+                          .as(is_quantized(draw.dtype()) ? Dtype::f32 : draw.dtype());
   const Args args{input, grid, draw.between(0, spatial == 2 || draw.wrong() ? 2 : 1), draw.between(0, 2), draw.flag()};
   if (!draw.name_has("backward")) return args;
   const Args all = joined({draw.sized(concat(leading(input, spatial), extent))}, args);
@@ -74,6 +75,13 @@ bool crops_too_much(const Sample& sample) {
   return negative && zero;
 }
 
+bool misfits_quantized_out(const Sample& sample) {
+  if (!is_quantized(sample.filed_dtype()) || sample.kwargs.empty()) return false;
+  Shape sizes = tensor_at(sample, 0).sizes;
+  for (const Value& each : *sample.args[1].as<Values>()) sizes.back() += *each.as<int64_t>();
+  return sample.tensors.back().sizes != sizes;
+}
+
 Args pad(Draw& draw) {
   const int64_t spatial = draw.between(1, 3);
   const Tensor self = image(draw, spatial);
@@ -111,7 +119,7 @@ FAKECHECK_OPINFO(resampling) {
      grid_sample);
   op("affine_grid_generator affine_grid_generator_backward", affine_grid);
   for (const std::string name : {"reflection_pad", "replication_pad"}) {
-    op(name + "1d", pad_image);
+    op(name + "1d", pad_image).undefined_when("the quantized kernel never resizes out", misfits_quantized_out);
     for (const char* suffix : {"2d", "3d"})
       overrunning(op(name + suffix, pad_image))
           .undefined_when("it returns a tensor of negative size if another size is 0", crops_too_much);

@@ -117,19 +117,22 @@ void add_conversion() {
             [](Draw& draw) { return Args{convertible(draw), Shape{2, 2}}; });
   sparse_op("_to_copy", [](Draw& draw) { return Args{any_sparse(draw), draw.some_dtype()}; });
   sparse_op("sparse_mask", [](Draw& draw) {
-    const Tensor mask = sparse_tensor(draw, sparse_coo);
+    const Tensor mask = draw.one_in(3) ? matrix(draw, sparse_csr, 4, 6) : sparse_tensor(draw, sparse_coo);
     return Args{draw.sized(mask.sizes), mask};
   });
+  sparse_op("_sparse_mask_projection", [](Draw& draw) { return pair_of(draw, sparse_coo); });
 }
 
 void add_structure() {
-  sparse_op("_nnz sparse_dim dense_dim values clone empty_like zeros_like zero_ detach", unary);
+  sparse_op("_nnz sparse_dim dense_dim values clone empty_like zeros_like zero_ detach is_pinned", unary);
   sparse_op("_dimI _dimV _indices _values indices is_coalesced coalesce _coalesce t", unary_coo);
   sparse_op("crow_indices col_indices ccol_indices row_indices", unary_compressed);
   sparse_op("_coalesced_", [](Draw& draw) { return Args{sparse_tensor(draw, sparse_coo), draw.flag()}; });
   sparse_op("copy_ copy_sparse_to_sparse_ resize_as_sparse_", [](Draw& draw) { return pair_of(draw, sparse_coo); });
   sparse_op("sparse_resize_ sparse_resize_and_clear_",
             [](Draw& draw) { return Args{matrix(draw, sparse_coo, 4, 4), draw.ints(2, 3, 6), 2, 0}; });
+  sparse_op("resize_", [](Draw& draw) { return Args{matrix(draw, sparse_csr, 4, 6), Shape{draw.between(4, 6), 8}}; });
+  sparse_op("view_as_complex", [](Draw& draw) { return Args{sparse_tensor(draw, {.sparse = {4, 6}, .dense = {2}})}; });
   sparse_op("unsqueeze", [](Draw& draw) { return with_dim(draw, sparse_coo); });
   sparse_op("transpose.int", [](Draw& draw) { return Args{matrix(draw, sparse_layout(draw), 4, 6), 0, 1}; });
   sparse_op("permute", [](Draw& draw) { return Args{matrix(draw, sparse_coo, 4, 6), draw.permutation(2)}; });
@@ -150,6 +153,27 @@ void add_arithmetic() {
       unary);
   sparse_op("nan_to_num any view_as_real native_norm _sparse_sum", unary_coo);
   sparse_op("sum", unary);
+  sparse_op("_sparse_sum.dtype", [](Draw& draw) { return Args{sparse_tensor(draw, sparse_coo), draw.some_dtype()}; });
+  sparse_op("_sparse_sum.dim_dtype",
+            [](Draw& draw) { return Args{matrix(draw, sparse_coo, 4, 6), Shape{draw.between(0, 1)}, draw.dtype()}; });
+  sparse_op("_sparse_sum_backward", [](Draw& draw) {
+    const Tensor self = matrix(draw, sparse_coo, 4, 6);
+    if (draw.flag()) return Args{sparse_tensor(draw, {.sparse = {6}}), self, Shape{0}};
+    return Args{draw.sized({}), self, Shape{0, 1}};
+  });
+  sparse_op("linalg_vector_norm norm.ScalarOpt_dim norm.ScalarOpt_dim_dtype native_norm.ScalarOpt_dim_dtype",
+            [](Draw& draw) {
+              Args args{sparse_tensor(draw, sparse_coo), draw.between(1, 3), Shape{}, false};
+              if (draw.has("dtype")) args.emplace_back(draw.schema().find("dtype")->optional ? Arg() : draw.dtype());
+              return args;
+            });
+  sparse_op("threshold_backward", [](Draw& draw) {
+    const Tensor self = matrix(draw, coo_or_csr(draw), 4, 6);
+    return Args{self, self, 0};
+  });
+  sparse_op("div.Tensor_mode", [](Draw& draw) {
+    return Args{sparse_tensor(draw, sparse_coo), draw.sized({}), draw.any({"floor", "trunc", Arg()})};
+  });
   sparse_op("mul.Scalar div.Scalar pow.Tensor_Scalar",
             [](Draw& draw) { return Args{sparse_tensor(draw, coo_or_csr(draw)), 2}; });
   sparse_op("div.Tensor floor_divide",
@@ -186,7 +210,17 @@ void add_products() {
     const Args factors = product(draw, coo_or_csr(draw));
     return Args{draw.sized({4, factors[1].tensor->size(1)}), factors[0], factors[1]};
   });
-  sparse_op("mv", [](Draw& draw) { return Args{matrix(draw, coo_or_csr(draw), 4, 6), draw.sized({6})}; });
+  sparse_op("sspaddmm", [](Draw& draw) {
+    return Args{matrix(draw, sparse_coo, 4, 4), matrix(draw, sparse_coo, 4, 6), draw.sized({6, 4})};
+  });
+  sparse_op("mv", [](Draw& draw) {
+    return Args{matrix(draw, coo_or_csr(draw), 4, 6), draw.sized({6})};
+  }).undefined_when("it doesn't resize an out of one element", [](const Sample& sample) {
+    return !sample.kwargs.empty() && sample.tensors.back().numel() == 1;
+  });
+  sparse_op("triangular_solve", [](Draw& draw) {
+    return Args{draw.sized({4, draw.size(1)}), matrix(draw, sparse_csr, 4, 4), draw.flag(), false, true};
+  }).trusting("out");
   sparse_op("addmv", [](Draw& draw) { return Args{draw.sized({4}), matrix(draw, sparse_csr, 4, 6), draw.sized({6})}; });
   sparse_op("bmm", [](Draw& draw) {
     return Args{sparse_tensor(draw, {.sparse = {2, 4, 3}}), draw.sized({2, 3, draw.size(1)})};
@@ -198,6 +232,12 @@ void add_products() {
   sparse_op("_sparse_mm.reduce _sparse_mm_reduce_impl", [](Draw& draw) {
     const Args factors = product(draw, sparse_csr);
     return Args{factors[0], factors[1], draw.pick({"sum", "mean", "amax", "amin"})};
+  });
+  sparse_op("_sparse_mm_reduce_impl_backward", [](Draw& draw) {
+    const Args factors = product(draw, sparse_csr);
+    return Args{factors[0],           draw.sized({4, factors[1].tensor->size(1)}),
+                factors[1],           draw.pick({"sum", "mean"}),
+                draw.indices({0}, 1), Arg::list({!draw.one_in(4), !draw.one_in(4)})};
   });
 }
 

@@ -48,7 +48,11 @@ Tensor add_relu(const Tensor& self, const IValue& other, const Scalar& alpha) {
   require_kernel(self.scalar_type(), kKernels);
   Tensor result = iterate({self, operand(other)}, kKernels);
   require_fits(alpha, result.scalar_type());
-  return result;
+  const bool fits = destination().defined() && same_sizes(destination().sym_sizes(), result.sym_sizes());
+  const Tensor written = delivered(result, kIterated);
+  // It returns the iterator's temporary, which a destination of another dtype gets a copy of.
+  if (written.scalar_type() == result.scalar_type()) return written;
+  return fits ? like(result, MemoryFormat::Contiguous) : result;
 }
 
 /// Whole exponents have a kernel of their own. Any others multiply by a power of 2.
@@ -178,7 +182,7 @@ FAKECHECK_RULES(binary) {
   rule("add.Tensor add.Scalar", add).writes(kIterated);
   rule("sub.Tensor sub.Scalar", sub).writes(kIterated);
   rule("rsub.Tensor rsub.Scalar", rsub);
-  rule("_add_relu.Tensor _add_relu.Scalar ", add_relu).writes(kIterated);
+  rule("_add_relu.Tensor _add_relu.Scalar _add_relu.out _add_relu_.Tensor _add_relu_.Scalar", add_relu);
   rule("ldexp.Tensor ldexp.out ldexp_", ldexp);
   rule("mul.Tensor mul.Scalar", mul).writes(kIterated);
   binary_float("div.Tensor div.Scalar", kFloats | kComplexes);

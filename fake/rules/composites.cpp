@@ -12,6 +12,7 @@
 
 #include "fake/mode.h"
 #include "fake/rules/layers.h"
+#include "fake/tensor.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -124,6 +125,37 @@ void prune_rows(const Op& op, Stack& stack, std::span<c10::IValue> args) {
   decompose(op, stack);
 }
 
+/// The composite reads the split points before it looks at the dimension. An empty one splits alike at any points.
+void split_at_tensor(const Op& op, Stack& stack, std::span<c10::IValue> args) {
+  const Tensor self = args[0].toTensor();
+  const Tensor points = args[1].toTensor();
+  const int64_t dim = args[2].toInt();
+  require_rank(self, 1, INT64_MAX, "the tensor to split");
+  if (size_at(self, dim) != 0 || points.dim() != 1 || points.scalar_type() != at::kLong) return decompose(op, stack);
+  torch::jit::drop(stack, args.size());
+  stack.emplace_back(self.tensor_split(Ints(points.numel(), 0), dim));
+}
+
+/// The composite reads the largest indices before it counts the values.
+void coo_from_indices(const Op& op, Stack& stack, std::span<c10::IValue> args) {
+  const Tensor& indices = args[0].toTensor();
+  const Tensor& values = args[1].toTensor();
+  require_rank(indices, 2, 2, "indices");
+  require(indices.sym_size(1) == size_at(values, 0), "{} doesn't have a column for each of {}", indices, values);
+  decompose(op, stack);
+}
+
+/// The composite reads the sizes, but few of them, or a single element, leave no choice.
+void reshape_from_tensor(const Op& op, Stack& stack, std::span<c10::IValue> args) {
+  const Tensor& self = args[0].toTensor();
+  const Tensor& shape = args[1].toTensor();
+  require_rank(shape, 1, 1, "the shape");
+  require_dtype(shape, at::kLong, "the shape");
+  if (!is_fake(shape) || storage_of(shape).is_constant()) return decompose(op, stack);
+  if (shape.sym_numel() > 1 && self.sym_numel() != 1) refuse_dynamic_shape();
+  answer_with(self.reshape_symint(Sizes(shape.numel(), self.sym_numel())), stack, args.size());
+}
+
 template <Replacement kReplacement>
 void if_fake(const Op& op, Stack* stack) {
   const std::span args = std::span(*stack).last(op.schema().arguments().size());
@@ -146,6 +178,9 @@ void replace_composites(torch::Library& library) {
   replace<packed_network>(library, {"lstm.data", "gru.data", "rnn_relu.data", "rnn_tanh.data"});
   replace<packing_backward>(library, {"_pack_padded_sequence_backward"});
   replace<affine_grid_backward>(library, {"affine_grid_generator_backward"});
+  replace<split_at_tensor>(library, {"tensor_split.tensor_indices_or_sections"});
+  replace<reshape_from_tensor>(library, {"_reshape_from_tensor"});
+  replace<coo_from_indices>(library, {"sparse_coo_tensor.indices"});
   replace<prune_rows>(library, {"_rowwise_prune"});
   replace<saturate_weight>(library, {"_saturate_weight_to_fp16"});
   replace<choose_range>(library, {"choose_qparams_optimized"});

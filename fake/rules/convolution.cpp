@@ -249,11 +249,30 @@ Gradients gradients(Lowered& call, const Tensor& grad, const OutputMask& wanted)
           wanted[2] ? dense({call.output[1]}, grad.scalar_type()) : Tensor()};
 }
 
+/// The dilated CPU kernels take one image without a batch, and so does the backward op that stands for theirs.
+bool is_dilated_image(const Tensor& input, const Tensor& weight, const Convolution& given, const SymInt& groups) {
+  return on_cpu() && weight.dim() > 3 && input.dim() == weight.dim() - 1 && !given.transposed && groups == 1 &&
+         std::ranges::any_of(given.dilation, [](const SymInt& each) { return each != 1; });
+}
+
+Gradients image_gradients(const Tensor& grad, const Tensor& input, const Tensor& weight, const Convolution& given,
+                          const OutputMask& wanted) {
+  Lowered call = lower(like(input.unsqueeze(0), MemoryFormat::Contiguous), weight, {}, given, 1);
+  call.backend = weight.dim() == 4 ? ConvBackend::SlowDilated2d : ConvBackend::SlowDilated3d;
+  require(format_of(call.backend, call.input, weight) == MemoryFormat::Contiguous,
+          "an input without a batch can't take the format of the weight {}", weight);
+  Gradients results = gradients(call, grad.unsqueeze(0), wanted);
+  if (wanted[0]) std::get<0>(results) = row_major_like(input);
+  return results;
+}
+
 Gradients convolution_backward(const Tensor& grad, const Tensor& input, const Tensor& weight,
                                const std::optional<Sizes>& bias_sizes, const Sizes& stride, const Sizes& padding,
                                const Sizes& dilation, bool transposed, const Sizes& output_padding,
                                const SymInt& groups, const OutputMask& wanted) {
-  Lowered call = lower(input, weight, {}, {stride, padding, dilation, output_padding, transposed}, groups);
+  const Convolution given{stride, padding, dilation, output_padding, transposed};
+  if (is_dilated_image(input, weight, given, groups)) return image_gradients(grad, input, weight, given, wanted);
+  Lowered call = lower(input, weight, {}, given, groups);
   require_rank(grad, input.dim(), input.dim(), "grad_output");
   require(transposed || std::ranges::all_of(output_padding, [](const SymInt& each) { return each == 0; }),
           "only a transposed convolution takes an output_padding, but it is {}", output_padding);

@@ -1,4 +1,6 @@
 // Embeddings and bags of them.
+#include <ATen/ops/_embedding_bag_sparse_backward.h>
+
 #include "fake/rules/layers.h"
 
 namespace fakecheck::fake {
@@ -8,12 +10,13 @@ constexpr Dtypes kIndices = Dtypes(at::kInt) | at::kLong;
 constexpr int64_t kSum = 0;
 constexpr int64_t kMax = 2;
 
-Tensor embedding_dense_backward(const Tensor& grad, const Tensor& indices, const SymInt& rows) {
+Tensor embedding_dense_backward(const Tensor& grad, const Tensor& indices, const SymInt& rows, int64_t padding_idx) {
   require_dtype(indices, kIndices, "indices");
   require_rank(grad, 1, INT64_MAX, "grad_output");
   const SymInt width = grad.sym_size(-1);
   require(grad.sym_numel().sym_eq(indices.sym_numel() * width), "{} doesn't have a row for each of {}", grad, indices);
-  if (!is_empty(indices)) require_kernel(grad.scalar_type(), kNumbers | kB8 | kC32);
+  // The kernel adds no row for an index that is the padding, as all are if it is the only row.
+  if (!is_empty(indices) && (padding_idx != 0 || rows != 1)) require_kernel(grad.scalar_type(), kNumbers | kB8 | kC32);
   return dense({rows, width}, grad.scalar_type());
 }
 
@@ -72,13 +75,17 @@ Tensor bag_dense_backward(const Tensor& grad, const Tensor& indices, const Tenso
 
 Tensor bag_backward(const Tensor& grad, const Tensor& indices, const Tensor& offsets, const Tensor& offset2bag,
                     const Tensor& bag_size, const Tensor& maximum_indices, const SymInt& rows, bool scale_grad_by_freq,
-                    int64_t mode, bool sparse, const Tensor& scales) {
+                    int64_t mode, bool sparse, const Tensor& scales, int64_t padding_idx) {
   const ScalarType index = c10::promoteTypes(indices.scalar_type(), offsets.scalar_type());
   require(kIndices.has(index), "{} and {} must promote to i32 or i64", indices, offsets);
   for (const Tensor& each : {indices, offsets, offset2bag}) {
     require(each.is_contiguous(), "{} must be contiguous", each);
   }
-  if (sparse) refuse_unsupported("the gradient would be a sparse tensor");
+  if (sparse) {
+    return at::_embedding_bag_sparse_backward_symint(grad, like(indices, index), like(offsets, index),
+                                                     dense({indices.sym_size(0)}, index), bag_size, rows,
+                                                     scale_grad_by_freq, mode, scales, padding_idx);
+  }
   return bag_dense_backward(grad, like(indices, index), offset2bag, bag_size, maximum_indices, rows, scale_grad_by_freq,
                             mode, scales);
 }

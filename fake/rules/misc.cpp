@@ -20,8 +20,9 @@ bool equal(const Tensor& self, const Tensor& other) {
 
 bool allclose(const Tensor& self, const Tensor& other, double rtol, double atol, bool equal_nan) {
   const bool nan_is_close = equal_nan || c10::isIntegralType(self.scalar_type(), /*includeBool=*/true);
-  const bool is_known =
-      is_empty(self.isclose(other, rtol, atol, equal_nan)) || (nan_is_close && are_same_elements(self, other));
+  const bool all_are_close = self.scalar_type() == at::kBool && atol >= 1;
+  const bool is_known = is_empty(self.isclose(other, rtol, atol, equal_nan)) || all_are_close ||
+                        (nan_is_close && are_same_elements(self, other));
   if (!is_known) refuse_data_dependent();
   return true;
 }
@@ -67,7 +68,7 @@ FAKECHECK_RULES(misc) {
   rule("_test_functorch_fallback", [](const Tensor& self) { return like(self); });
   rule("_test_optional_intlist _test_optional_filled_intlist", add_ints);
   rule("_test_optional_floatlist", add_floats);
-  checked("is_same_size _has_same_storage_numel ").mixed_devices();
+  checked("is_same_size _has_same_storage_numel").mixed_devices();
   checked("_new_zeros_with_same_feature_meta").check(require_batch_dims).mixed_devices();
 }
 

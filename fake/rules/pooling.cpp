@@ -1,5 +1,6 @@
 // Pooling and unpooling. `kSpatial` is the number of dimensions that are pooled.
 #include "fake/rules/layers.h"
+#include "fake/rules/quantized.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -131,6 +132,21 @@ Tensor avg_pool3d(const Tensor& self, const Sizes& kernel, const Sizes& stride, 
     require(trailing(self, 3)[d] >= each[d], "the input {} is smaller than kernel_size {}", self, kernel);
   }
   return dense(sizes, self.scalar_type());
+}
+
+/// These kernels don't mind an input that is smaller than the window. The 3-d one is channels-last alone.
+template <int64_t kSpatial>
+Tensor quantized_avg_pool(const Tensor& self, const Sizes& kernel, const Sizes& stride, const Sizes& padding,
+                          bool ceil_mode) {
+  require_rank(self, kSpatial == 3 ? 5 : 3, kSpatial + 2, "the input");
+  require_whole(self);
+  const Window window = checked_window({kernel, stride, padding, {1}, ceil_mode}, kSpatial);
+  Sizes sizes(leading(self, kSpatial));
+  for (int64_t d = 0; d < kSpatial; ++d) sizes.push_back(pooled_size(trailing(self, kSpatial)[d], window, d));
+  const MemoryFormat last = channels_last_for(kSpatial + 2);
+  const bool is_last = kSpatial == 3 || self.is_contiguous(last);
+  const MemoryFormat format = is_last ? made_contiguous(self, last).suggest_memory_format() : MemoryFormat::Contiguous;
+  return quantized_as(dense(sizes, at::kByte, format), quantizer_of(self));
 }
 
 Tensor avg_pool2d_backward(const Tensor& grad, const Tensor& self, const Sizes& kernel, const Sizes& stride,
@@ -275,6 +291,8 @@ Tensor max_unpool3d(const Tensor& self, const Tensor& indices, const Sizes& exte
 }  // namespace
 
 FAKECHECK_RULES(pooling) {
+  rule("avg_pool2d", quantized_avg_pool<2>).on(Flavour::kQuantized);
+  rule("avg_pool3d", quantized_avg_pool<3>).on(Flavour::kQuantized);
   rule("max_pool2d_with_indices", copying(max_pool<2>)).dtypes(kReals).writes(kStructured);
   rule("max_pool3d_with_indices", copying(max_pool<3>)).dtypes(kReals);
   rule("max_pool2d_with_indices_backward", copying(max_pool2d_backward)).dtypes(kFloats).writes(kStructured);

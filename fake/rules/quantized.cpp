@@ -2,6 +2,7 @@
 #include "fake/rules/quantized.h"
 
 #include "fake/state.h"
+#include "fake/values.h"
 
 namespace fakecheck::fake {
 
@@ -11,6 +12,11 @@ Tensor quantized_as(const Tensor& shaped, const at::QuantizerPtr& quantizer) {
   const Geometry geometry{shaped.sym_sizes(), shaped.sym_strides()};
   return make_quantized(make_storage(this_thread().call->mode, call_device(), bytes_needed(geometry, dtype)), quantizer,
                         geometry);
+}
+
+void require_whole(const Tensor& tensor) {
+  require(!tensor.is_quantized() || per_tensor(quantizer_of(tensor)) != nullptr,
+          "{} must be quantized as a whole, not by channel", tensor);
 }
 
 namespace {
@@ -55,15 +61,36 @@ Tensor quantize_per_tensor(const Tensor& self, double scale, int64_t zero_point,
 }
 
 Tensor quantize_by_tensors(const Tensor& self, const Tensor& scale, const Tensor& zero_point, ScalarType dtype) {
+  require_dtype(self, at::kFloat, "self");
   const auto scale_value = scale.item().toDouble();
   return quantize_per_tensor(self, scale_value, zero_point.item().toLong(), dtype);
 }
 
 Tensors quantize_each(const Tensors& tensors, const Tensor& scales, const Tensor& zero_points, ScalarType dtype) {
+  for (const Tensor& tensor : tensors) require_dtype(tensor, at::kFloat, "each tensor");
   Tensors results;
   for (int64_t i = 0; i < std::ssize(tensors); ++i)
     results.push_back(quantize_by_tensors(tensors[i], scales[i], zero_points[i], dtype));
   return results;
+}
+
+/// A check of the last argument, for an `out=` overload that refuses before it copies a result of `dtype` there.
+void require_quantized_out(Arguments args, size_t dtype) {
+  Tensors inputs;
+  each_tensor(args.front(), [&](const Tensor& input) { inputs.push_back(input); });
+  size_t next = 0;
+  each_tensor(args.back(), [&](const Tensor& out) {
+    if (next < inputs.size() && same_sizes(inputs[next++].sym_sizes(), out.sym_sizes()))
+      require_no_internal_overlap(out);
+    if (args[dtype].toScalarType() != at::kHalf) require_dtype(out, args[dtype].toScalarType(), "out");
+    require_whole(out);
+  });
+}
+
+/// The kernels take the channels of a channels-last tensor from its second dimension alone.
+Tensor with_reachable_channels(Tensor result, int64_t axis) {
+  require(axis <= 1 || result.is_contiguous(), "the channels of {} can't lie along axis {}", result, axis);
+  return result;
 }
 
 Tensor quantize_dynamic(const Tensor& self, ScalarType dtype) {
@@ -80,7 +107,7 @@ Tensor quantize_per_channel(const Tensor& self, const Tensor& scales, const Tens
   require_dtype(self, at::kFloat, "self");
   require(0 <= axis && axis < self.dim(), "axis {} is out of range for {}", axis, self);
   require_sizes(scales, self.sym_size(axis), "scales");
-  return quantized_as(suggested(self, at::kByte), quantizer);
+  return quantized_as(with_reachable_channels(suggested(self, at::kByte), axis), quantizer);
 }
 
 ScalarType quantized_dtype(const Tensor& integers) {
@@ -99,7 +126,10 @@ Tensor from_integers_per_channel(const Tensor& self, const Tensor& scales, const
                     std::nullopt);
 }
 
-Tensor dequantize(const Tensor& self) { return suggested(self, at::kFloat); }
+Tensor dequantize(const Tensor& self) {
+  const auto* channels = per_channel(quantizer_of(self));
+  return with_reachable_channels(suggested(self, at::kFloat), channels != nullptr ? channels->axis() : 0);
+}
 
 Tensors dequantize_each(Tensors tensors) {
   for (Tensor& tensor : tensors) tensor = tensor.dequantize();
@@ -120,6 +150,14 @@ FAKECHECK_RULES(quantized) {
   rule("quantize_per_tensor.tensor_qparams", quantize_by_tensors);
   rule("quantize_per_tensor.tensors", quantize_each);
   rule("quantize_per_tensor_dynamic", quantize_dynamic);
+  for (const Flavour flavour : {Flavour::kStrided, kQuantized}) {
+    checked("quantize_per_tensor.tensor_qparams_out quantize_per_tensor.tensors_out")
+        .on(flavour)
+        .check([](Arguments args, Results& /*results*/) { require_quantized_out(args, 3); });
+    checked("quantize_per_tensor_dynamic.out").on(flavour).check([](Arguments args, Results& /*results*/) {
+      require_quantized_out(args, 1);
+    });
+  }
   rule("quantize_per_channel", quantize_per_channel);
   rule("_make_per_tensor_quantized_tensor", from_integers);
   rule("_make_per_channel_quantized_tensor", from_integers_per_channel);

@@ -1,7 +1,10 @@
 // Kernels that compute on quantized tensors. Each takes its sizes and its checks from the float op.
-#include <ATen/core/dispatch/Dispatcher.h>
+#include <ATen/ops/grid_sampler_2d.h>
+#include <ATen/ops/quantized_max_pool2d.h>
+#include <ATen/ops/reflection_pad1d.h>
 
 #include "fake/plan.h"
+#include "fake/rules/overloads.h"
 #include "fake/rules/quantized.h"
 #include "fake/state.h"
 #include "fake/values.h"
@@ -15,23 +18,26 @@ enum class Order : uint8_t {
   kRowMajor,
   kSuggested,          ///< channels_last if the input's strides look so, and otherwise row-major
   kDenseAndSuggested,  ///< the same, if the input is also dense in that format
-  kIfChannelsLast,     ///< channels_last if the input is dense in that format, even if it is row-major too
-  kChannelsLast,
+  kSuggestedUnlessBroadcast,
 };
 
 /// What an `out=` kernel does with its destination.
 enum class Out : uint8_t {
   kResized,
-  kCopied,   ///< it copies its result there, so that must broadcast, and the destination takes its quantizer
-  kIgnored,  ///< it assigns to its C++ reference, so the caller gets a new tensor
+  kIterated,  ///< one of other sizes takes the strides of the float op's result
+  kCopied,    ///< it copies its result there, so that must broadcast, and the destination takes its quantizer
+  kIgnored,   ///< it assigns to its C++ reference, so the caller gets a new tensor
 };
+
+/// Which tensors may be quantized by channel.
+enum class ByChannel : uint8_t { kNone, kInputs, kOut };
 
 using Requantize = at::QuantizerPtr (*)(const at::PerTensorAffineQuantizer&);
 
 struct Habits {
   Order order = Order::kSuggested;
   Out out = Out::kResized;
-  bool per_channel = false;  ///< it takes per-channel tensors
+  ByChannel by_channel = ByChannel::kNone;
   Requantize requantize = nullptr;
   const char* float_op = nullptr;  ///< if not the op of the same name
 };
@@ -40,26 +46,21 @@ Tensor as_float(const Tensor& tensor) {
   return tensor.is_quantized() ? strided(tensor.sym_sizes(), tensor.sym_strides(), at::kFloat) : tensor;
 }
 
-void require_whole(const Tensor& tensor) {
-  require(!tensor.is_quantized() || per_tensor(quantizer_of(tensor)) != nullptr,
-          "{} must be quantized as a whole, not by channel", tensor);
-}
-
 Tensor ordered(const Tensor& result, const Tensor& input, Order order) {
   if (order == Order::kAsFloat) return result;
+  if (order == Order::kSuggestedUnlessBroadcast)
+    return ordered(result, input,
+                   same_sizes(result.sym_sizes(), input.sym_sizes()) ? Order::kSuggested : Order::kAsFloat);
   const MemoryFormat last = input.dim() == 5 ? MemoryFormat::ChannelsLast3d : MemoryFormat::ChannelsLast;
   const bool suggested = input.suggest_memory_format() == last && result.dim() == input.dim();
-  const bool is_last = order == Order::kChannelsLast || (order == Order::kSuggested && suggested) ||
-                       (input.is_contiguous(last) &&
-                        (order == Order::kIfChannelsLast || (order == Order::kDenseAndSuggested && suggested)));
+  const bool is_last =
+      suggested && (order == Order::kSuggested || (order == Order::kDenseAndSuggested && input.is_contiguous(last)));
   return like(result, is_last ? last : MemoryFormat::Contiguous);
 }
 
 /// The results of the float overload `name`, for the call's inputs.
 torch::jit::Stack float_results(std::string_view name, Arguments args) {
-  const size_t dot = std::min(name.find('.'), name.size());
-  const auto op = c10::Dispatcher::singleton().findSchemaOrThrow(
-      std::string(name.substr(0, dot)).c_str(), std::string(name.substr(std::min(dot + 1, name.size()))).c_str());
+  const c10::OperatorHandle op = overload_named(name);
   torch::jit::Stack stack;
   for (const c10::Argument& argument : op.schema().arguments()) {
     const c10::IValue& given = args[stack.size()];
@@ -79,7 +80,10 @@ void through_floats(const Habits& habits, Arguments args, Results& results) {
   Tensor input;
   each_tensor_in(args, [&](const Tensor& tensor) {
     if (!input.defined() && tensor.is_quantized()) input = tensor;
-    if (!habits.per_channel && (habits.out != Out::kIgnored || !tensor.is_same(destination()))) require_whole(tensor);
+    const bool is_out = tensor.is_same(destination()) && !tensor.is_same(input);
+    const bool is_free = is_out ? habits.by_channel == ByChannel::kOut || habits.out == Out::kIgnored
+                                : habits.by_channel == ByChannel::kInputs;
+    if (!is_free) require_whole(tensor);
   });
   at::QuantizerPtr quantizer = quantizer_of(input);
   if (habits.requantize != nullptr) quantizer = habits.requantize(*per_tensor(quantizer));
@@ -90,6 +94,8 @@ void through_floats(const Habits& habits, Arguments args, Results& results) {
     if (result.is_floating_point()) result = quantized_as(result, quantizer);
     const Tensor& target = destination(results.size());
     if (target.defined() && habits.out == Out::kResized) resize(target, result.sym_sizes());
+    if (target.defined() && habits.out == Out::kIterated && !same_sizes(target.sym_sizes(), result.sym_sizes()))
+      restride(target, result.sym_sizes(), value.toTensor().sym_strides());
     if (target.defined() && habits.out == Out::kCopied) target.copy_(result);
     results.emplace_back(target.defined() && habits.out != Out::kIgnored ? target : result);
   }
@@ -146,6 +152,8 @@ bool equal(const Tensor& self, const Tensor& other) {
 /// It quantizes a float tensor of the same sizes, in the format that `self` suggests.
 Tensor fill_(const Tensor& self, const c10::IValue& value) {
   if (value.isTensor()) require_rank(value.toTensor(), 0, 0, "the value");
+  require(value.isTensor() ? !value.toTensor().is_complex() : !value.toScalar().isComplex(),
+          "the value can't be complex");
   return self.copy_(like(self, at::kFloat, self.suggest_memory_format()));
 }
 
@@ -159,10 +167,99 @@ Tensor copy_(const Tensor& self, const Tensor& source) {
     require_no_internal_overlap(self);
     at::set_quantizer_(self, quantizer_of(source));
   } else {
-    require(self.is_contiguous() || self.is_contiguous(MemoryFormat::ChannelsLast),
-            "can't quantize into {}, which is not dense", self);
+    const auto both_in = [&](MemoryFormat format) {
+      return self.is_contiguous(format) && source.is_contiguous(format);
+    };
+    require(both_in(MemoryFormat::Contiguous) || both_in(MemoryFormat::ChannelsLast),
+            "can't quantize {} into {}, as they are not dense in one format", source, self);
   }
   return self;
+}
+
+/// A tensor that is quantized by channel can be copied, but not restrided.
+void require_flippable(const Tensor& self, const Ints& dims) {
+  for (const int64_t dim : dims) {
+    if (!is_empty(self) && size_at(self, dim) > 1 && self.sym_stride(dim) != 0) require_whole(self);
+  }
+}
+
+/// Whether `mean` and `std` reduce the integers themselves, as they do for the innermost dimensions of a row-major
+/// tensor. That kernel gives its result the input's format, which must suit the rank.
+bool reduces_directly(const Tensor& self, const std::optional<Ints>& dims, bool keepdim) {
+  const DimMask mask = dim_mask(dims.value_or(Ints()), self.dim());
+  const bool innermost =
+      mask.none() || (self.dim() > 0 && (mask >> (self.dim() - mask.count())).count() == mask.count());
+  if (!innermost || !self.is_contiguous()) return false;
+  require(keepdim || self.suggest_memory_format() == MemoryFormat::Contiguous,
+          "a result of fewer dimensions can't have the format of {}", self);
+  return true;
+}
+
+void check_mean(const Tensor& self, const std::optional<Ints>& dims, bool keepdim, std::optional<ScalarType> dtype) {
+  const bool direct = dtype.value_or(self.scalar_type()) == self.scalar_type() && reduces_directly(self, dims, keepdim);
+  require(direct || !dtype, "the mean of {} can't have dtype {}", self, dtype.value_or(at::kFloat));
+}
+
+void check_std(const Tensor& self, const std::optional<Ints>& dims, const std::optional<Scalar>& correction,
+               bool keepdim) {
+  require(self.dim() > 0 || !dims || dims->empty(), "{} has no dimension to name", self);
+  const DimMask kept = dims && !dims->empty() ? ~dim_mask(*dims, self.dim()) : DimMask();
+  const bool too_few =
+      product(reduced_sizes(self.sym_sizes(), kept, false)) == 1 && correction && !correction->equal(0);
+  if (!too_few) reduces_directly(self, dims, keepdim);
+}
+
+/// The kernel selects each slice of its destination, and a resized one has no parameters for its new channels.
+void require_selectable_out(const Tensor& self, int64_t dim, const Tensor& index) {
+  const auto* channels = destination().is_quantized() ? per_channel(quantizer_of(destination())) : nullptr;
+  if (channels == nullptr || self.dim() <= 1 || is_empty(self)) return;
+  const SymInt needed = channels->axis() == wrap_dim(dim, self) ? index.sym_numel() : size_at(self, channels->axis());
+  require(needed <= channels->scales().sym_numel(), "{} doesn't have {} channels", destination(), needed);
+}
+
+void require_elements(const Tensor& self) { require(!is_empty(self), "the input can't be empty, but is {}", self); }
+
+/// It pools an image of height 1.
+Tensor max_pool1d(const Tensor& self, const Ints& kernel, const Ints& stride, const Ints& padding, const Ints& dilation,
+                  bool ceil_mode) {
+  const auto with_height = [](int64_t height, const Ints& width) {
+    require(width.size() == 1, "expected one number, but got {}", c10::IntArrayRef(width));
+    return Ints{height, width[0]};
+  };
+  return at::quantized_max_pool2d(self.unsqueeze(-2), with_height(1, kernel),
+                                  with_height(1, stride.empty() ? kernel : stride), with_height(0, padding),
+                                  with_height(1, dilation), ceil_mode)
+      .squeeze(-2);
+}
+
+Tensor channel_shuffle(const Tensor& self, const SymInt& groups) {
+  require_rank(self, 4, 4, "self");
+  require_dtype(self, at::kQUInt8, "self");
+  require_whole(self);
+  require(groups == 1 || (groups > 0 && self.sym_size(1) > 0 && self.sym_size(1) % groups == 0),
+          "the channels of {} don't split into {} groups", self, groups);
+  return clone(self, MemoryFormat::Preserve);
+}
+
+/// Only qu8 has a kernel, but an empty result of another dtype is returned before that shows.
+Tensor grid_sampler_2d(const Tensor& input, const Tensor& grid, int64_t mode, int64_t padding, bool align_corners) {
+  const Tensor result = at::grid_sampler_2d(as_float(input), like(grid, at::kFloat), mode, padding, align_corners);
+  if (input.scalar_type() != at::kQUInt8) {
+    require(is_empty(result), "not implemented for {}", input.scalar_type());
+    return quantized_as(result, at::make_unknown_quantizer(input.scalar_type()));
+  }
+  require(mode == 0, "only bilinear interpolation is implemented for {}", input);
+  require_dtype(grid, at::kFloat, "grid");
+  require_whole(input);
+  return quantized_as(result, quantizer_of(input));
+}
+
+/// The kernel resizes nothing, and the destination takes the input's quantizer.
+Tensor reflection_pad1d_out(const Tensor& self, const Sizes& padding, const Tensor& out) {
+  require_whole(self);
+  require_sizes(out, at::reflection_pad1d_symint(as_float(self), padding).sym_sizes(), "out");
+  at::set_quantizer_(out, quantizer_of(self));
+  return out;
 }
 
 }  // namespace
@@ -171,9 +268,10 @@ FAKECHECK_RULES(quantized_kernels) {
   constexpr Requantize kUnit = [](const at::PerTensorAffineQuantizer& input) {
     return covering(input, 1, /*from_zero=*/true);
   };
-  kernels("relu relu_ gelu gelu_ hardtanh hardtanh_ leaky_relu leaky_relu_ leaky_relu.out threshold clamp", {});
+  kernels("relu relu_ gelu gelu_ hardtanh hardtanh_ leaky_relu leaky_relu_ threshold clamp", {});
+  kernels("leaky_relu.out", {.out = Out::kIterated});
   kernels("hardtanh.out", {.out = Out::kIgnored});
-  kernels("_prelu_kernel", {Order::kRowMajor}).check([](const Tensor& self) {
+  kernels("_prelu_kernel", {Order::kSuggestedUnlessBroadcast}).check([](const Tensor& self) {
     require_rank(self, 1, INT64_MAX, "self");
   });
   kernels("sigmoid hardsigmoid", {.requantize = kUnit});
@@ -186,28 +284,27 @@ FAKECHECK_RULES(quantized_kernels) {
       .check([](const Tensor& /*self*/, const c10::IValue& /*indices*/, const Tensor& values) {
         require(!values.is_quantized(), "the values must not be quantized");
       });
-  kernels("flip", {Order::kSuggested});
-  kernels(
-      "cat index.Tensor index_select index_select.out max min max.dim min.dim max.unary_out min.unary_out sort.stable "
-      "topk",
-      {Order::kRowMajor});
+  kernels("flip", {.by_channel = ByChannel::kInputs}).check(require_flippable);
+  kernels("cat index.Tensor index_select max min max.dim min.dim topk", {Order::kRowMajor});
+  kernels("index_select.out", {.order = Order::kRowMajor, .by_channel = ByChannel::kOut}).check(require_selectable_out);
+  kernels("max.unary_out min.unary_out", {Order::kRowMajor}).check(require_elements);
   kernels("cat.out", {Order::kRowMajor, Out::kCopied});
-  kernels("mean.dim std.correction", {Order::kRowMajor});
-  kernels("mean.out std.correction_out", {Order::kRowMajor, Out::kIgnored});
-  kernels("grid_sampler_2d", {Order::kRowMajor}).check([](const Tensor& /*input*/, const Tensor& grid) {
-    require_dtype(grid, at::kFloat, "grid");
-  });
-  kernels("_adaptive_avg_pool2d upsample_bilinear2d", {Order::kIfChannelsLast});
-  kernels(
-      "avg_pool2d _adaptive_avg_pool3d upsample_nearest2d upsample_nearest3d _upsample_nearest_exact2d "
-      "_upsample_nearest_exact3d",
-      {Order::kDenseAndSuggested});
+  kernels("mean.dim", {Order::kRowMajor}).check(check_mean);
+  kernels("mean.out", {Order::kRowMajor, Out::kIgnored}).check(check_mean);
+  kernels("std.correction", {Order::kRowMajor}).check(check_std);
+  kernels("std.correction_out", {Order::kRowMajor, Out::kIgnored}).check(check_std);
+  rule("grid_sampler_2d", grid_sampler_2d).on(Flavour::kQuantized);
+  kernels("_adaptive_avg_pool2d _adaptive_avg_pool3d upsample_bilinear2d upsample_nearest2d _upsample_nearest_exact2d",
+          {Order::kDenseAndSuggested});
+  kernels("upsample_nearest3d _upsample_nearest_exact3d", {Order::kDenseAndSuggested}).check(require_elements);
   kernels("adaptive_avg_pool3d.out", {Order::kDenseAndSuggested, Out::kIgnored});
-  kernels("avg_pool3d channel_shuffle", {Order::kChannelsLast});
-  kernels("reflection_pad1d.out reflection_pad2d reflection_pad2d.out", {});
-  kernels("quantized_max_pool1d", {.order = Order::kRowMajor, .float_op = "aten::max_pool1d"});
-  kernels("quantized_max_pool2d", {.order = Order::kIfChannelsLast, .float_op = "aten::max_pool2d"});
-  kernels("quantized_max_pool3d", {.order = Order::kIfChannelsLast, .float_op = "aten::max_pool3d"});
+  kernels("reflection_pad2d", {Order::kRowMajor});
+  kernels("reflection_pad2d.out", {.by_channel = ByChannel::kInputs});
+  rule("reflection_pad1d.out", reflection_pad1d_out).on(Flavour::kQuantized);
+  rule("channel_shuffle", channel_shuffle).on(Flavour::kQuantized);
+  rule("quantized_max_pool1d", max_pool1d).on(Flavour::kQuantized);
+  kernels("quantized_max_pool2d", {.order = Order::kDenseAndSuggested, .float_op = "aten::max_pool2d"});
+  kernels("quantized_max_pool3d", {.order = Order::kDenseAndSuggested, .float_op = "aten::max_pool3d"});
   rule("clone", clone).on(Flavour::kQuantized);
   rule("equal", equal).on(Flavour::kQuantized);
   rule("fill_.Scalar fill_.Tensor", fill_).on(Flavour::kQuantized);

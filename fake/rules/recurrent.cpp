@@ -105,12 +105,15 @@ auto gru_cell_backward(const Tensor& grad, const Tensor& /*workspace*/, bool has
                     bias_gradient(gates, has_bias)};
 }
 
-void pack_padded_sequence(const Tensor& input, const Tensor& lengths, bool batch_first) {
+auto pack_padded_sequence(const Tensor& input, const Tensor& lengths, bool batch_first) {
   require_rank(input, 2, INT64_MAX, "the input");
   require(!is_empty(input), "can't pack the empty tensor {}", input);
   require(lengths.is_cpu() && lengths.scalar_type() == at::kLong, "lengths must be i64 on the CPU, but is {}", lengths);
   require_sizes(lengths, input.sym_size(batch_first ? 0 : 1), "lengths");
-  refuse_dynamic_shape();
+  // No sequence may be empty, so one step leaves no choice.
+  if (input.sym_size(batch_first ? 1 : 0) != 1) refuse_dynamic_shape();
+  return std::tuple{dense(concat(lengths.sym_sizes(), trailing(input, input.dim() - 2)), input.scalar_type()),
+                    lengths.new_empty({1})};
 }
 
 const Tensor& only_offsets(const Tensors& offsets) {

@@ -26,6 +26,7 @@ void from_dense(const Tensor& self, at::Layout layout, const std::optional<Ints>
     require((*block)[d] > 0 && self.sym_size(sparse_end - 2 + d) % (*block)[d] == 0, "blocks of {} don't tile {}",
             *block, self);
   }
+  if (layout == at::kSparse) require_kernel(self.scalar_type(), kSparseKernels);
   refuse_dynamic_shape();
 }
 
@@ -41,7 +42,13 @@ void dense_to_blocked(const Tensor& self, const Ints& block, OptionalInt dense_d
 
 Tensor to_dense(const Tensor& self, std::optional<ScalarType> dtype) {
   require(!dtype, "takes no dtype for a sparse tensor");
-  if (stored_count(self) != 0 || !self.is_sparse()) require_kernel(self.scalar_type(), kNumbers | kB8 | kC32);
+  if (self.is_sparse()) {
+    require_addable(self, self.scalar_type());
+  } else if (self.dense_dim() == 0 && !is_blocked(self.layout())) {
+    require_kernel(self.scalar_type(), kSparseKernels);
+  } else if (stored_count(self) != 0) {
+    require_kernel(self.scalar_type(), ~kFloat8s);
+  }
   return dense(self.sym_sizes(), self.scalar_type());
 }
 
@@ -52,6 +59,7 @@ Answer compress(const Tensor& self, const c10::IValue& block_or_dense_dim) {
   const SymInt count = stored_count(self);
   const bool count_holds = is_blocked(kLayout) ? count == 0 && self.is_sparse() : is_coalesced(self);
   if (!count_holds) return std::nullopt;
+  if (is_blocked(kLayout) || count > 1) require_kernel(self.scalar_type(), kSparseKernels);
   const Sizes block = is_blocked(kLayout) ? detail::unbox(block_or_dense_dim, detail::As<Sizes>{}) : Sizes();
   const int64_t dim = kLayout == at::kSparseBsr ? 0 : 1;
   const SymInt lines = self.sym_size(dim) / (block.empty() ? 1 : block[dim]);
@@ -62,9 +70,23 @@ Answer compress(const Tensor& self, const c10::IValue& block_or_dense_dim) {
 }
 
 Answer index_select(const Tensor& self, int64_t dim, const Tensor& index) {
-  if (!self.is_sparse() || stored_count(self) != 0) return std::nullopt;
+  if (!self.is_sparse()) return std::nullopt;
+  if (stored_count(self) != 0) {
+    if (self.dense_dim() == 0) require_kernel(self.scalar_type(), ~(kC32 | kFloat8s));
+    return std::nullopt;
+  }
   require(index.dim() == 1 && index.scalar_type() == at::kLong, "the index must be a vector of i64, but is {}", index);
   return without_elements(with_size(self.sym_sizes(), wrap_dim(dim, self), index.sym_size(0)), self);
+}
+
+/// The CPU can't add c32 elements, so a valid call has no repeated ones.
+Answer coalesce(const Tensor& self) {
+  if (is_coalesced(self) || stored_count(self) <= 1) return std::nullopt;
+  require_kernel(self.scalar_type(), kSparseKernels);
+  if (self.scalar_type() != at::kComplexHalf || !self.is_cpu()) return std::nullopt;
+  if (stored_count(self) > product(self.sym_sizes().slice(0, self.sparse_dim())))
+    require_kernel(self.scalar_type(), ~kC32);
+  return with_structure_of(self, self.scalar_type())._coalesced_(true);
 }
 
 void from_diagonals(const Tensor& diagonals, const Tensor& offsets, const Ints& sizes) {
@@ -73,7 +95,7 @@ void from_diagonals(const Tensor& diagonals, const Tensor& offsets, const Ints& 
   require(offsets.dim() <= 1 && offsets.sym_numel() == (diagonals.dim() == 2 ? diagonals.sym_size(0) : 1),
           "{} has no offset for each of {}", offsets, diagonals);
   require(sizes.size() == 2, "the result must be a matrix, but the sizes are {}", sizes);
-  require_kernel(diagonals.scalar_type(), kNumbers | kB8 | kC32);
+  require_kernel(diagonals.scalar_type(), kSparseKernels);
   refuse_dynamic_shape();
 }
 
@@ -83,6 +105,14 @@ void validate_compressed(bool /*by_rows*/, const Tensor& compressed, const Tenso
 }
 
 }  // namespace
+
+void require_addable(const Tensor& sparse, ScalarType dtype) {
+  if (stored_count(sparse) == 0) return;
+  // BLAS adds the slices of a hybrid tensor, and elements that may repeat.
+  const bool by_blas =
+      sparse.is_sparse() && (sparse.dense_dim() > 0 || (!is_coalesced(sparse) && stored_count(sparse) > 1));
+  require_kernel(dtype, by_blas ? kSparseKernels - kC32 : kSparseKernels);
+}
 
 Tensor with_structure_of(const Tensor& model, ScalarType dtype) {
   Tensors parts = parts_of(model);
@@ -108,9 +138,7 @@ FAKECHECK_RULES(sparse) {
   rule("_to_sparse_bsr", dense_to_blocked<at::kSparseBsr>);
   rule("_to_sparse_bsc", dense_to_blocked<at::kSparseBsc>);
   rule("_validate_compressed_sparse_indices", validate_compressed);
-  checked("_coalesce").on(Flavour::kSparse).check([](const Tensor& self) {
-    if (!is_coalesced(self) && stored_count(self) > 1) require_kernel(self.scalar_type(), kNumbers | kB8 | kC32);
-  });
+  rule("_coalesce", coalesce).on(Flavour::kSparse);
   rule("_spdiags", from_diagonals);
   rule("_to_sparse_csc", compress<at::kSparseCsc>).on(Flavour::kSparse);
   rule("_to_sparse_bsr", compress<at::kSparseBsr>).on(Flavour::kSparse);

@@ -9,6 +9,12 @@ namespace fakecheck::fake {
 /// Nothing leaves the call to LibTorch's kernel.
 using Answer = std::optional<Tensor>;
 
+/// The dtypes of most sparse kernels.
+constexpr Dtypes kSparseKernels = kNumbers | kB8 | kC32;
+
+/// Rejects a dtype in which the CPU can't add `sparse` to a dense tensor.
+void require_addable(const Tensor& sparse, ScalarType dtype);
+
 /// A tensor with the indices of `model`, copied, and new values.
 Tensor with_structure_of(const Tensor& model, ScalarType dtype);
 

@@ -4,7 +4,10 @@
 #include <ATen/ops/bmm.h>
 #include <c10/core/GradMode.h>
 
+#include "fake/plan.h"
+#include "fake/rules/overloads.h"
 #include "fake/rules/sparse.h"
+#include "fake/state.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -25,21 +28,29 @@ Tensor written(const Tensor& result) {
 
 Tensor row_major(const Tensor& result) { return written(like(result, MemoryFormat::Contiguous)); }
 
-void require_product_kernel(const Tensor& matrix, Dtypes compressed) {
-  require_kernel(matrix.scalar_type(), stored_count(matrix) == 0 ? ~kFloat8s
-                                       : matrix.is_sparse()      ? kNumbers
-                                                                 : compressed);
+/// A matrix that stores nothing leaves only `self` to scale, and a compressed one not even that if `beta` is 0.
+void require_product_kernel(const Tensor& matrix, const Scalar& beta) {
+  if (stored_count(matrix) != 0) {
+    require_kernel(matrix.scalar_type(), matrix.is_sparse() ? kNumbers : kLapack);
+  } else if (matrix.is_sparse() || !beta.equal(0)) {
+    require_kernel(matrix.scalar_type(), ~kFloat8s);
+  }
 }
 
-Answer addmm(const Tensor& self, const Tensor& left, const Tensor& right) {
+Answer addmm(const Tensor& self, const Tensor& left, const Tensor& right, const Scalar& beta) {
   if (is_sparse(self) || is_sparse(left) == is_sparse(right)) return std::nullopt;
-  require_product_kernel(is_sparse(left) ? left : right, kLapack);
+  const Tensor& matrix = is_sparse(left) ? left : right;
+  if (matrix.is_sparse() || stored_count(matrix) != 0) {
+    require_product_kernel(matrix, beta);
+  } else if (!beta.equal(0)) {
+    like(self).mul_(beta);
+  }
   return row_major(at::addmm(self.to(at::kFloat), like(as_dense(left), at::kFloat), like(as_dense(right), at::kFloat))
                        .to(self.scalar_type()));
 }
 
-Tensor addmv(const Tensor& self, const Tensor& matrix, const Tensor& vector) {
-  require_product_kernel(matrix, kLapack);
+Tensor addmv(const Tensor& self, const Tensor& matrix, const Tensor& vector, const Scalar& beta) {
+  require_product_kernel(matrix, beta);
   return row_major(
       at::addmv(self.to(at::kFloat), like(as_dense(matrix), at::kFloat), vector.to(at::kFloat)).to(self.scalar_type()));
 }
@@ -51,10 +62,17 @@ Tensor bmm(const Tensor& left, const Tensor& right) {
 }
 
 Answer add(const Tensor& self, const Tensor& other) {
-  if (is_sparse(self)) return std::nullopt;
+  if (is_sparse(self)) {
+    const bool merges = self.is_sparse() && other.is_sparse() && stored_count(self) != 0 && stored_count(other) != 0;
+    if (merges && parts_of(self).back().is_contiguous() && parts_of(other).back().is_contiguous())
+      require_kernel(c10::promoteTypes(self.scalar_type(), other.scalar_type()), kNumbers - kF16);
+    return std::nullopt;
+  }
   require_sizes(other, self.sym_sizes(), "other");
   const ScalarType dtype = c10::promoteTypes(self.scalar_type(), other.scalar_type());
-  if (stored_count(other) != 0) require_kernel(dtype, kNumbers | kB8 | kC32);
+  require_addable(other, dtype);
+  if (!other.is_sparse() && destination().defined())
+    require(destination().is_contiguous(), "the tensor written to must be contiguous, but is {}", destination());
   return written(dense(self.sym_sizes(), dtype));
 }
 
@@ -62,19 +80,22 @@ Answer add(const Tensor& self, const Tensor& other) {
 Answer mul(const Tensor& self, const Tensor& other) {
   const bool plain = self.is_sparse() && other.is_sparse() && same_sizes(self.sym_sizes(), other.sym_sizes()) &&
                      self.sparse_dim() == other.sparse_dim();
-  if (!plain || (is_coalesced(self) && is_coalesced(other)) || stored_count(self) == 0 || stored_count(other) == 0)
-    return std::nullopt;
-  const bool keeps_other = is_coalesced(self) || (!is_coalesced(other) && stored_count(self) >= stored_count(other));
+  if (!plain || stored_count(self) == 0 || stored_count(other) == 0) return std::nullopt;
   const ScalarType dtype = c10::promoteTypes(self.scalar_type(), other.scalar_type());
-  require_kernel(dtype, kNumbers | kB8 | kC32);
+  if (is_coalesced(self) && is_coalesced(other)) {
+    require_kernel(dtype, kSparseKernels - kB8);
+    return std::nullopt;
+  }
+  const bool keeps_other = is_coalesced(self) || (!is_coalesced(other) && stored_count(self) >= stored_count(other));
+  require_kernel(dtype, kSparseKernels);
   return written(with_structure_of(keeps_other ? other : self, dtype));
 }
 
 Answer softmax(const Tensor& self, int64_t dim, bool half_to_float) {
-  if (!is_coalesced(self) || half_to_float || stored_count(self) == 0) return std::nullopt;
+  if (half_to_float) return std::nullopt;
   wrap_dim(dim, self);
   require_kernel(self.scalar_type(), kFullFloats);
-  return with_structure_of(self, self.scalar_type());
+  return with_structure_of(self.coalesce(), self.scalar_type());
 }
 
 Answer softmax_backward(const Tensor& grad, const Tensor& output, int64_t dim) {
@@ -86,8 +107,11 @@ Tensor sampled_addmm(const Tensor& self, const Tensor& left, const Tensor& right
           "takes a CSR tensor and two dense ones");
   require_same_dtype(self, left);
   require_sizes(self, left.matmul(right).sym_sizes(), "self");
-  if (stored_count(self) != 0) require_kernel(self.scalar_type(), kLapack);
-  return written(with_structure_of(self, self.scalar_type()));
+  require_kernel(self.scalar_type(), kLapack);
+  // The result starts out empty, with i64 indices.
+  Tensors parts = parts_of(self);
+  for (Tensor& part : parts) part = dense(part.sym_sizes(), &part == &parts.back() ? part.scalar_type() : at::kLong);
+  return written(sparse_from(self.layout(), self.sizes(), parts, /*coalesced=*/false));
 }
 
 auto mm_reduce(const Tensor& self, const Tensor& other, std::string_view reduce) {
@@ -111,6 +135,69 @@ Answer sparse_matmul(const Tensor& self, const Tensor& other) {
   return without_elements({self.sym_size(0), other.sym_size(1)}, self);
 }
 
+/// Each row of `left` that stores something adds a full row to the elements of `self`.
+Tensor sspaddmm(const Tensor& self, const Tensor& left, const Tensor& right) {
+  require(self.is_sparse() && left.is_sparse() && left.sparse_dim() == 2 && !is_sparse(right),
+          "takes two COO matrices and a dense one");
+  const Sizes sizes = sizes_of(like(as_dense(left), at::kFloat).mm(right.to(at::kFloat)));
+  if (!self.is_same(destination())) require_sizes(self, sizes, "self");
+  require_kernel(left.scalar_type(), kInts | kFullFloats | kComplexes);
+  if (stored_count(left) > 1 && !is_empty(right)) refuse_dynamic_shape();
+  const SymInt count = stored_count(self) + stored_count(left) * sizes[1];
+  const Tensors parts{dense({2, count}, at::kLong), dense({count}, left.scalar_type())};
+  return written(sparse_from(at::kSparse, {left.size(0), right.size(1)}, parts, /*coalesced=*/count < 2));
+}
+
+Answer mask_projection(const Tensor& self, const Tensor& mask) {
+  const bool intersects = self.is_sparse() && mask.is_sparse() && !self.is_same(mask) && stored_count(self) != 0 &&
+                          stored_count(mask) != 0 && same_sizes(self.sym_sizes(), mask.sym_sizes());
+  if (!intersects) return std::nullopt;
+  require_kernel(self.scalar_type(), kSparseKernels);
+  return with_structure_of(self, self.scalar_type());
+}
+
+auto mm_reduce_backward(const Tensor& self, const Tensor& grad, const Tensor& other, std::string_view reduce,
+                        const Tensor& /*picks*/, const std::vector<bool>& wanted) {
+  const auto [product, picks] = mm_reduce(with_structure_of(self, at::kFloat), other, reduce);
+  require_sizes(grad, product.sym_sizes(), "grad_out");
+  if (wanted[0] || wanted[1]) require_kernel(other.scalar_type(), kFloats);
+  return std::tuple{wanted[0] ? with_structure_of(self, self.scalar_type()) : Tensor(),
+                    wanted[1] ? dense(other.sym_sizes(), other.scalar_type()) : Tensor()};
+}
+
+/// Each element of `self` looks its gradient up in `grad`.
+Answer sum_backward(const Tensor& grad, const Tensor& self) {
+  if (!grad.is_sparse() || !self.is_sparse() || stored_count(grad) == 0) return std::nullopt;
+  if (!is_coalesced(grad) && stored_count(grad) > 1) require_kernel(grad.scalar_type(), kSparseKernels);
+  return with_structure_of(self.coalesce(), grad.scalar_type());
+}
+
+auto triangular_solve(const Tensor& right, const Tensor& matrix) {
+  require(is_sparse(matrix) && !is_sparse(right), "takes a dense tensor and then a compressed matrix");
+  require_rank(right, 2, 2, "b");
+  require_sizes(matrix, {right.sym_size(0), right.sym_size(0)}, "A");
+  require_same_dtype(right, matrix);
+  // The kernel resizes nothing. With nothing to solve, it fills the destination with NaN.
+  if (is_empty(destination()) || stored_count(matrix) == 0) {
+    require_fits(NAN, matrix.scalar_type());
+  } else {
+    require_sizes(destination(), right.sym_sizes(), "X");
+    require_kernel(matrix.scalar_type(), kLapack);
+  }
+  return std::tuple{destination(0), destination(1)};
+}
+
+/// For a kernel that coalesces its first argument, and makes a dense result that doesn't rest on the count.
+void whatever_repeats(Arguments args, Results& results) {
+  const Tensor& self = args[0].toTensor();
+  if (!self.is_sparse() || is_coalesced(self) || stored_count(self) <= 1) return;
+  require_kernel(self.scalar_type(), kSparseKernels);
+  torch::jit::Stack stack = args.vec();
+  stack[0] = with_structure_of(self, self.scalar_type())._coalesced_(true);
+  overload_named(this_thread().call->plan.name).callBoxed(stack);
+  results.append(stack.begin(), stack.end());
+}
+
 }  // namespace
 
 FAKECHECK_RULES(sparse_arithmetic) {
@@ -125,10 +212,16 @@ FAKECHECK_RULES(sparse_arithmetic) {
   rule("_sparse_softmax_backward_data _sparse_log_softmax_backward_data", softmax_backward).on(Flavour::kSparse);
   rule("sparse_sampled_addmm sparse_sampled_addmm.out", sampled_addmm).on(Flavour::kCompressed);
   rule("_sparse_mm_reduce_impl", mm_reduce).on(Flavour::kCompressed);
+  rule("_sparse_mm_reduce_impl_backward", mm_reduce_backward).on(Flavour::kCompressed);
+  rule("_sparse_mask_projection", mask_projection).on(Flavour::kSparse);
+  rule("_sparse_sum_backward", sum_backward).on(Flavour::kSparse);
+  rule("triangular_solve.X", triangular_solve).on(Flavour::kCompressed);
+  rule("native_norm native_norm.ScalarOpt_dim_dtype linalg_vector_norm", Kernel(whatever_repeats)).on(Flavour::kSparse);
   rule("_sparse_sparse_matmul", sparse_matmul).on(Flavour::kSparse);
   checked("hspmm hspmm.out").on(Flavour::kSparse).check([](const Tensor& self) {
     if (stored_count(self) != 0) require_kernel(self.scalar_type(), kNumbers);
   });
+  rule("sspaddmm.out", sspaddmm).on(Flavour::kSparse);
   rule("sspaddmm.out", [] { fail("takes only sparse tensors"); });
 }
 

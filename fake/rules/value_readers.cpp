@@ -3,6 +3,7 @@
 // LibTorch takes a composite op apart at the autograd key, where a fake tensor would have to refuse. So a fake call of
 // an op without a gradient passes that key whole and reaches a rule, and one with a gradient is taken apart another
 // way.
+#include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/ops/one_hot_compositeimplicitautograd_dispatch.h>
 #include <torch/library.h>
@@ -59,7 +60,11 @@ Tensor quantile_out(const Tensor& self, const c10::IValue& q, std::optional<int6
                     std::string_view mode, const Tensor& out) {
   const Tensor values = quantile(self, q, dim, keepdim, mode);
   require_same_dtype(self, out);
-  if (!same_sizes(out.sym_sizes(), values.sym_sizes())) out.resize__symint(values.sym_sizes());
+  if (!same_sizes(out.sym_sizes(), values.sym_sizes())) {
+    // The CPU resizes without the dispatcher, so autograd has no say.
+    const at::AutoDispatchBelowADInplaceOrView below_autograd;
+    out.resize__symint(values.sym_sizes());
+  }
   return out.copy_(values);
 }
 

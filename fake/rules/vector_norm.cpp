@@ -57,9 +57,11 @@ Tensor sum_of_powers(const Tensor& self, const Scalar& order, const OptionalDims
   require_fits(order, at::kDouble);
   ScalarType dtype = given.value_or(self.scalar_type());
   if (self.is_complex()) dtype = c10::toComplexType(dtype);
-  if (!is_empty(self)) require_kernel(dtype, kNorms);
+  const DimMask mask = reduced_dims(self, dims);
+  const bool only_powers = self.is_complex() && product(reduced_sizes(self.sym_sizes(), ~mask, false)) == 1;
+  if (!is_empty(self) && !only_powers) require_kernel(dtype, kNorms);
   if (!given && c10::isIntegralType(dtype, /*includeBool=*/true)) dtype = at::kLong;
-  return dense(reduced_sizes(self.sym_sizes(), reduced_dims(self, dims), keepdim), c10::toRealValueType(dtype));
+  return dense(reduced_sizes(self.sym_sizes(), mask, keepdim), c10::toRealValueType(dtype));
 }
 
 }  // namespace

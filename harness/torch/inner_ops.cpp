@@ -36,11 +36,20 @@ void each_info(const IValues& values, const Visit& visit) {
   }
 }
 
+bool has_mask(const c10::IValue& indices) {
+  return std::ranges::any_of(indices.toListRef(), [](const c10::IValue& index) {
+    const auto dtype = index.isTensor() && index.toTensor().defined() ? index.toTensor().scalar_type() : at::kLong;
+    return dtype == at::kBool || dtype == at::kByte;
+  });
+}
+
 /// Whether the op hands its caller a value, or a count, that it read from a tensor.
-bool reads_values(const c10::OperatorHandle& op) {
-  constexpr std::array kCounting{"aten::nonzero", "aten::masked_select", "aten::_coalesce", "aten::_sparse_csr_sum",
-                                 "aten::_sparse_csr_prod"};
+bool reads_values(const c10::OperatorHandle& op, c10::ArrayRef<const c10::IValue> inputs) {
+  constexpr std::array kCounting{"aten::nonzero",         "aten::masked_select",    "aten::_coalesce",
+                                 "aten::_sparse_csr_sum", "aten::_sparse_csr_prod", "aten::_unique"};
   const std::string& name = op.schema().name();
+  if (name == "aten::index") return has_mask(inputs[1]);
+  if (name == "aten::_ctc_loss") return op.schema().overload_name() == "Tensor";
   return op.hasTag(at::Tag::data_dependent_output) || std::ranges::count(kCounting, name) > 0 ||
          name.starts_with("aten::_to_sparse");
 }
@@ -54,7 +63,7 @@ std::unique_ptr<at::ObserverContext> on_enter(const at::RecordFunction& function
     each_info(function.inputs(),
               [&](const TensorInfo& input) { call.inputs += (call.inputs.empty() ? "" : ", ") + notation(input); });
   }
-  const bool reads = reads_values(*op);
+  const bool reads = reads_values(*op, function.inputs());
   if (watch.kernel_depth == 0 && (reads || op->hasKernelForDispatchKey(c10::DispatchKey::CPU))) {
     watch.kernel_depth = watch.depth;
     if (reads) watch.deepest_read = std::max(watch.deepest_read, watch.depth + (watch.calls.size() > 1 ? 1 : 0));

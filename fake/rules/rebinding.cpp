@@ -1,0 +1,45 @@
+// Kernels that assign a new tensor to the C++ reference of their destination, so that the caller's variable names
+// another tensor afterwards. A boxed kernel has no such reference, so these ops reach their rules through unboxed ones.
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <ATen/ops/_add_relu_ops.h>
+#include <ATen/ops/adaptive_avg_pool3d_ops.h>
+#include <ATen/ops/hardtanh_ops.h>
+#include <ATen/ops/mean_ops.h>
+#include <ATen/ops/std_ops.h>
+#include <torch/library.h>
+
+#include "fake/steps.h"
+
+namespace fakecheck::fake {
+namespace {
+
+template <typename Op, typename Schema = typename Op::schema>
+struct Rebinding;
+
+template <typename Op, typename... Args>
+struct Rebinding<Op, at::Tensor&(Args...)> {
+  static at::Tensor& call(c10::DispatchKeySet keys, Args... args) {
+    static const auto op = c10::Dispatcher::singleton().findSchemaOrThrow(Op::name, Op::overload_name);
+    Stack stack;
+    torch::jit::push(stack, args...);
+    dispatch(op, keys, &stack);
+    return std::get<at::Tensor&>(std::tuple<Args...>(args...)) = std::move(stack.back()).toTensor();
+  }
+};
+
+template <typename... Ops>
+void add_rebinding(torch::Library& library) {
+  (library.impl(c10::toString(c10::OperatorName(Ops::name, Ops::overload_name)).c_str(),
+                TORCH_FN(Rebinding<Ops>::call)),
+   ...);
+}
+
+}  // namespace
+
+TORCH_LIBRARY_IMPL(aten, Fake, library) {
+  namespace ops = at::_ops;
+  add_rebinding<ops::_add_relu_out, ops::_add_relu__Tensor, ops::_add_relu__Scalar, ops::adaptive_avg_pool3d_out,
+                ops::hardtanh_out, ops::mean_out, ops::std_correction_out>(library);
+}
+
+}  // namespace fakecheck::fake

@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <climits>
 
 #include "generators/layouts.h"
+#include "harness/remote_subject.h"
 #include "samples/codec.h"
 
 namespace fakecheck {
@@ -63,14 +65,20 @@ Failure smallest(const Example& example, const Sampler& sampler, Judge& judge, c
   const bool hangs =
       example.verdict.real.text == Observation::kTimeout || example.verdict.subject.text == Observation::kTimeout;
   if (example.expected || hangs || example.drawn.dtype_lacking) return failure;
+  if (example.verdict.subject == Observation::refused(Observation::kUnsupported)) return failure;
+  // Python takes a thousand times longer over a sample, and the last tries of a search rarely gain anything.
+  const int patience = dynamic_cast<RemoteSubject*>(&judge.subject().unwrapped()) != nullptr ? 24 : INT_MAX;
+  int fruitless = 0;
   failure.sample = sampler.shrunk(example.drawn, [&](Sample& candidate) {
     heartbeat();
+    if (fruitless == patience) return false;
     Observation real = judge.real().observe(candidate);
     if (!example.drawn.sample.backward && real.answer != example.verdict.real.answer) return false;
     Verdict verdict = judge.judge(candidate, std::move(real));
     const bool same_way =
         verdict.mismatch == example.verdict.mismatch && verdict.real.answer == example.verdict.real.answer &&
         gist(verdict.real) == gist(example.verdict.real) && gist(verdict.subject) == gist(example.verdict.subject);
+    fruitless = same_way ? 0 : fruitless + 1;
     if (same_way) failure.verdict = std::move(verdict);
     return same_way;
   });

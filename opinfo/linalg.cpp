@@ -1,4 +1,6 @@
 // Linear algebra. Matrices have full rank, as a singular one is an error that only the data shows.
+#include <cmath>
+
 #include "opinfo/layers.h"
 
 namespace fakecheck::gen {
@@ -146,13 +148,20 @@ Args tensor_system(Draw& draw) {
   return {a, draw.has("ind") ? Arg(std::ssize(rows)) : draw.sized(rows)};
 }
 
+bool has_nan(const Sample& sample) {
+  return std::ranges::any_of(sample.tensors.front().data, [](const Number& number) {
+    return std::holds_alternative<double>(number) && std::isnan(std::get<double>(number));
+  });
+}
+
 }  // namespace
 
 FAKECHECK_OPINFO(linalg) {
   op("cholesky linalg_cholesky linalg_cholesky_ex cholesky_inverse inverse linalg_inv linalg_inv_ex det logdet slogdet "
      "linalg_det linalg_slogdet _linalg_det _linalg_slogdet linalg_eig "
-     "linalg_eigvals _linalg_eigvals matrix_exp linalg_matrix_exp linalg_matrix_sqrth",
+     "matrix_exp linalg_matrix_exp linalg_matrix_sqrth",
      of_squares);
+  op("linalg_eigvals _linalg_eigvals", of_squares).undefined_when("it hands NaN to LAPACK unchecked", has_nan);
   op("linalg_ldl_factor linalg_ldl_factor_ex", of_squares).undefined_when(kOverwritesInfo, shares_info);
   op("linalg_eigh linalg_eigvalsh _linalg_eigh",
      [](Draw& draw) { return completed(draw, {squares(draw), draw.pick({"L", "U"})}); });

@@ -219,8 +219,8 @@ void read_special(const Json& json, TensorInfo& tensor) {
   read(json, "layout", tensor.layout, layout_from);
   if (json.contains("nnz")) {
     SparseInfo& sparse = tensor.sparse.emplace();
-    read(json, "sparse_dim", sparse.sparse_dim, count_from);
-    read(json, "dense_dim", sparse.dense_dim, count_from);
+    read(json, "sparse_dim", sparse.sparse_dim, integer_from);
+    read(json, "dense_dim", sparse.dense_dim, integer_from);
     read(json, "block", sparse.block, list_of(count_from));
     read(json, "index_dtype", sparse.index_dtype, dtype_from);
     read(json, "nnz", sparse.nnz, extent_from);

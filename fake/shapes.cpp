@@ -8,8 +8,18 @@ namespace {
 SymInt times(const SymInt& a, const SymInt& b) {
   if (a.is_heap_allocated() || b.is_heap_allocated()) return a * b;
   int64_t result = 0;
-  require(!__builtin_mul_overflow(a.as_int_unchecked(), b.as_int_unchecked(), &result),
+  require(!__builtin_mul_overflow(a.as_int_unchecked(), b.as_int_unchecked(), &result) &&
+              SymInt::check_range(result),
           "a size overflows 64 bits: {} times {}", a, b);
+  return result;
+}
+
+SymInt plus(const SymInt& a, const SymInt& b) {
+  if (a.is_heap_allocated() || b.is_heap_allocated()) return a + b;
+  int64_t result = 0;
+  require(!__builtin_add_overflow(a.as_int_unchecked(), b.as_int_unchecked(), &result) &&
+              SymInt::check_range(result),
+          "a size overflows 64 bits: {} plus {}", a, b);
   return result;
 }
 
@@ -58,6 +68,12 @@ SymInt size_at(const Tensor& tensor, int64_t dim) {
 SymInt product(SizesRef sizes) {
   SymInt result = 1;
   for (const SymInt& size : sizes) result = times(result, size);
+  return result;
+}
+
+SymInt sum_of(SizesRef terms) {
+  SymInt result = 0;
+  for (const SymInt& term : terms) result = plus(result, term);
   return result;
 }
 

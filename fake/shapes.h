@@ -37,6 +37,8 @@ SymInt size_at(const Tensor& tensor, int64_t dim);
 
 /// Rejects a product that overflows.
 SymInt product(SizesRef sizes);
+/// Rejects a sum that overflows.
+SymInt sum_of(SizesRef terms);
 bool is_empty(const Tensor& tensor);
 bool same_sizes(SizesRef a, SizesRef b);
 

@@ -42,6 +42,25 @@ void max_pool1d(const Op& op, Stack& stack, std::span<c10::IValue> args) {
   answer_with(self.new_empty_symint(pooled.sym_sizes()), stack, args.size());
 }
 
+/// The longest loop that a composite kernel gets to run. A short stretch of a longer one gives the same metadata.
+constexpr int64_t kLongestLoop = 1 << 16;
+
+/// `tensor`, which is row-major, with `size` slices like its first.
+Tensor lengthened(const Tensor& tensor, const SymInt& size) {
+  return tensor.narrow(0, 0, 1).expand_symint(with_size(tensor.sym_sizes(), 0, size)).contiguous();
+}
+
+/// The composite takes one step at a time.
+void network(const Op& op, Stack& stack, std::span<c10::IValue> args) {
+  const int64_t time = args.back().toBool() ? 1 : 0;
+  const Tensor input = args[0].toTensor();
+  if (input.dim() != 3 || input.sym_size(time).maybe_as_int().value_or(0) <= kLongestLoop) return decompose(op, stack);
+  args[0] = input.transpose(0, time).narrow(0, 0, 2).transpose(0, time);
+  decompose(op, stack);
+  c10::IValue& output = torch::jit::peek(stack, 0, op.schema().returns().size());
+  output = lengthened(output.toTensor().transpose(0, time), input.sym_size(time)).transpose(0, time);
+}
+
 /// `count` numbers that add up to `total`, as even as can be, and the larger ones first.
 std::vector<int64_t> spread(int64_t total, int64_t count) {
   std::vector<int64_t> numbers(count);
@@ -51,9 +70,21 @@ std::vector<int64_t> spread(int64_t total, int64_t count) {
 
 /// The composite makes a tensor of the lengths to divide the mean by, or reads them from one. No lengths change the
 /// sizes of the loss, so any valid ones stand in for those that are unknown.
-void ctc_loss(const Op& /*op*/, Stack& stack, std::span<c10::IValue> args) {
-  const Tensor& log_probs = args[0].toTensor();
-  const Tensor& targets = args[1].toTensor();
+void ctc_loss(const Op& op, Stack& stack, std::span<c10::IValue> args) {
+  const Tensor log_probs = args[0].toTensor();
+  const Tensor targets = args[1].toTensor();
+  if (args[2].isTensor() && args[2].toTensor().sym_numel().maybe_as_int().value_or(0) > kLongestLoop) {
+    require_rank(log_probs, 3, 3, "log_probs");
+    const SymInt batch = log_probs.sym_size(1);
+    const bool reduces = args[5].toInt() != at::Reduction::None;
+    require(targets.dim() != 2 || targets.sym_size(0) == batch, "{} doesn't have a row for each of {}", targets, batch);
+    args[0] = log_probs.narrow(1, 0, 1);
+    args[1] = targets.narrow(0, 0, targets.dim() == 2 ? 1 : 0);
+    for (c10::IValue& each : args.subspan(2, 2)) each = each.toTensor().reshape_symint({batch}).narrow(0, 0, 1);
+    ctc_loss(op, stack, args);
+    if (!reduces) stack.back() = lengthened(stack.back().toTensor(), batch);
+    return;
+  }
   const auto lengths = [&](const c10::IValue& given, int64_t total) {
     if (!given.isTensor()) return given.toIntVector();
     require_dtype(given.toTensor(), kInts, "the lengths of ctc_loss");
@@ -175,6 +206,7 @@ void replace(torch::Library& library, std::initializer_list<const char*> names) 
 void replace_composites(torch::Library& library) {
   replace<max_pool1d>(library, {"max_pool1d"});
   replace<ctc_loss>(library, {"ctc_loss.IntList", "ctc_loss.Tensor"});
+  replace<network>(library, {"lstm.input", "gru.input", "rnn_relu.input", "rnn_tanh.input"});
   replace<packed_network>(library, {"lstm.data", "gru.data", "rnn_relu.data", "rnn_tanh.data"});
   replace<packing_backward>(library, {"_pack_padded_sequence_backward"});
   replace<affine_grid_backward>(library, {"affine_grid_generator_backward"});

@@ -8,9 +8,10 @@ namespace fakecheck::fake {
 Sizes Convolution::output_extent(SizesRef input, SizesRef kernel) const {
   Sizes extent;
   for (size_t d = 0; d < input.size(); ++d) {
-    const SymInt reach = dilation[d] * (kernel[d] - 1) + 1;
-    extent.push_back(transposed ? (input[d] - 1) * stride[d] - 2 * padding[d] + reach + output_padding[d]
-                                : floor_div(input[d] + 2 * padding[d] - reach, stride[d]) + 1);
+    const SymInt reach = sum_of({product({dilation[d], kernel[d] - 1}), 1});
+    const SymInt margins = product({2, padding[d]});
+    extent.push_back(transposed ? sum_of({product({input[d] - 1, stride[d]}), -margins, reach, output_padding[d]})
+                                : floor_div(sum_of({input[d], margins, -reach}), stride[d]) + 1);
   }
   return extent;
 }

@@ -168,7 +168,7 @@ Tensor im2col(const Tensor& self, const Sizes& kernel, const Sizes& dilation, co
   require_window(convolution, kernel, 2);
   require_image(self, 2);
   const SymInt windows = count_windows(trailing(self, 2), kernel, convolution);
-  return columns_result(self, concat(leading(self, 3), {self.sym_size(-3) * product(kernel), windows}),
+  return columns_result(self, concat(leading(self, 3), {product({self.sym_size(-3), product(kernel)}), windows}),
                         self.dim() == 4);
 }
 

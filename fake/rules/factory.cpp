@@ -72,11 +72,11 @@ SymInt arange_length(const Scalar& start, const Scalar& end, const Scalar& step,
   if (!whole || (dtype != at::kLong && !start.isSymbolic() && !end.isSymbolic())) {
     return static_cast<int64_t>(std::ceil(steps_between(start, end, step)));
   }
-  const SymInt span = end.toSymInt() - start.toSymInt();
+  const SymInt span = sum_of({end.toSymInt(), -start.toSymInt()});
   const SymInt by = step.toSymInt();
   require((by.sym_gt(0) & span.sym_ge(0)) | (by.sym_lt(0) & span.sym_le(0)), "steps of {} don't lead from {} to {}",
           step, start, end);
-  return (span + by - (by > 0 ? 1 : -1)) / by;
+  return sum_of({span, by > 0 ? by - 1 : by + 1}) / by;
 }
 
 /// An `out=` tensor with the right number of elements keeps its sizes.
@@ -139,15 +139,17 @@ Tensor eye_out(const SymInt& rows, const SymInt& columns) {
 Tensor square_eye_out(const SymInt& size) { return eye_out(size, size); }
 
 /// The number of elements of a matrix on or below the diagonal `offset`.
-int64_t lower_count(int64_t rows, int64_t columns, int64_t offset) {
+SymInt lower_count(int64_t rows, int64_t columns, int64_t offset) {
   require(rows >= 0 && columns >= 0, "a matrix can't have {} rows and {} columns", rows, columns);
+  offset = std::clamp(offset, -rows, columns);
   const int64_t first_used = std::clamp<int64_t>(-offset, 0, rows);
-  const int64_t first_full = std::clamp<int64_t>(columns - offset, first_used, rows);
+  const int64_t first_full = offset < columns - rows ? rows : std::max(columns - offset, first_used);
   const int64_t partial = first_full - first_used;
-  return partial * (first_used + offset + 1) + partial * (partial - 1) / 2 + (rows - first_full) * columns;
+  return sum_of({product({partial, first_used + offset + 1}), product({partial, partial - 1}) / 2,
+ product({rows - first_full, columns})});
 }
 
-Tensor index_pairs(int64_t count, OptionalDtype dtype) {
+Tensor index_pairs(const SymInt& count, OptionalDtype dtype) {
   require_kernel(dtype.value_or(at::kLong), Dtypes(at::kInt) | at::kLong);
   return dense({2, count}, dtype.value_or(at::kLong));
 }
@@ -157,7 +159,8 @@ Tensor tril_indices(int64_t rows, int64_t columns, int64_t offset, OptionalDtype
 }
 
 Tensor triu_indices(int64_t rows, int64_t columns, int64_t offset, OptionalDtype dtype) {
-  return index_pairs(rows * columns - lower_count(rows, columns, offset - 1), dtype);
+  // The upper triangle is the lower one of the transpose.
+  return index_pairs(lower_count(columns, rows, -std::max(offset, -rows)), dtype);
 }
 
 Tensor kaiser_window(int64_t length, OptionalDtype dtype, OptionalLayout layout) {

@@ -331,7 +331,7 @@ Tensor pdist(const Tensor& self) {
   require(self.is_contiguous(), "the input must be contiguous, but is {}", self);
   const SymInt rows = self.sym_size(0);
   if (rows > 1 && self.sym_size(1) != 0) require_kernel(self.scalar_type(), kFullFloats);
-  return dense({rows * (rows - 1) / 2}, self.scalar_type());
+  return dense({product({rows, rows - 1}) / 2}, self.scalar_type());
 }
 
 Tensor pdist_backward(const Tensor& grad, const Tensor& self, double p, const Tensor& distances) {

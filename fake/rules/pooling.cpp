@@ -16,9 +16,8 @@ struct Window {
 SymInt pooled_size(const SymInt& size, const Window& window, size_t d) {
   const SymInt& stride = window.stride[d];
   const SymInt& padding = window.padding[d];
-  const SymInt reach = window.dilation[d] * (window.kernel[d] - 1) + 1;
-
-  const SymInt steps = floor_div(size + 2 * padding - reach + (window.ceil_mode ? stride - 1 : 0), stride);
+  const SymInt reach = sum_of({product({window.dilation[d], window.kernel[d] - 1}), 1});
+  const SymInt steps = floor_div(sum_of({size, padding, padding, -reach, window.ceil_mode ? stride - 1 : 0}), stride);
   // The last window must start inside the input or its left padding.
   return window.ceil_mode && steps * stride >= size + padding ? steps : steps + 1;
 }

@@ -107,7 +107,7 @@ Sizes padded_sizes(const Tensor& self, const Sizes& padding, int64_t spatial, Pa
     SymInt& size = sizes[self.dim() - 1 - d];
     require(mode == Padding::kReplicate || padding[2 * d].max(padding[2 * d + 1]) < size,
             "padding {} must be less than the sizes of {}", padding, self);
-    size += padding[2 * d] + padding[2 * d + 1];
+    size = sum_of({size, padding[2 * d], padding[2 * d + 1]});
   }
   return sizes;
 }

@@ -19,7 +19,7 @@ Sizes joined_sizes(const Tensors& tensors, int64_t dim) {
     require_rank(tensor, first->dim(), first->dim(), "each tensor");
     sizes[dim] = tensor.sym_size(dim);
     require_sizes(tensor, sizes, "a tensor");
-    total += sizes[dim];
+    total = sum_of({total, sizes[dim]});
   }
   return with_size(sizes, dim, total);
 }
@@ -135,7 +135,7 @@ Tensor repeat_interleave(const Tensor& repeats, const std::optional<SymInt>& out
 
 Tensor coo_to_csr(const Tensor& self, int64_t size, bool out_int32) {
   require_rank(self, 0, 1, "self");
-  return dense({size + 1}, out_int32 ? at::kInt : at::kLong);
+  return dense({sum_of({size, 1})}, out_int32 ? at::kInt : at::kLong);
 }
 
 Tensor csr_to_coo(const Tensor& rows, const Tensor& columns, bool out_int32) {

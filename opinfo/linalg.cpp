@@ -157,7 +157,7 @@ bool has_nan(const Sample& sample) {
 }  // namespace
 
 FAKECHECK_OPINFO(linalg) {
-  op("cholesky linalg_cholesky linalg_cholesky_ex cholesky_inverse inverse linalg_inv linalg_inv_ex det logdet slogdet "
+  op("linalg_cholesky linalg_cholesky_ex cholesky_inverse inverse linalg_inv linalg_inv_ex det logdet slogdet "
      "linalg_det linalg_slogdet _linalg_det _linalg_slogdet linalg_eig "
      "matrix_exp linalg_matrix_exp linalg_matrix_sqrth",
      of_squares);
@@ -169,7 +169,7 @@ FAKECHECK_OPINFO(linalg) {
      [](Draw& draw) { return completed(draw, {matrices(draw), !draw.wrong()}); })
       .undefined_when(kLooseBatch, has_loose_batch)
       .undefined_when(kOverwritesInfo, shares_info);
-  op("geqrf qr svd linalg_svd linalg_svdvals _linalg_svd", of_matrices);
+  op("geqrf svd linalg_svd linalg_svdvals _linalg_svd", of_matrices);
   op("linalg_qr", [](Draw& draw) { return Args{matrices(draw), draw.pick({"reduced", "complete", "r"})}; });
   op("linalg_polar", [](Draw& draw) { return Args{tall(draw)}; });
   op("matrix_power linalg_matrix_power", [](Draw& draw) { return Args{squares(draw), draw.between(-2, 5)}; });

@@ -54,14 +54,15 @@ TEST(Samples, OfEveryOverloadFitItsSchemaAndSurviveTheCodec) {
 TEST(Samples, ShrinkToTheSmallestThatStillFails) {
   const auto real = real_subject();
   const Sampling sampling{.dtypes = {Dtype::f32}, .count = 50};
-  const Sampler sampler(schemas().at("aten::relu"), schemas(), sampling, *real);
+  const Sampler sampler(schemas().at("aten::cos"), schemas(), sampling, *real);
   const auto fails = [](const Sample& sample) {
     return sample.tensors[0].sizes.size() >= 2 && sample.tensors[0].sizes.back() >= 3;
   };
   int shrunk = 0;
-  for (const Drawn& drawn : draw_all("aten::relu", sampling)) {
+  for (const Drawn& drawn : draw_all("aten::cos", sampling)) {
     if (drawn.index == 0 || !fails(drawn.sample)) continue;
-    EXPECT_LE(sampler.shrunk(drawn, fails).tensors[0].numel(), 3) << notation(drawn.sample);
+    const Sample smallest = sampler.shrunk(drawn, fails);
+    EXPECT_EQ(smallest.tensors[0].numel(), 3) << notation(drawn.sample) << " became " << notation(smallest);
     ++shrunk;
   }
   EXPECT_GT(shrunk, 3);

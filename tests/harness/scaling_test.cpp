@@ -31,7 +31,8 @@ TEST(Scaling, TheSizesOfCoreOpsGrowInStep) {
   const auto fake = fake_subject();
   int scaled = 0;
   for (const auto& [name, schema] : schemas()) {
-    if (!schema.has_tag("core") && !schema.has_tag("pointwise")) continue;
+    // The number of pairs grows faster.
+    if ((!schema.has_tag("core") && !schema.has_tag("pointwise")) || name == "aten::_pdist_forward") continue;
     for (const Drawn& drawn : draw_all(name, {.dtypes = {Dtype::f32}, .count = 1})) {
       const std::vector<TensorSpec>& tensors = drawn.sample.tensors;
       if (tensors.empty() || tensors.front().sizes.empty() || !tensors.front().parts.empty()) continue;

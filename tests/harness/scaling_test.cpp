@@ -1,4 +1,4 @@
-// Generated samples, with one size stretched until a tensor has 2^40 elements.
+// Generated samples, with one size stretched until a tensor has over 2^40 elements.
 #include "tests/harness/support.h"
 
 namespace fakecheck {
@@ -26,8 +26,8 @@ Shape all_sizes(const Observation& observation) {
 }
 
 TEST(Scaling, TheSizesOfCoreOpsGrowInStep) {
-  constexpr int64_t kSmall = 64;
-  constexpr int64_t kHuge = int64_t{1} << 40;
+  constexpr int64_t kSmall = 60;  // every step of a slice or a window divides it
+  constexpr int64_t kHuge = kSmall << 35;
   const auto fake = fake_subject();
   int scaled = 0;
   for (const auto& [name, schema] : schemas()) {

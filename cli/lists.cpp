@@ -24,6 +24,8 @@ fs::path list_path(const Flags& flags, const std::string& torch_version, const s
 std::string gate_list_text(const Flags& flags, const fs::path& path) {
   if (flags.no_expect || (flags.expect.empty() && flags.subject == "real")) return {};
   if (flags.expect.empty() && !fs::exists(path)) {
+    // A shipped list would say nothing of the user's own ops.
+    if (!flags.load.empty() || !flags.imports.empty()) return {};
     throw BadInput(
         fmt::format("there is no list {}. Make it with `fakecheck regen` and the same options, or pass --expect FILE "
                     "or --no-expect",

@@ -20,7 +20,7 @@ std::string verdict_text(const Failure& outcome) {
 
 /// A form feed separates the programs. Both languages take it for white space.
 std::string program_text(const Flags& flags, const Failure& outcome, const Schema& schema, bool first) {
-  const ReproOptions options{flags.subject, flags.device, flags.load, flags.imports};
+  const ReproOptions options{flags.subject, flags.device, flags.load, flags.imports, flags.strides == "exact"};
   return (first ? "" : "\f\n") +
          (flags.emit == "python" ? python_repro(outcome, schema, options) : cpp_repro(outcome, schema, options));
 }

@@ -24,9 +24,9 @@ struct Started {
 
 Json reply_of(Child& child, const PythonOptions& options) {
   const auto line = child.channel().receive(kStartSeconds);
-  if (!line)
+  if (!line || !line->starts_with('{'))
     throw BadInput(fmt::format("{} ended ({}) before it could answer. FAKECHECK_VERBOSE=1 shows what it printed",
-                               options.interpreter, child.stop()));
+                               options.interpreter, line ? *line : child.stop()));
   Json reply = parse_json(*line);
   if (reply.contains("failed"))
     throw BadInput(fmt::format("{}: {}", options.interpreter, reply["failed"].get<std::string>()));

@@ -1,9 +1,15 @@
 #include "harness/remote_subject.h"
 
+#include <utility>
+
 #include "samples/codec.h"
 
 namespace fakecheck {
 namespace {
+
+/// A process that is slow to start serves from a fork of itself. It reports that fork's death with this and the cause,
+/// and makes another when told to restart.
+constexpr std::string_view kDied = "died: ";
 
 class IsolatedSubject final : public RemoteSubject {
  public:
@@ -36,18 +42,21 @@ std::vector<Observation> RemoteSubject::ask(const std::string& request, size_t c
   // No kernel raises SIGKILL. It comes from outside, so it gets more tries before the sample is blamed.
   constexpr int kTriesWhenKilled = 8;
   for (int tries = 1;; ++tries) {
-    const bool alone = !child_;
-    if (alone) child_ = start();
+    const bool alone = std::exchange(fresh_, false);
+    if (!child_) child_ = start();
     child_->channel().send(request);
     std::vector<Observation> answers;
-    while (answers.size() < count) {
-      const auto line = child_->channel().receive(timeout_);
-      if (!line) break;
+    std::optional<std::string> line;
+    while (answers.size() < count && (line = child_->channel().receive(timeout_)) && !line->starts_with(kDied))
       answers.push_back(decode_observation(*line));
-    }
     if (answers.size() == count) return answers;
-    const std::string cause = child_->stop();
-    child_.reset();
+    const std::string cause = line ? line->substr(kDied.size()) : child_->stop();
+    if (line) {
+      child_->channel().send("restart");
+    } else {
+      child_.reset();
+    }
+    fresh_ = true;
     if (!alone || (cause == "SIGKILL" && tries < kTriesWhenKilled)) continue;
     answers.resize(count, Observation::crash(cause));
     return answers;

@@ -23,6 +23,7 @@ class RemoteSubject : public Subject {
 
  private:
   std::unique_ptr<Child> child_;
+  bool fresh_ = true;  ///< the next request is a process's first
   double timeout_;
 };
 

@@ -11,9 +11,11 @@ struct ReproOptions {
   std::string device = "cpu";
   std::vector<std::string> libraries;
   std::vector<std::string> imports;
+  bool exact_strides = false;
 };
 
-// Each program prints the real answer and the subject's, and exits 1 if they differ.
+// Each program prints the real answer and the subject's, and exits 1 if they differ. For a schema that lies,
+// it shows the lie and exits 1.
 std::string python_repro(const Failure& failure, const Schema& schema, const ReproOptions& options);
 std::string cpp_repro(const Failure& failure, const Schema& schema, const ReproOptions& options);
 

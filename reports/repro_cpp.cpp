@@ -138,6 +138,15 @@ std::string stack_expression(const Sample& sample, const Schema& schema) {
   return fmt::format("{{{}}}", fmt::join(arguments, ", "));
 }
 
+/// For each tensor, whether a parameter that gets it has the annotation.
+std::string annotated(const Sample& sample, const Schema& schema, bool Parameter::* annotation) {
+  std::vector<int> flags(sample.tensors.size());
+  each_argument(schema, sample, [&](const Parameter& parameter, const Value& value) {
+    each_tensor_ref(value, [&](size_t index) { flags[index] |= parameter.*annotation ? 1 : 0; });
+  });
+  return fmt::format("{}", fmt::join(flags, ", "));
+}
+
 constexpr std::string_view kProgram = R"(#include <torch/torch.h>
 {includes}
 std::string describe(at::Device device) try {{
@@ -172,6 +181,29 @@ int main() {{
 }}
 )";
 
+constexpr std::string_view kSchemaProgram = R"(#include <torch/torch.h>
+{includes}
+int main() {{
+{setup}  const at::Device device({device});
+{tensors}  const std::vector<at::Tensor> inputs{{{inputs}}};
+  const std::vector<bool> may_write{{{may_write}}}, may_alias{{{may_alias}}};  // by the schema
+  std::vector<at::Tensor> before;
+  for (const at::Tensor& t : inputs) before.push_back(t.clone());
+  const auto op = c10::Dispatcher::singleton().findSchemaOrThrow({op}, {overload});
+  std::vector<c10::IValue> stack{stack};
+  op.callBoxed(stack);
+  std::cout << op.schema() << '\n';
+  bool lies = false;
+  for (size_t i = 0; i < inputs.size(); ++i) {{
+    const auto [written, aliased] = std::pair(!inputs[i].equal(before[i]),
+        std::ranges::any_of(stack, [&](const c10::IValue& result) {{ return result.overlaps(inputs[i]); }}));
+    std::cout << "t" << i << (written ? " was written" : " was not written") << (aliased ? ", and an output aliases it\n" : "\n");
+    lies = lies || (written && !may_write[i]) || (aliased && !may_alias[i]);
+  }}
+  return lies ? 1 : 0;
+}}
+)";
+
 }  // namespace
 
 std::string cpp_repro(const Failure& failure, const Schema& schema, const ReproOptions& options) {
@@ -198,7 +230,7 @@ std::string cpp_repro(const Failure& failure, const Schema& schema, const ReproO
   const std::string device = quoted(options.device);
   const size_t dot = std::min(sample.op.find('.'), sample.op.size());
   return fmt::format(
-      kProgram,
+      fmt::runtime(failure.verdict.mismatch == Kind::kSchema ? kSchemaProgram : kProgram),
       fmt::arg("includes", fmt::format("{}{}", setup.empty() ? "" : "#include <dlfcn.h>\n",
                                        fake ? "#include \"fake/mode.h\"\n" : "")),
       fmt::arg("tensors", tensors), fmt::arg("stack", stack_expression(sample, schema)),
@@ -206,7 +238,8 @@ std::string cpp_repro(const Failure& failure, const Schema& schema, const ReproO
       fmt::arg("overload", quoted(sample.op.substr(std::min(dot + 1, sample.op.size())))),
       fmt::arg("backward", sample.backward ? backward : ""),
       fmt::arg("inputs", fmt::format("{}", fmt::join(inputs, ", "))), fmt::arg("setup", setup),
-      fmt::arg("device", device),
+      fmt::arg("device", device), fmt::arg("may_write", annotated(sample, schema, &Parameter::written)),
+      fmt::arg("may_alias", annotated(sample, schema, &Parameter::aliased)),
       fmt::arg("subject", fake ? fmt::format("  const fakecheck::fake::Mode mode;\n  const fakecheck::fake::Scope "
                                              "scope(mode);\n  const std::string subject = describe(at::Device({}));\n",
                                              device)

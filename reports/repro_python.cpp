@@ -75,14 +75,19 @@ std::string tensor_expression(const std::vector<TensorSpec>& tensors, size_t ind
                                                   : spec.dtype;
   const std::string options = fmt::format("dtype={}, device=device", literal(Value(plain)));
   const int64_t length = shared_storage_bytes(tensors, index) / size_in_bytes(spec.dtype);
-  const bool simple = !spec.storage && spec.data.empty() && spec.offset == 0 && length == spec.numel() &&
-                      spec.strides == row_major_strides(spec.sizes);
+  const bool simple =
+      !spec.storage && spec.offset == 0 && length == spec.numel() && spec.strides == row_major_strides(spec.sizes);
   std::vector<std::string> data;
   for (const Number& number : spec.data) data.push_back(std::visit([](auto held) { return literal(held); }, number));
   data.resize(data.empty() ? 0 : length, "1");
+  // FakeTensorMode would keep the value of a literal with one element, and a sample's tensors are never constants.
+  const bool uniform = std::ranges::all_of(data, [&](const std::string& each) { return each == data.front(); });
+  const Shape sizes = simple ? spec.sizes : Shape{length};
   std::string text = spec.storage   ? fmt::format("t{}", *spec.storage)
-                     : data.empty() ? fmt::format("torch.ones({}, {})", simple ? spec.sizes : Shape{length}, options)
+                     : data.empty() ? fmt::format("torch.ones({}, {})", sizes, options)
+                     : uniform      ? fmt::format("torch.full({}, {}).to({})", sizes, data.front(), options)
                                     : fmt::format("torch.tensor([{}]).to({})", fmt::join(data, ", "), options);
+  if (simple && !uniform && spec.sizes.size() != 1) text += fmt::format(".view({})", spec.sizes);
   if (spec.storage && tensors[*spec.storage].conj) text += ".conj()";
   if (spec.storage && tensors[*spec.storage].neg) text += "._neg_view()";
   if (plain != spec.dtype && !spec.storage)
@@ -94,7 +99,17 @@ std::string tensor_expression(const std::vector<TensorSpec>& tensors, size_t ind
   return spec.requires_grad ? text + ".requires_grad_()" : text;
 }
 
-std::string call_expression(const Sample& sample, bool needs_device) {
+std::string op_expression(std::string_view name) {
+  const size_t colons = name.find("::");
+  const size_t dot = std::min(name.find('.'), name.size());
+  const std::string packet =
+      attribute(attribute("torch.ops", name.substr(0, colons)), name.substr(colons + 2, dot - colons - 2));
+  return attribute(packet, dot < name.size() ? name.substr(dot + 1) : "default");
+}
+
+std::string call_expression(const Sample& sample, const Schema& schema) {
+  const Parameter* device = schema.find("device");
+  const bool needs_device = sample.tensors.empty() && device != nullptr && device->keyword_only;
   std::vector<std::string> arguments;
   for (const Value& value : sample.args) arguments.push_back(literal(value));
   for (const auto& [name, value] : sample.kwargs) {
@@ -104,31 +119,30 @@ std::string call_expression(const Sample& sample, bool needs_device) {
                             : fmt::format("**{{{}: {}}}", quoted(std::string_view(name)), literal(value)));
   }
   if (needs_device) arguments.emplace_back("device=device");
-  const std::string_view name = sample.op;
-  const size_t colons = name.find("::");
-  const size_t dot = std::min(name.find('.'), name.size());
-  const std::string packet =
-      attribute(attribute("torch.ops", name.substr(0, colons)), name.substr(colons + 2, dot - colons - 2));
-  return fmt::format("{}({})", attribute(packet, dot < name.size() ? name.substr(dot + 1) : "default"),
-                     fmt::join(arguments, ", "));
+  return fmt::format("{}({})", op_expression(sample.op), fmt::join(arguments, ", "));
 }
 
 /// What to say of each tensor `t`, to show a mismatch of this kind.
-std::string_view facts_for(Kind kind) {
+std::string facts_for(Kind kind, const ReproOptions& options) {
+  const std::string geometry = options.exact_strides
+                                   ? "(t.stride(), t.storage_offset())"
+                                   : "t.numel() and ([s if n > 1 else \"any\" for n, s in zip(t.shape, t.stride())], "
+                                     "t.storage_offset())";
+  std::string aliases = R"(["is" if t is u else "shares" if torch._C._is_alias_of(t, u) else "-" for u in tensors])";
   switch (kind) {
     case Kind::kAlias:
     case Kind::kIdentity:
-    case Kind::kSchema:
-      return "[\"is\" if t is other else \"shares\" if torch._C._is_alias_of(t, other) else \"-\" for other in "
-             "everything]";
+      return aliases;
     case Kind::kLayout:
       return "(t.layout, t.layout != torch.strided and (t.sparse_dim(), t._nnz(), t.is_sparse and t.is_coalesced()))";
     case Kind::kStrides:
     case Kind::kOffset:
+      return fmt::format("(t.shape, t.layout == torch.strided and {})", geometry);
     case Kind::kInputMetadata:
+      return fmt::format("(t.dtype, t.shape, t.layout == torch.strided and {}, t.is_conj(), t.is_neg())", geometry);
     case Kind::kCache:
-      return "(t.dtype, t.shape, t.layout == torch.strided and (t.stride(), t.storage_offset()), t.is_conj(), "
-             "t.is_neg())";
+      return fmt::format("(t.dtype, t.shape, t.layout == torch.strided and {}, t.is_conj(), t.is_neg(), {})", geometry,
+                         aliases);
     case Kind::kConj:
     case Kind::kNeg:
       return "(t.is_conj(), t.is_neg())";
@@ -139,18 +153,66 @@ std::string_view facts_for(Kind kind) {
   }
 }
 
-std::string preamble(const ReproOptions& options) {
-  std::string text = "import torch\n";
-  if (options.subject == "python") text += "from torch._subclasses.fake_tensor import FakeTensorMode\n";
-  text += "from torch.utils._pytree import tree_leaves\n";
+std::string extensions(const ReproOptions& options) {
+  std::string text;
   for (const std::string& library : options.libraries)
     text += fmt::format("torch.ops.load_library({})\n", quoted(std::string_view(library)));
   for (const std::string& module : options.imports) {
-    text +=
-        fmt::format(fmt::runtime(module.ends_with(".py") ? "__import__(\"runpy\").run_path({})\n" : "__import__({})\n"),
-                    quoted(std::string_view(module)));
+    // The result holds the module's globals, without which its ops would be unregistered.
+    text += fmt::format(
+        fmt::runtime(module.ends_with(".py") ? "{1} = __import__(\"runpy\").run_path({0})\n" : "__import__({0})\n"),
+        quoted(std::string_view(module)), fmt::format("module{}", &module - options.imports.data()));
   }
   return text;
+}
+
+std::string tensor_lines(const Sample& sample, std::string_view indent) {
+  std::string text;
+  for (size_t i = 0; i < sample.tensors.size(); ++i)
+    text += fmt::format("{}t{} = {}\n", indent, i, tensor_expression(sample.tensors, i));
+  return text;
+}
+
+/// `t0, t2` for the tensors that `wanted` picks.
+std::string tensor_names(const Sample& sample, bool (*wanted)(const TensorSpec&)) {
+  std::vector<std::string> names;
+  for (size_t i = 0; i < sample.tensors.size(); ++i) {
+    if (wanted(sample.tensors[i])) names.push_back(fmt::format("t{}", i));
+  }
+  return fmt::format("{}", fmt::join(names, ", "));
+}
+
+/// PyTorch's own check raises on a kernel that breaks its schema's word.
+std::string schema_repro(const Sample& sample, const Schema& schema, const ReproOptions& options) {
+  return fmt::format(
+      "import torch\nfrom torch._subclasses.schema_check_mode import SchemaCheckMode\n{}\ndevice = {}\n{}"
+      "with SchemaCheckMode():\n    {}\n",
+      extensions(options), quoted(std::string_view(options.device)), tensor_lines(sample, ""),
+      call_expression(sample, schema));
+}
+
+/// The statements that set `results`.
+std::string call_lines(const Failure& failure, const Schema& schema, bool flatten) {
+  const Sample& sample = failure.sample;
+  std::vector<std::string> lines{fmt::format(fmt::runtime(flatten ? "results = tree_leaves({})" : "results = [{}]"),
+                                             call_expression(sample, schema))};
+  if (sample.backward) {
+    lines.emplace_back(R"(results = [r for r in results if getattr(r, "requires_grad", False)])");
+    lines.emplace_back("seeds = [torch.ones(r.shape, dtype=r.dtype, device=device) for r in results]");
+    lines.push_back(fmt::format("results = list(torch.autograd.grad(results, [{}], seeds, allow_unused=True))",
+                                tensor_names(sample, [](const TensorSpec& spec) { return spec.requires_grad; })));
+  }
+  const Verdict& verdict = failure.verdict;
+  const bool raises = !verdict.real.succeeded() || !verdict.subject.succeeded() ||
+                      !std::ranges::all_of(verdict.subject.cached, &Observation::succeeded);
+  if (!raises) return fmt::format("    {}\n", fmt::join(lines, "\n    "));
+  return fmt::format(R"(    try:
+        {}
+    except Exception as error:
+        print("raised:", str(error).partition("\n")[0])
+        return "an error"
+)",
+                     fmt::join(lines, "\n        "));
 }
 
 }  // namespace
@@ -158,51 +220,31 @@ std::string preamble(const ReproOptions& options) {
 std::string python_repro(const Failure& failure, const Schema& schema, const ReproOptions& options) {
   const Sample& sample = failure.sample;
   const Kind kind = failure.verdict.mismatch.value_or(Kind::kStrides);
-  std::string body;
-  std::vector<std::string> inputs;
-  std::vector<std::string> leaves;
-  for (size_t i = 0; i < sample.tensors.size(); ++i) {
-    body +=
-        fmt::format("    {} = {}\n", inputs.emplace_back(fmt::format("t{}", i)), tensor_expression(sample.tensors, i));
-    if (sample.tensors[i].requires_grad) leaves.push_back(inputs.back());
-  }
-  const bool needs_device =
-      sample.tensors.empty() && schema.find("device") != nullptr && schema.find("device")->keyword_only;
-  body += fmt::format("    try:\n        results = tree_leaves({})\n", call_expression(sample, needs_device));
-  if (sample.backward) {
-    body +=
-        "        results = [r for r in results if getattr(r, \"requires_grad\", False)]\n"
-        "        seeds = [torch.ones(r.shape, dtype=r.dtype, device=device) for r in results]\n" +
-        fmt::format("        results = list(torch.autograd.grad(results, [{}], seeds, allow_unused=True))\n",
-                    fmt::join(leaves, ", "));
-  }
-  body +=
-      "    except Exception as error:\n        print(\"raised:\", str(error).partition(\"\\n\")[0])\n        return "
-      "\"an error\"\n";
-  const std::string_view facts = facts_for(kind);
-  const bool with_inputs =
-      facts.find("everything") != std::string_view::npos || kind == Kind::kInputMetadata || kind == Kind::kCache;
-  if (with_inputs) body += fmt::format("    everything = [{}] + results\n", fmt::join(inputs, ", "));
-  body += fmt::format("    return [{} if isinstance(t, torch.Tensor) else t for t in {}]\n", facts,
-                      kind == Kind::kInputMetadata || kind == Kind::kCache ? "everything" : "results");
-
-  const std::string device = quoted(std::string_view(options.device));
+  if (kind == Kind::kSchema) return schema_repro(sample, schema, options);
   const bool fake = options.subject == "python";
-  std::string ending = fmt::format("real = describe({})\n", device);
-  if (!fake) {
-    ending += "meta = describe(\"meta\")\n";
-  } else if (kind == Kind::kCache) {
-    ending = fmt::format(
-        "with FakeTensorMode(allow_fallback_kernels=False):\n    first, cached = describe({0}), describe({0})\n",
-        device);
-  } else {
-    ending += fmt::format("with FakeTensorMode(allow_fallback_kernels=False):\n    fake = describe({})\n", device);
+  const bool flatten = schema.returns.size() != 1 || schema.returns.front().list;
+  const bool shows_inputs = kind == Kind::kInputMetadata || kind == Kind::kCache;
+
+  std::string text = "import torch\n";
+  if (fake) text += "from torch._subclasses.fake_tensor import FakeTensorMode\n";
+  if (flatten) text += "from torch.utils._pytree import tree_leaves\n";
+  text += extensions(options) + "\ndef describe(device):\n" + tensor_lines(sample, "    ") +
+          call_lines(failure, schema, flatten);
+  if (shows_inputs || kind == Kind::kAlias || kind == Kind::kIdentity) {
+    text += fmt::format("    tensors = [t for t in [{}] + results if torch.is_tensor(t)]\n",
+                        tensor_names(sample, [](const TensorSpec& /*spec*/) { return true; }));
   }
+  text += fmt::format("    return [{} if torch.is_tensor(t) else t for t in {}]\n\n", facts_for(kind, options),
+                      shows_inputs ? "tensors" : "results");
+
+  const std::string describe = fmt::format("describe({})", quoted(std::string_view(options.device)));
+  constexpr std::string_view kInMode = "with FakeTensorMode(allow_fallback_kernels=False):\n    ";
   const auto [left, right] =
       kind == Kind::kCache ? std::pair("first", "cached") : std::pair("real", fake ? "fake" : "meta");
-  return fmt::format(
-      "{0}\n\ndef describe(device):\n{1}\n\n{2}print(\"{3}:\", {3})\nprint(\"{4}:\", {4})\nassert {3} == {4}\n",
-      preamble(options), body, ending, left, right);
+  text += kind == Kind::kCache ? fmt::format("{0}first, cached = {1}, {1}\n", kInMode, describe)
+          : fake               ? fmt::format("real = {1}\n{0}fake = {1}\n", kInMode, describe)
+                               : fmt::format("real, meta = {}, describe(\"meta\")\n", describe);
+  return text + fmt::format("print(\"{0}:\", {0})\nprint(\"{1}:\", {1})\nassert {0} == {1}\n", left, right);
 }
 
 }  // namespace fakecheck

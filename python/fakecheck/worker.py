@@ -8,20 +8,27 @@ It talks on descriptor 3, so nothing that an op prints can get in the way. Its f
   {"schemas": true}    one line, with every overload's schema, tags and kernels
   {"batch": [...]}     an observation for each sample
   a sample or program  as for `fakecheck observe`
+
+Importing torch takes seconds, so on the CPU a fork does the answering. If that dies, the line "died: CAUSE" comes
+instead, and the line "restart" makes another.
 """
 
+import ctypes
 import gc
 import importlib
 import json
 import logging
 import os
+import signal
 import sys
+import traceback
 import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 CHANNEL = 3
+PR_SET_PDEATHSIG = 1
 Json = dict[str, Any]
 
 
@@ -99,28 +106,57 @@ def start(subject: str, device: str, options: list[str]) -> tuple[str, Callable[
     return str(torch.__version__), made.observe
 
 
+def send(*lines: str) -> None:
+    with open(CHANNEL, "w", encoding="utf-8", closefd=False) as channel:
+        channel.write("".join(line + "\n" for line in lines))
+
+
+def serve(observe: Callable[[Json], list[Json]], device: str) -> None:
+    with open(CHANNEL, encoding="utf-8", closefd=False) as requests:
+        for request in map(json.loads, requests):
+            if "schemas" in request:
+                send(json.dumps({"schemas": schemas(device)}))
+            else:
+                send(*(json.dumps(answer) for record in request.get("batch", [request]) for answer in observe(record)))
+
+
+def cause_of_death(body: Callable[[], None]) -> str:
+    """Runs `body` in a fork, which dies with this process."""
+    parent, child = os.getpid(), os.fork()
+    if child == 0:
+        try:
+            ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+            if os.getppid() == parent:
+                body()
+            os._exit(0)
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            os._exit(1)
+    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    return f"exit {code}" if code >= 0 else {s.value: s.name for s in signal.Signals}.get(-code, f"signal {-code}")
+
+
 def main() -> None:
     warnings.simplefilter("ignore")
     sys.path[0] = str(Path(__file__).resolve().parents[1])
     os.set_inheritable(CHANNEL, False)
-    with open(CHANNEL, encoding="utf-8", closefd=False) as requests, open(CHANNEL, "w", encoding="utf-8") as answers:
-
-        def send(*messages: Json) -> None:
-            answers.write("".join(json.dumps(message) + "\n" for message in messages))
-            answers.flush()
-
-        try:
-            version, observe = start(sys.argv[1], sys.argv[2], sys.argv[3:])
-        except BaseException as error:
-            send({"failed": str(error) or type(error).__name__})
-            return
-        send({"torch": version})
-        for line in requests:
-            request = json.loads(line)
-            if "schemas" in request:
-                send({"schemas": schemas(sys.argv[2])})
-            else:
-                send(*(answer for record in request.get("batch", [request]) for answer in observe(record)))
+    subject, device, *options = sys.argv[1:]
+    try:
+        version, observe = start(subject, device, options)
+    except BaseException as error:
+        send(json.dumps({"failed": str(error) or type(error).__name__}))
+        return
+    send(json.dumps({"torch": version}))
+    if device != "cpu":  # an accelerator's driver doesn't survive a fork
+        serve(observe, device)
+        return
+    # Unbuffered, so as to leave what follows "restart" for the next fork.
+    with open(CHANNEL, "rb", buffering=0) as unanswered:
+        while True:
+            send("died: " + cause_of_death(lambda: serve(observe, device)))
+            if b"restart\n" not in unanswered:
+                return
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -25,16 +26,24 @@ struct Flags {
   std::string strides = "significant";
   std::vector<std::string> ignored_kinds;
   bool backward = false;
+  bool symbolic = false;
+  bool trace = false;
 
   std::string expect;
   bool no_expect = false;
 
   std::string json;
   std::string junit;
+  std::string html;
+  std::string markdown;
+  std::string baseline;
   std::string failures = "failures";
 
   std::optional<size_t> jobs;
   double timeout = 20;
+  std::string shard;
+  std::string reference;
+  std::vector<std::string> results;
 
   bool check = false;
   bool prune = false;
@@ -43,6 +52,11 @@ struct Flags {
   std::string emit;
 
   std::string file;
+  std::vector<std::string> dynamic;
+  int64_t repeat = 1;
+  bool stats = false;
+
+  std::set<std::string> given;  ///< the options that are on the command line, such as `--seed`
 };
 
 enum ExitCode : uint8_t { kPassed = 0, kFailed = 1, kBadInput = 2, kIncomplete = 3 };
@@ -55,5 +69,7 @@ ExitCode samples(const Flags& flags);
 ExitCode observe(const Flags& flags);
 ExitCode replay(const Flags& flags);
 ExitCode coverage(const Flags& flags);
+ExitCode propagate(const Flags& flags);
+ExitCode report(const Flags& flags);
 
 }  // namespace fakecheck::cli

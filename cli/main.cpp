@@ -42,6 +42,7 @@ void kernels(CLI::App& app, Flags& flags) {
 void subject(CLI::App& app, Flags& flags) {
   app.add_option("--subject", flags.subject, "What answers the samples (default: fake)")
       ->check(CLI::IsMember({"fake", "meta", "python", "python-meta", "real"}));
+  app.add_flag("--symbolic", flags.symbolic, "Make every size a symbol, and compare at other sizes too");
   kernels(app, flags);
 }
 
@@ -49,6 +50,7 @@ void checks(CLI::App& app, Flags& flags) {
   app.add_option("--strides", flags.strides, "Which strides count (default: significant)")
       ->check(CLI::IsMember({"significant", "exact"}));
   app.add_flag("--backward", flags.backward, "Compare the gradients' metadata too");
+  app.add_flag("--trace", flags.trace, "Trace each sample, run the graph, and compare its values too");
   repeatable(app, "--ignore-kind", flags.ignored_kinds, "KIND", "A kind of mismatch that doesn't count")
       ->delimiter(',');
 }
@@ -96,6 +98,16 @@ void sample_file(CLI::App& app, Flags& flags) {
   app.add_option("FILE", flags.file, "JSON Lines; - is standard input")->required();
 }
 
+void propagation(CLI::App& app, Flags& flags) {
+  app.add_option("FILE", flags.file, "A program as JSON Lines, or a .pt2 archive")->required();
+  app.add_option("--device", flags.device, "Put the CPU's tensors on this device, which need not exist");
+  repeatable(app, "--dynamic", flags.dynamic, "INPUT:DIM", "Make a dimension symbolic; INPUT is a position or a name");
+  repeatable(app, "--load", flags.load, "LIB.so", "A library of ops or rules to load first");
+  app.add_option("--repeat", flags.repeat, "Run it this many times, each in a new mode")
+      ->check(CLI::Range(1, 1'000'000'000).description(""));
+  app.add_flag("--stats", flags.stats, "End with a line of JSON that counts the nodes and calls");
+}
+
 struct Command {
   const char* name;
   const char* help;
@@ -124,6 +136,7 @@ std::vector<Command> commands() {
       {"samples", "Print the generated samples as JSON Lines", samples, {selection, kernels, jobs}},
       {"observe", "Print a subject's answer to each sample or program in a file", observe, {subject, sample_file}},
       {"replay", "Compare on the samples in a file, and explain", replay, {subject, checks, emit, sample_file}},
+      {"propagate", "Print the metadata of each node of a program or a .pt2 archive", propagate, {propagation}},
   };
 }
 
@@ -145,9 +158,11 @@ int parse_and_run(int argc, char** argv) {
   }
   for (const Command& command : all) {
     if (!app.got_subcommand(command.name)) continue;
-    const CLI::Option* subject = app.get_subcommand(command.name)->get_option_no_throw("--subject");
+    for (const CLI::Option* option : app.get_subcommand(command.name)->get_options()) {
+      if (!option->empty()) flags.given.insert(option->get_name());
+    }
     const bool wants_python = !flags.imports.empty() || !flags.python.empty();
-    if (wants_python && (subject == nullptr || subject->empty())) flags.subject = "python";
+    if (wants_python && !flags.given.contains("--subject")) flags.subject = "python";
     return command.function(flags);
   }
   std::cerr << app.help();

@@ -23,11 +23,13 @@ ExitCode observe(const Flags& flags) {
   };
   const auto answer = Overloaded{
       [&](Sample sample) {
+        sample.symbolic = sample.symbolic || flags.symbolic;
         batch.push_back(std::move(sample));
         if (batch.size() == batch_size) flush();
       },
-      [&](const Program& program) {
+      [&](Program program) {
         flush();
+        program.symbolic = program.symbolic || flags.symbolic;
         size_t call = 0;
         subject->observe(program, [&](const Observation& observation) {
           print(encode(observation, fmt::format("{}/{}", program.id, call++)) + "\n");

@@ -31,6 +31,8 @@ std::string replay_options(const Flags& flags) {
   for (const std::string& library : flags.load) add("--load", library);
   for (const std::string& module : flags.imports) add("--import", module);
   for (const std::string& kind : flags.ignored_kinds) add("--ignore-kind", kind);
+  if (flags.symbolic) options += " --symbolic";
+  if (flags.trace) options += " --trace";
   return options;
 }
 

@@ -20,13 +20,6 @@
 namespace fakecheck::cli {
 namespace {
 
-void load_library(const std::string& path) {
-  // dlopen would look for a bare name on the library path alone.
-  const std::string name = std::filesystem::exists(path) ? std::filesystem::absolute(path).string() : path;
-  if (dlopen(name.c_str(), RTLD_NOW | RTLD_GLOBAL) == nullptr)
-    throw BadInput(fmt::format("can't load {}: {}", path, dlerror()));
-}
-
 /// The values of --op, with each `@FILE` replaced by the words in that file.
 std::vector<std::string> globs_of(const std::vector<std::string>& values) {
   if (values.empty()) return {"aten::*"};
@@ -50,6 +43,21 @@ std::string interpreter(const Flags& flags) {
   return !flags.python.empty() ? flags.python : usual != nullptr ? usual : "python3";
 }
 
+void require_fitting_checks(const Flags& flags) {
+  if (flags.symbolic && flags.subject != "fake" && flags.subject != "python")
+    throw BadInput(fmt::format("--symbolic needs the subject fake or python, not {}", flags.subject));
+  if (flags.trace && flags.subject != "fake")
+    throw BadInput(fmt::format("--trace needs the subject fake, not {}", flags.subject));
+  if (flags.trace && (flags.symbolic || flags.backward))
+    throw BadInput("--trace goes with neither --symbolic nor --backward");
+}
+
+/// Such as `symbolic`, and empty for the plain gate.
+std::string mode_of(const Flags& flags) {
+  std::string mode = flags.symbolic ? "symbolic" : flags.trace ? "trace" : "";
+  return flags.backward ? mode.append(mode.empty() ? "" : ".").append("backward") : mode;
+}
+
 size_t usable_cores() {
   cpu_set_t cores;
   return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
@@ -64,9 +72,17 @@ std::vector<T> sorted_set(const std::vector<std::string>& words, T (*parse)(std:
 
 }  // namespace
 
+void load_library(const std::string& path) {
+  // dlopen would look for a bare name on the library path alone.
+  const std::string name = std::filesystem::exists(path) ? std::filesystem::absolute(path).string() : path;
+  if (dlopen(name.c_str(), RTLD_NOW | RTLD_GLOBAL) == nullptr)
+    throw BadInput(fmt::format("can't load {}: {}", path, dlerror()));
+}
+
 Setup::Setup(const Flags& flags, Cpu cpu)
     : flags_(flags), instruction_set_(cpu == Cpu::kCapped ? cap_instruction_set() : "native") {
   quieten_libtorch();
+  require_fitting_checks(flags);
   if (flags.device != "cpu") throw BadInput(fmt::format("this LibTorch has no device '{}'", flags.device));
   const bool wants_python = !flags.imports.empty() || !flags.python.empty();
   if (flags.subject.starts_with("python") || (wants_python && flags.subject == "real")) {
@@ -132,6 +148,8 @@ CompareOptions Setup::compare_options() const {
   return {.exact_strides = flags_.strides == "exact",
           .devices = !flags_.subject.ends_with("meta"),
           .ignored = sorted_set(flags_.ignored_kinds, kind_named),
+          .symbolic = flags_.symbolic,
+          .values = flags_.trace,
           .backward = flags_.backward,
           .schemas = &schemas()};
 }
@@ -144,7 +162,7 @@ RunInfo Setup::run_info() const {
   for (const Kind kind : compare_options().ignored) settings += fmt::format(" ignore={}", name_of(kind));
   return {.subject = flags_.subject,
           .device = flags_.device,
-          .mode = flags_.backward ? "backward" : "",
+          .mode = mode_of(flags_),
           .settings = settings,
           .torch_version = torch_version_,
           .instruction_set = instruction_set_,
@@ -157,6 +175,7 @@ std::shared_ptr<Subject> Setup::make_subject(const std::string& name, bool caref
   const SubjectOptions options{.device = flags_.device};
   std::shared_ptr<Subject> local = name == "real"   ? real_subject(options)
                                    : name == "meta" ? meta_subject(options)
+                                   : flags_.trace   ? traced_subject(options)
                                                     : fake_subject(options);
   return careful ? isolated(std::move(local), flags_.timeout) : local;
 }

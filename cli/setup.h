@@ -9,6 +9,9 @@
 
 namespace fakecheck::cli {
 
+/// Throws BadInput.
+void load_library(const std::string& path);
+
 class Setup {
  public:
   /// `observe` alone leaves the instruction set as it is.

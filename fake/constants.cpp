@@ -2,12 +2,14 @@
 
 #include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/core/dispatch/Dispatcher.h>
+#include <c10/util/ScopeExit.h>
 
 #include <cstring>
 
 #include "fake/memory_cap.h"
 #include "fake/refusal.h"
 #include "fake/shapes.h"
+#include "fake/symbolic/specialise.h"
 #include "fake/twins.h"
 #include "fake/values.h"
 
@@ -116,6 +118,11 @@ Tensor constant_from(const Tensor& real, ModeState& mode) {
   return fake;
 }
 
+Tensor real_copy(const Tensor& constant) {
+  const RealCalls real_calls;
+  return values_of(constant).clone();
+}
+
 void fill_constant(const Tensor& fake, const Scalar& value) {
   if (value.isSymbolic() || fake.is_meta()) return;
   storage_of(fake).become_constant();
@@ -127,16 +134,20 @@ void forget_written(const Plan& plan, c10::ArrayRef<c10::IValue> args) {
   if (plan.changes_only_metadata) return;
   for (const uint8_t index : plan.written) {
     each_tensor(args[index], [](const Tensor& tensor) {
-      if (is_constant(tensor)) storage_of(tensor).forget_values();
+      if (tensor.unsafeGetTensorImpl()->unsafe_storage()) storage_of(tensor).forget_values();
     });
   }
 }
 
-void prepare_if_literal(const Tensor& fake) {
+bool caller_makes_a_literal() {
   // torch::tensor never says that it is the caller. It alone calls at::empty from outside any op with autograd
   // excluded and ADInplaceOrView not. Mistaking another caller for it is harmless: what `empty` holds is unspecified.
   const c10::DispatchKeySet excluded = c10::impl::tls_local_dispatch_key_set().excluded_;
-  if (!excluded.has(c10::DispatchKey::AutogradFunctionality) || excluded.has(c10::DispatchKey::ADInplaceOrView)) return;
+  return excluded.has(c10::DispatchKey::AutogradFunctionality) && !excluded.has(c10::DispatchKey::ADInplaceOrView);
+}
+
+void prepare_if_literal(const Tensor& fake) {
+  if (!caller_makes_a_literal()) return;
   const auto bytes = fake.storage().sym_nbytes().maybe_as_int();
   if (this_thread().call->outer == nullptr && fake.is_cpu() && bytes && std::cmp_less_equal(*bytes, kMaxLiteralBytes)) {
     storage_of(fake).become_constant();
@@ -144,7 +155,8 @@ void prepare_if_literal(const Tensor& fake) {
 }
 
 void answer_with_constants(const c10::OperatorHandle& op, const Call& call, Stack& stack) {
-  if (!is_deterministic(call.plan) || !all_constant(call.args)) {
+  if (!is_deterministic(call.plan) || !all_constant(call.args) ||
+      (call.mode.env != nullptr && symbolic::has_symbolic_numbers(call.args))) {
     forget_written(call.plan, call.args);
     answer(op, call, stack);
     return;
@@ -153,6 +165,9 @@ void answer_with_constants(const c10::OperatorHandle& op, const Call& call, Stac
   // The metadata comes first, as for any other tensor. It tells whether the results are small enough to compute.
   std::optional<Stack> results = call.args.vec();
   try {
+    // The values are at hand, so what rests on them is worked out and gets no symbol.
+    symbolic::Env* const env = std::exchange(call.mode.env, nullptr);
+    const auto restore = c10::make_scope_exit([&] { call.mode.env = env; });
     answer(op, call, *results);
   } catch (const Refusal&) {
     results = computed_alone(op, call);

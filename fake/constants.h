@@ -16,11 +16,17 @@ inline bool is_constant(const at::Tensor& fake) {
 /// A new fake tensor like `real`, with a copy of its values if it is small.
 at::Tensor constant_from(const at::Tensor& real, ModeState& mode);
 
+/// A real CPU tensor with the values of `constant`.
+at::Tensor real_copy(const at::Tensor& constant);
+
 /// Makes the new tensor `fake` a constant with every element `value`.
 void fill_constant(const at::Tensor& fake, const at::Scalar& value);
 
-/// Drops the values of the constants that a call with these arguments writes to.
+/// Drops what is known of the values that a call with these arguments writes to.
 void forget_written(const Plan& plan, c10::ArrayRef<c10::IValue> args);
+
+/// Whether the `empty` being called may be that of `torch::tensor`, which writes the values without the dispatcher.
+bool caller_makes_a_literal();
 
 /// Gives the new tensor `fake` memory if `torch::tensor` asked for it, which is about to write the values there.
 void prepare_if_literal(const at::Tensor& fake);

@@ -11,6 +11,7 @@
 #include "fake/quantized.h"
 #include "fake/sparse.h"
 #include "fake/state.h"
+#include "fake/symbolic/shape_env.h"
 #include "fake/tensor.h"
 
 namespace fakecheck::fake {
@@ -69,6 +70,20 @@ at::Tensor reinterpreted(const at::Tensor& base, at::ScalarType dtype) {
 }  // namespace
 
 at::Tensor Converter::convert(const at::Tensor& real) {
+  at::Tensor fake = find_or_build(real);
+  if (const auto known = tensors_.find(real.unsafeGetTensorImpl()); known != tensors_.end())
+    known->second.handed_out = true;
+  return fake;
+}
+
+bool Converter::was_handed_out(const at::Tensor& real) const {
+  if (is_fake(real)) return true;
+  const auto known = tensors_.find(real.unsafeGetTensorImpl());
+  return known != tensors_.end() && known->second.handed_out && !known->second.fake.expired() &&
+         known->second.fingerprint == fingerprint(real);
+}
+
+at::Tensor Converter::find_or_build(const at::Tensor& real) {
   if (!real.defined()) return real;
   if (const ModeState* owner = mode_of(real)) {
     TORCH_CHECK(owner == &mode_, "can't convert ", describe(real), ": it is a fake tensor of another mode");
@@ -130,13 +145,18 @@ at::Tensor Converter::build_plain(const at::Tensor& real) {
 }
 
 at::Tensor Converter::build_view(const at::Tensor& real) {
-  at::Tensor view = convert(at::Tensor(real._base()));
+  at::Tensor view = find_or_build(at::Tensor(real._base()));
   // A view that is a leaf was taken under no_grad, or from a base that needs no gradient.
   const c10::AutoGradMode grad_mode(!real.is_leaf());
   if (view.is_conj()) view = view._conj();
   if (view.is_neg()) view = view._neg_view();
+  // The real view is known to fit, and checking that against a symbolic storage would add a guard.
+  FakeStorage& storage = storage_of(view);
+  const SymInt bytes = storage.sym_nbytes();
+  storage.set_nbytes(real.storage().sym_nbytes());
   view = reinterpreted(view, real.scalar_type())
              .as_strided_symint(real.sym_sizes(), real.sym_strides(), real.sym_storage_offset());
+  storage.set_nbytes(bytes);
   if (real.is_conj()) view = view._conj();
   if (real.is_neg()) view = view._neg_view();
   return view;
@@ -146,7 +166,8 @@ c10::Storage Converter::convert(const c10::Storage& real, c10::Device device) {
   const auto known = storages_.find(real.unsafeGetStorageImpl());
   if (known != storages_.end()) {
     if (auto fake = known->second.fake.lock()) {
-      static_cast<FakeStorage&>(*fake).grow_to(real.sym_nbytes());
+      if (hint_of(fake->sym_nbytes()) < hint_of(real.sym_nbytes()))
+        static_cast<FakeStorage&>(*fake).grow_to(real.sym_nbytes());
       return {std::move(fake)};
     }
   }

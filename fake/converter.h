@@ -18,6 +18,8 @@ class Converter {
 
   /// The mode must be active.
   at::Tensor convert(const at::Tensor& real);
+  /// Whether `convert` would give a fake that someone may have used already.
+  bool was_handed_out(const at::Tensor& real) const;
 
  private:
   using WeakTensor = c10::weak_intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl>;
@@ -27,12 +29,14 @@ class Converter {
     WeakTensor real;
     WeakTensor fake;
     std::vector<int64_t> fingerprint;  ///< of the real tensor, when it was converted
+    bool handed_out = false;           ///< false while it is only the base of a view
   };
   struct StorageEntry {
     WeakStorage real;
     WeakStorage fake;
   };
 
+  at::Tensor find_or_build(const at::Tensor& real);
   at::Tensor build(const at::Tensor& real);
   at::Tensor build_plain(const at::Tensor& real);
   at::Tensor build_view(const at::Tensor& real);

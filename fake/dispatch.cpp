@@ -7,6 +7,7 @@
 #include "fake/inputs.h"
 #include "fake/registry.h"
 #include "fake/steps.h"
+#include "fake/symbolic/specialise.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -53,26 +54,65 @@ void answer_without_kernel(const c10::OperatorHandle& op, const Call& call, Stac
   answer_by_fallback(op, call, stack);
 }
 
-}  // namespace
+void answer_without_rule(const c10::OperatorHandle& op, const Call& call, Stack& stack) {
+  const Routing routing = routing_for(op, call.device.type());
+  if (routing.route == Route::kComposite) {
+    ++call.mode.statistics.composite;
+    answer_by_composite(op, routing.kernel, stack);
+  } else if (routing.route == Route::kMeta) {
+    ++call.mode.statistics.meta;
+    answer_by_meta_kernel(op, call, stack);
+  } else {
+    require(routing.route != Route::kNoRealKernel, "there is no kernel for strided tensors on {}", call.device);
+    answer_without_kernel(op, call, stack);
+  }
+}
 
-void dispatch(const c10::OperatorHandle& op, c10::DispatchKeySet keys, Stack* stack) {
-  ThreadState& thread = this_thread();
+/// LibTorch's kernel first gets the symbols. If it can't take them, it gets their values.
+void answer_symbolic_without_rule(const c10::OperatorHandle& op, const Call& call, Stack& stack) {
+  Stack args = call.args.vec();
+  const size_t below = stack.size() - args.size();
+  try {
+    answer_without_rule(op, call, stack);
+  } catch (const c10::Error& error) {
+    if (!symbolic::needs_plain_sizes(error)) throw;
+    symbolic::specialise(args);
+    stack.resize(below);
+    stack.insert(stack.end(), args.begin(), args.end());
+    answer_without_rule(op, {call.plan, call.mode, call.device, args, call.outer}, stack);
+  }
+}
+
+void dispatch_call(ThreadState& thread, const c10::OperatorHandle& op, c10::DispatchKeySet keys, Stack* stack) {
   const Plan& plan = plan_for(op);
   const Inputs inputs = accept_inputs(plan, thread.mode, *stack);
   if (inputs.mode == nullptr) {
-    // The key came with thread-local state that LibTorch copied to a thread without a mode.
+    // The key is set to trace real tensors, or came with thread-local state that LibTorch copied to another thread.
     op.redispatchBoxed(keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, kFakeKey), stack);
     return;
   }
   const Call call{plan, *inputs.mode, inputs.device, torch::jit::last(*stack, plan.arguments), thread.call};
   const CallScope scope(thread, call);
+  if (call.mode.env != nullptr && !inputs.has_constants) forget_written(plan, call.args);
   if (inputs.flavour != Flavour::kStrided) {
+    if (call.mode.env != nullptr) symbolic::specialise(std::span(*stack).last(plan.arguments));
     if (inputs.has_constants) forget_written(plan, call.args);
     answer_special(op, call, inputs.flavour, *stack);
   } else if (inputs.has_constants && !thread.computing_constants) {
     answer_with_constants(op, call, *stack);
   } else {
     answer(op, call, *stack);
+  }
+}
+
+}  // namespace
+
+void dispatch(const c10::OperatorHandle& op, c10::DispatchKeySet keys, Stack* stack) {
+  ThreadState& thread = this_thread();
+  if (thread.interceptor != nullptr) [[unlikely]] {
+    thread.interceptor->intercept(op, *stack, [&] { dispatch_call(thread, op, keys, stack); });
+  } else {
+    dispatch_call(thread, op, keys, stack);
   }
 }
 
@@ -88,16 +128,10 @@ void answer(const c10::OperatorHandle& op, const Call& call, Stack& stack) {
       return;
     }
   }
-  const Routing routing = routing_for(op, call.device.type());
-  if (routing.route == Route::kComposite) {
-    ++statistics.composite;
-    answer_by_composite(op, routing.kernel, stack);
-  } else if (routing.route == Route::kMeta) {
-    ++statistics.meta;
-    answer_by_meta_kernel(op, call, stack);
+  if (call.mode.env != nullptr) {
+    answer_symbolic_without_rule(op, call, stack);
   } else {
-    require(routing.route != Route::kNoRealKernel, "there is no kernel for strided tensors on {}", call.device);
-    answer_without_kernel(op, call, stack);
+    answer_without_rule(op, call, stack);
   }
 }
 

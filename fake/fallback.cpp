@@ -6,6 +6,7 @@
 
 #include "fake/checks.h"
 #include "fake/memory_cap.h"
+#include "fake/symbolic/specialise.h"
 #include "fake/twins.h"
 #include "fake/values.h"
 
@@ -45,6 +46,7 @@ void answer_by_fallback(const c10::OperatorHandle& op, const Call& call, Stack& 
     refuse_unsupported("the fallback can't follow a change to an argument's metadata");
   if (!call.device.is_cpu()) refuse_unsupported("the fallback runs on the CPU, whose strides may not be this device's");
 
+  symbolic::specialise(std::span(stack).last(call.plan.arguments));
   Stack results = run_real(op, call, 0);
   for (const c10::IValue& result : results) {
     if (!result.isTensor() && !result.isTensorList() && !result.isNone()) refuse_data_dependent();

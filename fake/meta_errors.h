@@ -5,6 +5,9 @@
 
 namespace fakecheck::fake {
 
+/// LibTorch has no types for some errors, so their texts must tell.
+bool mentions(const std::exception& error, std::initializer_list<std::string_view> signs);
+
 /// Why `error`, from a call on meta tensors, says nothing about the call's validity, if that is so.
 std::optional<Refusal::Reason> meta_refusal_in(const std::exception& error);
 

@@ -5,6 +5,7 @@
 #include "fake/compat.h"
 #include "fake/devices.h"
 #include "fake/state.h"
+#include "fake/symbolic/inputs.h"
 #include "fake/tensor.h"
 
 namespace fakecheck::fake {
@@ -21,6 +22,9 @@ void activate(ModeState* mode) {
 
 BelowFake::BelowFake() : guard_(kFakeKey) {}
 
+ModeState::ModeState(const Options& chosen)
+    : options(chosen), env(chosen.shape_env ? &chosen.shape_env->state() : nullptr) {}
+
 Mode::Mode(const Options& options) : state_(c10::make_intrusive<ModeState>(options)) { prepare_common_devices(); }
 Mode::Mode(const Mode& other) = default;
 Mode::Mode(Mode&& other) noexcept = default;
@@ -31,6 +35,17 @@ Mode::~Mode() = default;
 at::Tensor Mode::from_real(const at::Tensor& real) const {
   const Scope scope(*this);
   return state_->converter.convert(real);
+}
+
+at::Tensor Mode::from_real(const at::Tensor& real, const std::string& name, const std::vector<Dim>& dims) const {
+  TORCH_CHECK(state_->env != nullptr, "the input `", name,
+              "` can have symbolic sizes only in a mode with Options::shape_env");
+  TORCH_CHECK(real.defined(), "the input `", name, "` is undefined");
+  const Scope scope(*this);
+  const bool is_new = !state_->converter.was_handed_out(real);
+  at::Tensor fake = state_->converter.convert(real);
+  symbolic::make_symbolic(*state_->env, fake, name, is_new ? c10::ArrayRef(dims) : c10::ArrayRef<Dim>());
+  return fake;
 }
 
 bool Mode::owns(const at::Tensor& tensor) const { return mode_of(tensor) == state_.get(); }

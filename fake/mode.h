@@ -8,13 +8,23 @@
 #include <ATen/core/Tensor.h>
 
 #include <cstdint>
+#include <memory>
 #include <string>
+#include <vector>
 
 #include "fake/refusal.h"
 
 namespace fakecheck::fake {
 
 struct ModeState;
+class ShapeEnv;
+
+/// What becomes of a dimension of an input, in a mode with a ShapeEnv.
+enum class Dim : uint8_t {
+  kStatic,
+  kDynamic,  ///< a symbol of its own
+  kDuck,     ///< a symbol that it shares with the other such dimensions of the same size
+};
 
 struct Options {
   /// Convert a real tensor that an op is given, where that would otherwise be an error.
@@ -25,6 +35,8 @@ struct Options {
   bool fallback = false;
   /// The most memory that one such run may take, inputs included.
   int64_t fallback_bytes = int64_t{1} << 30;
+  /// With one, inputs may have symbolic sizes, and what rests on data is a symbol and not a refusal.
+  std::shared_ptr<ShapeEnv> shape_env;
 };
 
 /// How many calls a mode has answered in each way. Calls made by a composite kernel count too.
@@ -50,6 +62,9 @@ class Mode {
   /// The fake twin of `real`, with its autograd state, its base and the memory it shares. The same unchanged tensor
   /// gives the same fake for as long as that fake lives.
   at::Tensor from_real(const at::Tensor& real) const;
+  /// The same for an input that guards call `name`. It needs a ShapeEnv. Dimensions beyond `dims` are static. A tensor
+  /// that was converted before keeps the sizes that it got then.
+  at::Tensor from_real(const at::Tensor& real, const std::string& name, const std::vector<Dim>& dims) const;
 
   bool owns(const at::Tensor& tensor) const;
   const Statistics& statistics() const;

@@ -4,32 +4,13 @@
 
 #include "fake/dtypes.h"
 #include "fake/mode.h"
+#include "fake/tensor_meta.h"
 
 namespace fakecheck::fake {
-namespace {
-
-std::string joined(c10::SymIntArrayRef numbers) {
-  std::string text;
-  for (const c10::SymInt& number : numbers) text += c10::str(text.empty() ? "" : ",", number);
-  return text;
-}
-
-}  // namespace
 
 std::string describe(const at::Tensor& tensor) {
   if (!tensor.defined()) return "undefined";
-  if (tensor.is_nested()) return c10::str(short_name(tensor.scalar_type()), " nested");
-  std::string text = c10::str(short_name(tensor.scalar_type()), "[", joined(tensor.sym_sizes()), "]");
-  if (tensor.layout() == at::kStrided) {
-    text += "{" + joined(tensor.sym_strides()) + "}";
-    if (tensor.sym_storage_offset().maybe_as_int() != 0) text += c10::str("+", tensor.sym_storage_offset());
-  } else {
-    text += c10::str(" ", tensor.layout());
-  }
-  if (tensor.is_conj()) text += " conj";
-  if (tensor.is_neg()) text += " neg";
-  if (!tensor.is_cpu()) text += " " + tensor.device().str();
-  return text;
+  return tensor.is_nested() ? c10::str(short_name(tensor.scalar_type()), " nested") : TensorMeta::of(tensor).str();
 }
 
 }  // namespace fakecheck::fake

@@ -6,17 +6,13 @@
 #include "fake/meta_errors.h"
 
 namespace fakecheck::fake {
-namespace {
 
-/// LibTorch has no types for these errors, so their texts must tell.
 bool mentions(const std::exception& error, std::initializer_list<std::string_view> signs) {
   const auto* torch_error = dynamic_cast<const c10::Error*>(&error);
   const std::string_view message = torch_error != nullptr ? torch_error->msg().c_str() : error.what();
   return std::ranges::any_of(signs,
                              [&](std::string_view sign) { return message.find(sign) != std::string_view::npos; });
 }
-
-}  // namespace
 
 std::optional<Refusal::Reason> refusal_in(const std::exception& error) {
   if (const auto* refusal = dynamic_cast<const Refusal*>(&error)) return refusal->reason();

@@ -57,11 +57,7 @@ Tensor view_of(const Tensor& base, SizesRef sizes, SizesRef strides, SymInt offs
 }
 
 Tensor view_of(const Tensor& base, SizesRef sizes, SizesRef strides, SymInt offset, ScalarType dtype) {
-  // A view of an inference tensor is one too, and a view of any other is not, whatever the current mode.
-  Tensor view = at::detail::make_tensor<c10::TensorImpl>(c10::TensorImpl::VIEW, c10::Storage(base.storage()),
-                                                         base.key_set(), c10::scalarTypeToTypeMeta(dtype));
-  set_geometry(view, {sizes, strides, std::move(offset)});
-  return view;
+  return make_view(base, dtype, {sizes, strides, std::move(offset)});
 }
 
 void restride(const Tensor& tensor, SizesRef sizes, SizesRef strides) {

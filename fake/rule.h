@@ -10,6 +10,7 @@
 #include "fake/checks.h"
 #include "fake/elementwise.h"
 #include "fake/results.h"
+#include "fake/symbols.h"
 #include "fake/unboxing.h"
 
 namespace fakecheck::fake {

@@ -27,10 +27,11 @@ bool surely(const c10::SymBool& condition) { return condition.guard_or_false(__F
 
 /// Positive if dimension `a` belongs outside `b`, negative if inside, and 0 if no operand tells.
 int compare_dims(SizesRef sizes, c10::ArrayRef<Sizes> operands, int64_t a, int64_t b) {
+  const auto usually = [](const c10::SymBool& condition) { return condition.guard_size_oblivious(__FILE__, __LINE__); };
   for (const Sizes& strides : operands) {
-    if (surely(strides[a].sym_eq(0)) || surely(strides[b].sym_eq(0))) continue;
-    if (surely(strides[a].sym_lt(strides[b]))) return -1;
-    if (surely(strides[a].sym_gt(strides[b])) || surely(sizes[a].sym_gt(sizes[b]))) return 1;
+    if (usually(strides[a].sym_eq(0)) || usually(strides[b].sym_eq(0))) continue;
+    if (usually(strides[a].sym_lt(strides[b]))) return -1;
+    if (usually(strides[a].sym_gt(strides[b])) || usually(sizes[a].sym_gt(sizes[b]))) return 1;
   }
   return 0;
 }

@@ -6,12 +6,20 @@
 #include "fake/converter.h"
 #include "fake/mode.h"
 
+namespace c10 {
+class OperatorHandle;
+}
+
 namespace fakecheck::fake {
+namespace symbolic {
+class Env;
+}
 
 struct ModeState : c10::intrusive_ptr_target {
-  explicit ModeState(const Options& chosen) : options(chosen) {}
+  explicit ModeState(const Options& chosen);
 
   Options options;
+  symbolic::Env* env;  ///< that of `options.shape_env`, or null
   Statistics statistics;
   Converter converter{*this};
 };
@@ -27,9 +35,19 @@ struct Call {
   const Call* outer;                ///< the call whose kernel made this one
 };
 
+/// Sees each call that a program makes, but not those that kernels make in turn.
+class Interceptor {
+ public:
+  virtual ~Interceptor() = default;
+  /// `proceed` answers the call on `stack`.
+  virtual void intercept(const c10::OperatorHandle& op, std::vector<c10::IValue>& stack,
+                         c10::function_ref<void()> proceed) = 0;
+};
+
 struct ThreadState {
   ModeState* mode = nullptr;
   const Call* call = nullptr;
+  Interceptor* interceptor = nullptr;
   bool computing_constants = false;
 };
 

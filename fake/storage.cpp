@@ -56,7 +56,13 @@ void FakeStorage::become_constant() {
   set_allocator(&host_memory);
 }
 
+std::map<std::string, c10::Scalar>& FakeStorage::symbols() {
+  if (!symbols_) symbols_ = std::make_unique<std::map<std::string, c10::Scalar>>();
+  return *symbols_;
+}
+
 void FakeStorage::forget_values() {
+  symbols_.reset();
   if (!is_constant()) return;
   set_data_ptr_noswap(c10::DataPtr(nullptr, device()));
   set_allocator(&no_memory);

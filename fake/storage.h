@@ -3,6 +3,8 @@
 
 #include <c10/core/Storage.h>
 
+#include <map>
+
 #include "fake/mode.h"
 
 namespace fakecheck::fake {
@@ -24,12 +26,16 @@ class FakeStorage final : public c10::StorageImpl {
   void become_constant();
   void forget_values();
 
+  /// The unbacked symbols that stand for facts about the values, by question. They go when the values do.
+  std::map<std::string, c10::Scalar>& symbols();
+
   void grow_to(const c10::SymInt& bytes);
 
   void release_resources() override;
 
  private:
   c10::intrusive_ptr<ModeState> mode_;
+  std::unique_ptr<std::map<std::string, c10::Scalar>> symbols_;
 };
 
 c10::Storage make_storage(ModeState& mode, c10::Device device, c10::SymInt bytes);

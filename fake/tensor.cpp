@@ -4,27 +4,24 @@
 
 #include "fake/compat.h"
 #include "fake/sparse.h"
+#include "fake/state.h"
+#include "fake/symbolic/tensor_impl.h"
 
 namespace fakecheck::fake {
 namespace {
+
+using symbolic::SymbolicImpl;
 
 c10::DispatchKeySet dense_keys(c10::Device device) {
   if (device.is_cpu()) return c10::DispatchKeySet(c10::DispatchKey::CPU);
   return c10::DispatchKeySet(c10::computeDispatchKey(std::nullopt, c10::kStrided, device));
 }
 
-/// A tensor whose device need not be its storage's.
-struct TwinImpl final : c10::TensorImpl {
-  TwinImpl(c10::Storage storage, caffe2::TypeMeta dtype, c10::Device device)
-      : TensorImpl(std::move(storage), dense_keys(device), dtype) {
-    device_opt_ = device;
-  }
-};
-
-bool is_static(const Geometry& geometry) {
-  const auto symbolic = [](const c10::SymInt& n) { return n.is_heap_allocated(); };
-  return !symbolic(geometry.offset) && std::ranges::none_of(geometry.sizes, symbolic) &&
-         std::ranges::none_of(geometry.strides, symbolic);
+template <typename... Arguments>
+at::Tensor make_impl(const c10::Storage& storage, Arguments&&... arguments) {
+  const bool may_be_symbolic = static_cast<FakeStorage*>(storage.unsafeGetStorageImpl())->mode().env != nullptr;
+  return may_be_symbolic ? at::detail::make_tensor<SymbolicImpl>(std::forward<Arguments>(arguments)...)
+                         : at::detail::make_tensor<c10::TensorImpl>(std::forward<Arguments>(arguments)...);
 }
 
 }  // namespace
@@ -49,7 +46,17 @@ c10::SymInt bytes_needed(const Geometry& geometry, at::ScalarType dtype) {
 }
 
 void set_geometry(const at::Tensor& tensor, const Geometry& geometry) {
-  tensor.unsafeGetTensorImpl()->set_sizes_and_strides(geometry.sizes, geometry.strides, geometry.offset);
+  c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
+  if (!impl.has_symbolic_sizes_strides() && is_static(geometry)) {
+    impl.set_sizes_and_strides(c10::asIntArrayRefUnchecked(geometry.sizes),
+                               c10::asIntArrayRefUnchecked(geometry.strides), geometry.offset.as_int_unchecked());
+  } else if (typeid(impl) == typeid(SymbolicImpl)) {
+    static_cast<SymbolicImpl&>(impl).assign(geometry);
+  } else if (impl.has_symbolic_sizes_strides()) {
+    impl.set_sizes_and_strides(geometry.sizes, geometry.strides, geometry.offset);
+  } else {
+    symbolic::set_specialised(impl, geometry);
+  }
 }
 
 void copy_lazy_bits(const at::Tensor& from, const at::Tensor& to) {
@@ -59,13 +66,29 @@ void copy_lazy_bits(const at::Tensor& from, const at::Tensor& to) {
 
 at::Tensor make_tensor(c10::Storage storage, at::ScalarType dtype, const Geometry& geometry) {
   const auto keys = dense_keys(storage.device()).add(kFakeKey);
-  auto tensor = at::detail::make_tensor<c10::TensorImpl>(std::move(storage), keys, c10::scalarTypeToTypeMeta(dtype));
+  const c10::Storage& memory = storage;
+  at::Tensor tensor = make_impl(memory, std::move(storage), keys, c10::scalarTypeToTypeMeta(dtype));
   set_geometry(tensor, geometry);
   return tensor;
 }
 
+at::Tensor make_view(const at::Tensor& base, at::ScalarType dtype, const Geometry& geometry) {
+  // A view of an inference tensor is one too, and a view of any other is not, whatever the current mode.
+  const c10::Storage& storage = base.storage();
+  const auto keys = base.key_set();
+  at::Tensor view =
+      FakeStorage::from(storage) != nullptr
+          ? make_impl(storage, c10::TensorImpl::VIEW, c10::Storage(storage), keys, c10::scalarTypeToTypeMeta(dtype))
+          : at::detail::make_tensor<c10::TensorImpl>(c10::TensorImpl::VIEW, c10::Storage(storage), keys,
+                                                     c10::scalarTypeToTypeMeta(dtype));
+  set_geometry(view, geometry);
+  return view;
+}
+
 at::Tensor make_twin(const at::Tensor& like, c10::Storage storage, c10::Device device) {
-  auto twin = at::detail::make_tensor<TwinImpl>(std::move(storage), like.dtype(), device);
+  auto impl = c10::make_intrusive<SymbolicImpl>(std::move(storage), dense_keys(device), like.dtype());
+  impl->claim(device);
+  at::Tensor twin(std::move(impl));
   set_geometry(twin, geometry_of(like));
   copy_lazy_bits(like, twin);
   if (like.unsafeGetTensorImpl()->is_wrapped_number()) twin.unsafeGetTensorImpl()->set_wrapped_number(true);

@@ -38,11 +38,20 @@ void fit_sizes(const Call& call, const Tensor& result, const Tensor& target, con
   }
   if (!fits && !resizable) {
     require_sizes(target, result.sym_sizes(), "the tensor written to");
-  } else if (writes.resize == Resize::kRowMajor) {
+    return;
+  }
+  const bool may_fit = !fits && writes.resize != Resize::kAlwaysResult &&
+                       std::ranges::equal(target.sym_sizes(), result.sym_sizes(), [](const SymInt& a, const SymInt& b) {
+                         return a.sym_eq(b).guard_or_true(__FILE__, __LINE__);
+                       });
+  const Sizes strides = may_fit ? strides_of(target) : Sizes();
+  if (writes.resize == Resize::kRowMajor) {
     resize(target, result.sym_sizes());
   } else {
     restride(target, result.sym_sizes(), result.sym_strides());
   }
+  // Only the data knows whether the tensor has the right sizes already, and so keeps its strides.
+  if (may_fit && !same_sizes(strides, target.sym_strides())) refuse_dynamic_shape();
 }
 
 void deliver(const Call& call, const c10::IValue& result, const c10::IValue& target, const Writes& writes) {

@@ -99,6 +99,7 @@ OpResult check_op(const Schema& schema, const Check& check, Judge& judge, const 
       heartbeat();
       Verdict verdict = judged(drawn, judge);
       count(cell, verdict);
+      result.specialisation += verdict.specialisation;
       if (verdict.real.succeeded()) count_layouts(drawn.sample, layouts);
       result.reads_values = result.reads_values || verdict.note == Judge::kReadsValues;
       if (!verdict.mismatch) return;

@@ -14,6 +14,7 @@ class Comparison {
   std::optional<Kind> first() const { return first_; }
 
   void observations(const Sample& sample, const Observation& real, const Observation& subject) {
+    ranges_ = &subject.ranges;
     if (!expect(real.answer != Answer::kCrash && subject.answer != Answer::kCrash, Kind::kCrash) || facts_.error)
       return;
     if (subject.answer == Answer::kRefused) {
@@ -24,6 +25,8 @@ class Comparison {
                expect(real.outputs.size() == subject.outputs.size(), Kind::kOutputCount)) {
       for (size_t i = 0; i < real.outputs.size(); ++i) outputs(real.outputs[i], subject.outputs[i]);
       changes(sample, real, subject);
+      expect(!out_of_range_, Kind::kRange);
+      expect(real.digest == subject.digest, Kind::kValues);
     }
     for (const Observation& cached : subject.cached) {
       expect(!compare(sample, {.outputs = subject.outputs, .changed = subject.changed}, cached, options_),
@@ -37,11 +40,21 @@ class Comparison {
     return holds;
   }
 
-  bool same(const Extent& real, const Extent& subject) const {
-    return real == subject || (facts_.dependent && std::holds_alternative<std::string>(subject));
+  /// Whether `symbol` may stand for a real number.
+  bool stands_for(const std::string& symbol, const int64_t* number) {
+    if (const auto range = ranges_->find(symbol); range != ranges_->end() && number != nullptr) {
+      const auto& [lowest, highest] = range->second;
+      out_of_range_ = out_of_range_ || *number < lowest.value_or(*number) || *number > highest.value_or(*number);
+    }
+    return facts_.dependent;
   }
 
-  bool same(const SparseInfo& real, SparseInfo subject) const {
+  bool same(const Extent& real, const Extent& subject) {
+    const auto* symbol = std::get_if<std::string>(&subject);
+    return real == subject || (symbol != nullptr && stands_for(*symbol, std::get_if<int64_t>(&real)));
+  }
+
+  bool same(const SparseInfo& real, SparseInfo subject) {
     if (same(real.nnz, subject.nnz)) subject.nnz = real.nnz;
     return real == subject;
   }
@@ -54,7 +67,8 @@ class Comparison {
     } else if (value == nullptr || value->is<None>()) {
       expect(real == subject, Kind::kPresence);
     } else {
-      expect(real == subject || (facts_.dependent && claimed != nullptr && claimed->is<std::string>()), Kind::kValue);
+      const auto* symbol = claimed != nullptr ? claimed->as<std::string>() : nullptr;
+      expect(real == subject || (symbol != nullptr && stands_for(*symbol, value->as<int64_t>())), Kind::kValue);
     }
   }
 
@@ -95,9 +109,11 @@ class Comparison {
       const TensorInfo before =
           unchanged(sample.tensors[i], (really != real.changed.end() ? really : claimed)->second.device);
       Comparison input(options_, facts_);
+      input.ranges_ = ranges_;
       input.tensors(really != real.changed.end() ? really->second : before,
                     claimed != subject.changed.end() ? claimed->second : before);
       expect(!input.first(), Kind::kInputMetadata);
+      out_of_range_ = out_of_range_ || input.out_of_range_;
     }
   }
 
@@ -114,6 +130,8 @@ class Comparison {
   const CompareOptions& options_;
   DataFacts facts_;
   std::optional<Kind> first_;
+  const std::map<std::string, SymbolRange>* ranges_ = nullptr;
+  bool out_of_range_ = false;
 };
 
 }  // namespace

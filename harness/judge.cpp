@@ -1,10 +1,15 @@
 #include "harness/judge.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <utility>
 
 #include "harness/libtorch.h"
 #include "harness/other_data.h"
+#include "harness/other_sizes.h"
 #include "harness/schema_check.h"
+#include "samples/hash.h"
 #include "samples/notation.h"
 
 namespace fakecheck {
@@ -12,6 +17,22 @@ namespace fakecheck {
 namespace {
 
 constexpr double kDetectorSeconds = 60;
+
+bool counts(Kind kind, const CompareOptions& options) { return std::ranges::count(options.ignored, kind) == 0; }
+
+/// Gives the tensors that hold only ones other values. Integers keep theirs, as they may be indices.
+void vary_inexact_data(Sample& sample) {
+  uint64_t state = stable_hash(sample.op);
+  for (TensorSpec& tensor : sample.tensors) {
+    const bool inexact = is_floating(tensor.dtype) || is_complex(tensor.dtype);
+    if (!inexact || !tensor.data.empty() || tensor.storage || !tensor.parts.empty()) continue;
+    for (int64_t i = 0; i < tensor.extent(); ++i) {
+      state = mixed(state + 1);
+      const double value = (i % 2 == 0 ? -1 : 1) * static_cast<double>(1 + state % 15) / 16;
+      tensor.data.push_back(is_complex(tensor.dtype) ? Number(Complex(value, 1 - value)) : Number(value));
+    }
+  }
+}
 
 /// `sample` as a backward one, where its first `most` tensors require gradients if they can. Sparse gradients are not
 /// checked.
@@ -27,8 +48,12 @@ std::optional<Sample> with_gradients(Sample sample, size_t most) {
 
 }  // namespace
 
+Observation Judge::baseline(const Sample& sample, const Observation& real) {
+  return options_.recorded ? experiments_->observe(sample) : real;
+}
+
 bool Judge::is_data_error(const Sample& sample, const Observation& real) {
-  if (real.answer != Observation::Answer::kError) return false;
+  if (real.answer != Observation::Answer::kError || baseline(sample, real).succeeded()) return false;
   return any_with_other_data(sample, [&](const Sample& other) { return experiments_->observe(other).succeeded(); });
 }
 
@@ -37,7 +62,33 @@ bool Judge::reads_values(const Sample& sample) {
   return read_detector_->observe(sample).outputs == std::vector<Output>{Value(true)};
 }
 
-bool Judge::is_data_dependent(const Sample& sample, const Observation& real) {
+std::string Judge::needless_symbol(const Sample& sample, const Verdict& verdict) {
+  std::map<std::pair<size_t, size_t>, std::string> unmoved;  // by output and dimension
+  const auto sizes_of = [](const Observation& answer, size_t output) {
+    const auto* tensor = output < answer.outputs.size() ? std::get_if<TensorInfo>(&answer.outputs[output]) : nullptr;
+    return tensor != nullptr ? tensor->sizes : std::vector<Extent>();
+  };
+  for (size_t output = 0; output < verdict.subject.outputs.size(); ++output) {
+    const std::vector<Extent> sizes = sizes_of(verdict.subject, output);
+    for (size_t d = 0; d < sizes.size(); ++d) {
+      if (const auto* symbol = std::get_if<std::string>(&sizes[d])) unmoved[{output, d}] = *symbol;
+    }
+  }
+  if (unmoved.empty()) return {};
+  any_with_other_data(sample, [&](const Sample& other) {
+    const Observation answer = experiments_->observe(other);
+    std::erase_if(unmoved, [&](const auto& entry) {
+      const auto [output, d] = entry.first;
+      const std::vector<Extent> sizes = sizes_of(answer, output);
+      return d < sizes.size() && sizes[d] != sizes_of(verdict.real, output).at(d);
+    });
+    return unmoved.empty();
+  });
+  return unmoved.empty() ? "" : unmoved.begin()->second;
+}
+
+bool Judge::is_data_dependent(const Sample& sample, const Observation& given) {
+  const Observation real = baseline(sample, given);
   return real.succeeded() && any_with_other_data(sample, [&](const Sample& other) {
            const Observation answer = experiments_->observe(other);
            // All that a validator does is raise.
@@ -48,18 +99,12 @@ bool Judge::is_data_dependent(const Sample& sample, const Observation& real) {
 
 std::string Judge::schema_lie(Sample& sample) {
   // Aten has ops that break their schemas on purpose, such as _unsafe_view.
-  if (options_.schemas == nullptr || sample.op.starts_with("aten::") ||
-      std::ranges::count(options_.ignored, Kind::kSchema) > 0)
-    return {};
+  if (options_.schemas == nullptr || sample.op.starts_with("aten::") || !counts(Kind::kSchema, options_)) return {};
   const Schema& schema = options_.schemas->at(sample.op);
-  // Many writes leave a 1 as it is. Integers keep theirs, as they may be indices.
+  // Many writes leave a 1 as it is.
   Sample watched = sample;
   watched.watch_writes = true;
-  for (TensorSpec& tensor : watched.tensors) {
-    const bool inexact = is_floating(tensor.dtype) || is_complex(tensor.dtype);
-    if (!inexact || !tensor.data.empty() || tensor.storage || !tensor.parts.empty()) continue;
-    for (int64_t i = 0; i < tensor.extent(); ++i) tensor.data.emplace_back(i % 2 == 0 ? -0.75 : 0.5);
-  }
+  vary_inexact_data(watched);
   Observation answer = real_->observe(watched);
   if (!answer.succeeded()) {
     watched.tensors = sample.tensors;
@@ -70,9 +115,52 @@ std::string Judge::schema_lie(Sample& sample) {
   return lie;
 }
 
+Verdict Judge::judge_values(Sample& sample, Observation real) {
+  if (!real.succeeded()) return judge_as_given(sample, std::move(real));
+  sample.watch_values = true;
+  Sample varied = sample;
+  vary_inexact_data(varied);
+  // The other values may be invalid, as a negative probability is, and kernels don't all check.
+  if (experiments_->observe(varied).succeeded()) sample = std::move(varied);
+  return judge_as_given(sample, real_->observe(sample));
+}
+
+Verdict Judge::judge_symbolic(Sample& sample, Observation real) {
+  sample.symbolic = true;
+  const OtherSizes others(real.succeeded() ? sample : Sample());
+  Sample asked = sample;
+  asked.resized = others.tensors();
+  Verdict verdict{std::move(real), subject_->observe(asked)};
+  const std::vector<Observation> claims = std::exchange(verdict.subject.resized, {});
+  decide(sample, verdict);
+  if (verdict.mismatch || !verdict.real.succeeded() || !verdict.subject.succeeded()) return verdict;
+  if (const std::string symbol = counts(Kind::kUnbacked, options_) ? needless_symbol(sample, verdict) : "";
+      !symbol.empty()) {
+    verdict.mismatch = Kind::kUnbacked;
+    verdict.note = "no data changes the size that is " + symbol;
+    return verdict;
+  }
+  verdict.specialisation = others.specialisation(claims, verdict.real, *experiments_);
+  for (Failure& other : others.compared(claims, *experiments_)) {
+    // The answer at the sample's own sizes has shown which symbols rest on data.
+    other.verdict.mismatch =
+        compare(other.sample, other.verdict.real, other.verdict.subject, options_, {.dependent = true});
+    if (!other.verdict.mismatch || is_data_error(other.sample, other.verdict.real)) continue;
+    verdict.mismatch = other.verdict.mismatch;
+    verdict.note = fmt::format("the guards admit {}, where real is {} and subject {}", notation(other.sample),
+                               notation(other.verdict.real, sample.tensors.size()),
+                               notation(other.verdict.subject, sample.tensors.size()));
+    break;
+  }
+  return verdict;
+}
+
 Verdict Judge::judge(Sample& sample, Observation real) {
-  Verdict verdict = judge_as_given(sample, std::move(real));
-  if (std::string lie = verdict.real.succeeded() && !sample.backward ? schema_lie(sample) : ""; !lie.empty()) {
+  Verdict verdict = options_.symbolic ? judge_symbolic(sample, std::move(real))
+                    : options_.values ? judge_values(sample, std::move(real))
+                                      : judge_as_given(sample, std::move(real));
+  if (std::string lie = verdict.real.succeeded() && !sample.backward && !options_.recorded ? schema_lie(sample) : "";
+      !lie.empty()) {
     verdict.mismatch = Kind::kSchema;
     verdict.note = std::move(lie);
   }
@@ -97,13 +185,18 @@ Verdict Judge::judge(Sample& sample, Observation real) {
 
 Verdict Judge::judge_as_given(const Sample& sample, Observation real) {
   Verdict verdict{std::move(real), subject_->observe(sample)};
+  decide(sample, verdict);
+  return verdict;
+}
+
+void Judge::decide(const Sample& sample, Verdict& verdict) {
   // Python can't express some calls, such as a number for most tensors. Neither side ran a kernel.
-  if (verdict.real.text.starts_with(kMalformed)) return verdict;
+  if (verdict.real.text.starts_with(kMalformed)) return;
   const auto mismatch_given = [&](DataFacts facts) {
     return compare(sample, verdict.real, verdict.subject, options_, facts);
   };
   verdict.mismatch = mismatch_given({});
-  if (!verdict.mismatch || verdict.mismatch == Kind::kCrash) return verdict;
+  if (!verdict.mismatch || verdict.mismatch == Kind::kCrash) return;
 
   // Experiments are costly, so each is made only if its outcome could change the verdict.
   // A kernel that selects by a mask or by sparse indices may look at the dtype only once it has selected something.
@@ -112,17 +205,16 @@ Verdict Judge::judge_as_given(const Sample& sample, Observation real) {
   });
   if ((masks || !lacks_dtype(verdict.real)) && is_data_error(sample, verdict.real)) {
     verdict.mismatch = mismatch_given({.error = true});
-    return verdict;
+    return;
   }
   const std::optional<Kind> if_dependent = mismatch_given({.dependent = true});
-  if (if_dependent == verdict.mismatch) return verdict;
+  if (if_dependent == verdict.mismatch) return;
   if (reads_values(sample)) {
     verdict.note = kReadsValues;
   } else if (!is_data_dependent(sample, verdict.real)) {
-    return verdict;
+    return;
   }
   verdict.mismatch = if_dependent;
-  return verdict;
 }
 
 }  // namespace fakecheck

@@ -31,10 +31,18 @@ class Judge {
 
  private:
   Verdict judge_as_given(const Sample& sample, Observation real);
+  Verdict judge_symbolic(Sample& sample, Observation real);
+  Verdict judge_values(Sample& sample, Observation real);
+  /// Fills in the verdict's mismatch.
+  void decide(const Sample& sample, Verdict& verdict);
 
   /// Only the real side decides these, by running the same metadata with other data.
   bool is_data_error(const Sample& sample, const Observation& real);
   bool is_data_dependent(const Sample& sample, const Observation& real);
+  /// The first symbol among the subject's sizes that other data leaves as it is, or nothing.
+  std::string needless_symbol(const Sample& sample, const Verdict& verdict);
+  /// What experiments are held against: the real answer, or their own if they run on another device.
+  Observation baseline(const Sample& sample, const Observation& real);
   bool reads_values(const Sample& sample);
   /// How the real kernel breaks its schema's word, or nothing. `sample` gets the data that shows it.
   std::string schema_lie(Sample& sample);

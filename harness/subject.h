@@ -46,6 +46,8 @@ struct SubjectOptions {
 std::unique_ptr<Subject> real_subject(const SubjectOptions& options = {});
 std::unique_ptr<Subject> fake_subject(const SubjectOptions& options = {});
 std::unique_ptr<Subject> meta_subject(const SubjectOptions& options = {});
+/// Traces each call on fake tensors, and answers by running the graph on real ones.
+std::unique_ptr<Subject> traced_subject(const SubjectOptions& options = {});
 
 /// Runs `inner` in a child process, where a crash or a hang costs one sample. A crash counts only if a new process
 /// crashes on that sample alone: an earlier kernel may have corrupted the heap.

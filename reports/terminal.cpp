@@ -51,6 +51,12 @@ std::string summary_text(const Results& results) {
   } else if (!unchecked.empty()) {
     text = fmt::format("{}\n", fmt::join(unchecked, "\n"));
   }
+  Specialisation all;
+  for (const OpResult& op : results.ops) all += op.specialisation;
+  if (all.sizes > 0)
+    text += fmt::format("guards pin {} of {} sizes ({:.1f}%), {} of them where the real kernel takes others\n",
+                        all.pinned, all.sizes, 100.0 * static_cast<double>(all.pinned) / static_cast<double>(all.sizes),
+                        all.needlessly);
   const auto failing = std::ranges::count_if(results.findings, &Finding::fails);
   return text + fmt::format("{}: {} overloads, {} samples, {} valid, {} mismatched, {} unexpected {}\n",
                             results.passes() ? "PASSED" : "FAILED", results.overloads(), results.total(&Cell::samples),

@@ -6,82 +6,16 @@
 
 #include "samples/bad_input.h"
 #include "samples/codec.h"
+#include "samples/json_reading.h"
 #include "samples/limits.h"
 #include "samples/schema.h"
 #include "samples/sparse.h"
 
 namespace fakecheck {
+
+using namespace json_reading;
+
 namespace {
-
-[[noreturn]] void reject(std::string_view expected, const Json& json) {
-  constexpr size_t kShown = 60;
-  const std::string text = dump(json);
-  throw BadInput(
-      fmt::format("expected {}, but found {}{}", expected, text.substr(0, kShown), text.size() > kShown ? "..." : ""));
-}
-
-const Json* find(const Json& object, const char* key) {
-  if (!object.is_object()) reject("an object", object);
-  const auto found = object.find(key);
-  return found != object.end() && !found->is_null() ? &*found : nullptr;
-}
-
-const Json& member(const Json& object, const char* key) {
-  const Json* found = find(object, key);
-  if (found == nullptr) reject(fmt::format("an object with \"{}\"", key), object);
-  return *found;
-}
-
-/// Sets `target` from the member `key`, if there is one.
-template <typename Target, typename Convert>
-void read(const Json& object, const char* key, Target& target, const Convert& convert) {
-  if (const Json* found = find(object, key)) target = convert(*found);
-}
-
-template <typename Convert>
-auto list_of(Convert convert, size_t most = limits::kListLength, const char* limit = "list length") {
-  return [=](const Json& json) {
-    if (!json.is_array()) reject("a list", json);
-    if (json.size() > most)
-      throw BadInput(fmt::format("a list of {} is over the limit on {}, {}", json.size(), limit, most));
-    std::vector<decltype(convert(json))> items;
-    items.reserve(json.size());
-    for (const Json& item : json) items.push_back(convert(item));
-    return items;
-  };
-}
-
-std::string text_from(const Json& json) {
-  if (!json.is_string()) reject("a string", json);
-  return json.get<std::string>();
-}
-
-bool flag_from(const Json& json) {
-  if (!json.is_boolean()) reject("true or false", json);
-  return json.get<bool>();
-}
-
-bool is_beyond_int64(const Json& json) {
-  return json.is_number_unsigned() && std::cmp_greater(json.get<uint64_t>(), std::numeric_limits<int64_t>::max());
-}
-
-int64_t count_from(const Json& json) {
-  if (!json.is_number_integer() || json.get<int64_t>() < 0) reject("an integer from 0 to 2^63 - 1", json);
-  return json.get<int64_t>();
-}
-
-int64_t integer_from(const Json& json) {
-  if (!json.is_number_integer()) reject("an integer", json);
-  return json.get<int64_t>();
-}
-
-size_t position_from(const Json& json) { return static_cast<size_t>(count_from(json)); }
-
-Dtype dtype_from(const Json& json) {
-  const auto dtype = parse_dtype(text_from(json));
-  if (!dtype) reject("a dtype such as \"f32\"", json);
-  return *dtype;
-}
 
 template <typename Enum>
 Enum enum_from(const Json& json, Enum last, std::string_view expected) {
@@ -176,14 +110,18 @@ TensorSpec spec_from(const Json& json) {
   return tensor;
 }
 
-std::vector<TensorSpec> tensors_from(const Json& record) {
-  std::vector<TensorSpec> tensors;
-  read(record, "tensors", tensors, list_of(spec_from));
+std::vector<TensorSpec> specs_from(const Json& list) {
+  std::vector<TensorSpec> tensors = list_of(spec_from)(list);
   for (size_t i = 0; i < tensors.size(); ++i) {
     if (tensors[i].storage == i) tensors[i].storage.reset();
     if (tensors[i].storage > i) throw BadInput(fmt::format("tensor {} can share only an earlier tensor's memory", i));
   }
   return tensors;
+}
+
+std::vector<TensorSpec> tensors_from(const Json& record) {
+  const Json* list = find(record, "tensors");
+  return list != nullptr ? specs_from(*list) : std::vector<TensorSpec>();
 }
 
 void require_resolvable(const Value& value, size_t tensors, size_t earlier_calls) {
@@ -252,6 +190,12 @@ Output output_from(const Json& json) {
   return value_from(json);
 }
 
+SymbolRange range_from(const Json& json) {
+  if (!json.is_array() || json.size() != 2) reject("[lowest, highest]", json);
+  const auto bound = [](const Json& item) { return item.is_null() ? std::nullopt : std::optional(integer_from(item)); };
+  return {bound(json[0]), bound(json[1])};
+}
+
 Kind kind_from(const Json& json) {
   const auto kind = parse_kind(text_from(json));
   if (!kind) reject("a kind of mismatch", json);
@@ -314,6 +258,16 @@ Sample sample_from(const Json& json) {
   read(json, "origin", sample.origin, text_from);
   read(json, "backward", sample.backward, flag_from);
   read(json, "watch_writes", sample.watch_writes, flag_from);
+  read(json, "watch_values", sample.watch_values, flag_from);
+  read(json, "symbolic", sample.symbolic, flag_from);
+  read(json, "dtype_lacking", sample.dtype_lacking, flag_from);
+  read(json, "resized", sample.resized, list_of([&](const Json& list) {
+         std::vector<TensorSpec> tensors = specs_from(list);
+         if (tensors.size() != sample.tensors.size()) reject("as many resized tensors as the sample has", list);
+         return tensors;
+       }));
+  read(json, "opens", sample.opens, dump);
+  read(json, "closes", sample.closes, count_from);
   return sample;
 }
 
@@ -330,6 +284,15 @@ Record record_from(const Json& json, const std::string& default_id) {
   Program program{id, tensors_from(json)};
   size_t earlier = 0;
   program.calls = list_of([&](const Json& call) { return call_from(call, program.tensors.size(), earlier++); })(*calls);
+  read(json, "symbolic", program.symbolic, flag_from);
+  read(json, "names", program.names, list_of(text_from));
+  read(json, "constants", program.constants, list_of(position_from));
+  read(json, "outputs", program.outputs, list_of(value_from));
+  read(json, "guards", program.guards, list_of(text_from));
+  if (!program.names.empty() && program.names.size() != program.tensors.size())
+    reject("a name for each tensor", json["names"]);
+  for (const size_t position : program.constants) require_resolvable(TensorRef{position}, program.tensors.size(), 0);
+  require_resolvable(program.outputs.value_or(Values()), program.tensors.size(), program.calls.size());
   return program;
 }
 
@@ -340,6 +303,12 @@ Observation observation_from(const Json& json) {
   Observation observation{.outputs = list_of(output_from)(member(json, "outputs"))};
   read(json, "written", observation.written, list_of(position_from));
   if (const Json* cached = find(json, "cached")) observation.cached.push_back(observation_from(*cached));
+  read(json, "digest", observation.digest, text_from);
+  read(json, "guards", observation.guards, list_of(text_from));
+  read(json, "resized", observation.resized, list_of(observation_from));
+  if (const Json* ranges = find(json, "ranges")) {
+    for (const auto& item : ranges->items()) observation.ranges[item.key()] = range_from(item.value());
+  }
   if (const Json* changed = find(json, "changed")) {
     for (const auto& item : changed->items()) {
       size_t input = 0;
@@ -360,6 +329,10 @@ OpResult op_result_from(const Json& json) {
   read(json, "why_no_samples", result.why_no_samples, text_from);
   read(json, "not_sampled", result.not_sampled, list_of(text_from));
   read(json, "reads_values", result.reads_values, flag_from);
+  if (const Json* counts = find(json, "specialisation")) {
+    result.specialisation = {count_from(member(*counts, "sizes")), count_from(member(*counts, "pinned")),
+                             count_from(member(*counts, "needlessly"))};
+  }
   if (const Json* layouts = find(json, "layouts")) {
     for (const auto& item : layouts->items()) result.layouts[item.key()] = count_from(item.value());
   }

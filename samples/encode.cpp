@@ -114,6 +114,12 @@ void add_answer(Json& json, const Observation& observation) {
   for (const auto& [input, tensor] : observation.changed) json["changed"][std::to_string(input)] = info_json(tensor);
   if (!observation.written.empty()) json["written"] = observation.written;
   if (!observation.cached.empty()) add_answer(json["cached"], observation.cached.front());
+  if (!observation.digest.empty()) json["digest"] = observation.digest;
+  if (!observation.guards.empty()) json["guards"] = observation.guards;
+  const auto bound = [](std::optional<int64_t> value) { return value ? Json(*value) : Json(nullptr); };
+  for (const auto& [name, range] : observation.ranges)
+    json["ranges"][name] = Json::array({bound(range.first), bound(range.second)});
+  for (const Observation& resized : observation.resized) json["resized"].push_back(to_json(resized));
 }
 
 Json cell_json(const Cell& cell) {
@@ -164,8 +170,14 @@ Json to_json(const Sample& sample) {
   if (!sample.origin.empty()) json["origin"] = sample.origin;
   if (sample.backward) json["backward"] = true;
   if (sample.watch_writes) json["watch_writes"] = true;
+  if (sample.watch_values) json["watch_values"] = true;
+  if (sample.symbolic) json["symbolic"] = true;
+  if (sample.dtype_lacking) json["dtype_lacking"] = true;
   json["tensors"] = array_of(sample.tensors, spec_json);
   add_arguments(json, sample);
+  for (const std::vector<TensorSpec>& tensors : sample.resized) json["resized"].push_back(array_of(tensors, spec_json));
+  if (!sample.opens.empty()) json["opens"] = parse_json(sample.opens);
+  if (sample.closes) json["closes"] = *sample.closes;
   return json;
 }
 
@@ -177,6 +189,11 @@ Json to_json(const Program& program) {
     add_arguments(entry, call);
     return entry;
   });
+  if (program.symbolic) json["symbolic"] = true;
+  if (!program.names.empty()) json["names"] = program.names;
+  if (!program.constants.empty()) json["constants"] = program.constants;
+  if (program.outputs) json["outputs"] = to_json(Value(*program.outputs));
+  if (!program.guards.empty()) json["guards"] = program.guards;
   return json;
 }
 
@@ -195,6 +212,9 @@ Json to_json(const OpResult& result) {
   if (!result.why_no_samples.empty()) json["why_no_samples"] = result.why_no_samples;
   if (!result.not_sampled.empty()) json["not_sampled"] = result.not_sampled;
   if (result.reads_values) json["reads_values"] = true;
+  if (const auto& [sizes, pinned, needlessly] = result.specialisation; sizes > 0) {
+    json["specialisation"] = {{"sizes", sizes}, {"pinned", pinned}, {"needlessly", needlessly}};
+  }
   return json;
 }
 

@@ -12,5 +12,7 @@ constexpr size_t kRank = 256;
 constexpr size_t kListLength = 1'000'000;
 /// Of all the real tensors of one sample or program.
 constexpr int64_t kRealBytes = int64_t{4} << 30;
+/// Of the graph in a `.pt2` archive, unpacked. Its weights are never read.
+constexpr size_t kArchiveBytes = size_t{1} << 30;
 
 }  // namespace fakecheck::limits

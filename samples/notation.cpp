@@ -149,8 +149,14 @@ std::string labelled(std::string_view label, std::string_view text) {
 
 std::string explanation(const Failure& failure, std::string_view label) {
   const size_t inputs = failure.sample.tensors.size();
-  return labelled(label, notation(failure.sample)) + labelled("real", notation(failure.verdict.real, inputs)) +
-         labelled("subject", notation(failure.verdict.subject, inputs)) +
+  const Observation& real = failure.verdict.real;
+  const Observation& subject = failure.verdict.subject;
+  return labelled(label, notation(failure.sample)) + labelled("real", notation(real, inputs)) +
+         labelled("subject", notation(subject, inputs)) +
+         (subject.guards.empty() ? "" : labelled("guards", fmt::format("{}", fmt::join(subject.guards, "; ")))) +
+         (real.digest == subject.digest || !subject.succeeded()
+              ? ""
+              : labelled("digests", real.digest + " against " + subject.digest)) +
          (failure.verdict.note.empty() ? "" : labelled("note", failure.verdict.note));
 }
 

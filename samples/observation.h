@@ -51,6 +51,9 @@ struct TensorInfo {
 /// An undefined tensor is None.
 using Output = std::variant<Value, TensorInfo>;
 
+/// The least and the greatest value of a symbol, where it has one.
+using SymbolRange = std::pair<std::optional<int64_t>, std::optional<int64_t>>;
+
 struct Observation {
   enum class Answer : uint8_t { kOutputs, kError, kRefused, kCrash };
 
@@ -58,6 +61,8 @@ struct Observation {
   static constexpr std::string_view kDataDependent = "data_dependent_output";
   static constexpr std::string_view kUnsupported = "unsupported";
   static constexpr std::string_view kTimeout = "timeout";
+  /// The reason of the refusal that stands for resized tensors that break a guard.
+  static constexpr std::string_view kGuard = "guard";
 
   static Observation error(std::string_view message) {
     return {Answer::kError, std::string(message.substr(0, message.find('\n')))};
@@ -71,9 +76,13 @@ struct Observation {
   Answer answer = Answer::kOutputs;
   std::string text;  ///< the error's first line, the reason of the refusal, or the cause of the crash
   std::vector<Output> outputs;
-  std::map<size_t, TensorInfo> changed;  ///< the inputs whose metadata the call changed
-  std::vector<size_t> written;           ///< those whose elements it changed, if the sample asked
-  std::vector<Observation> cached;       ///< the answer from the subject's cache, if that differs
+  std::map<size_t, TensorInfo> changed;       ///< the inputs whose metadata the call changed
+  std::vector<size_t> written;                ///< those whose elements it changed, if the sample asked
+  std::vector<Observation> cached;            ///< the answer from the subject's cache, if that differs
+  std::string digest;                         ///< of the outputs' and inputs' values, if the sample asked
+  std::vector<std::string> guards;            ///< of a symbolic answer
+  std::map<std::string, SymbolRange> ranges;  ///< of the strings in it that stand for integers
+  std::vector<Observation> resized;           ///< for each of the sample's
 };
 
 }  // namespace fakecheck

@@ -1,8 +1,15 @@
 #include "samples/results.h"
 
 #include <algorithm>
+#include <utility>
+
+#include "samples/hash.h"
 
 namespace fakecheck {
+
+bool Shard::has(std::string_view op) const {
+  return std::cmp_equal(stable_hash(op) % static_cast<uint64_t>(count), index - 1);
+}
 
 std::string_view name_of(Finding::Type type) {
   return type == Finding::Type::kMismatch    ? "mismatch"

@@ -5,6 +5,16 @@
 
 namespace fakecheck {
 
+/// One of `count` parts of a selection, from 1.
+struct Shard {
+  int64_t index = 1;
+  int64_t count = 1;
+
+  /// Whether the overload is in this part. That rests on its name alone.
+  bool has(std::string_view op) const;
+  bool operator==(const Shard&) const = default;
+};
+
 /// What was run. Results are comparable only where these agree.
 struct RunInfo {
   std::string subject = "fake";
@@ -15,6 +25,9 @@ struct RunInfo {
   std::string instruction_set;
   std::vector<std::string> op_globs;
   std::vector<Dtype> dtypes;
+  std::string fakecheck_version;
+  std::string replay_options;  ///< what `replay` needs to see what this run saw
+  Shard shard;
 
   /// Such as `fake.cpu.backward`.
   std::string list_name() const { return subject + "." + device + (mode.empty() ? "" : "." + mode); }

@@ -69,6 +69,15 @@ int64_t shared_storage_bytes(const std::vector<TensorSpec>& tensors, size_t inde
   return bytes;
 }
 
+std::vector<int64_t> storage_bytes_of(const std::vector<TensorSpec>& specs) {
+  std::vector<int64_t> bytes(specs.size());
+  for (size_t i = 0; i < specs.size(); ++i) {
+    int64_t& needed = bytes[storage_owner(specs, i)];
+    needed = std::max(needed, specs[i].parts.empty() ? specs[i].storage_bytes() : 0);
+  }
+  return bytes;
+}
+
 void each_tensor_ref(const Value& value, const std::function<void(size_t)>& visit) {
   if (const auto* ref = value.as<TensorRef>()) visit(ref->index);
   if (const auto* items = value.as<Values>()) {

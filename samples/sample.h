@@ -59,6 +59,12 @@ struct Sample : OpCall {
   std::string origin;
   bool backward = false;      ///< the outputs are the gradients of the tensors that require them
   bool watch_writes = false;  ///< the real kernels also tell which tensors' elements the call changed
+  bool watch_values = false;  ///< the call runs under a fixed seed, and the answer has a digest of all values
+  bool symbolic = false;      ///< a subject that can makes every size a symbol
+  std::vector<std::vector<TensorSpec>> resized;  ///< other tensors, on which such a subject evaluates its answer too
+  bool dtype_lacking = false;                    ///< the real kernel took none of this overload's samples of this dtype
+  std::string opens;                             ///< on the first of a generated stream: what was selected, as JSON
+  std::optional<int64_t> closes;                 ///< on its last: how many samples it has
 
   /// `dtype`, else the first tensor's, else its dtype argument, else f32.
   Dtype filed_dtype() const;
@@ -68,6 +74,11 @@ struct Program {
   std::string id;
   std::vector<TensorSpec> tensors;
   std::vector<OpCall> calls;
+  bool symbolic = false;           ///< a subject that can makes every size a symbol, shared by equal ones
+  std::vector<std::string> names;  ///< of the tensors, if they have any
+  std::vector<size_t> constants;   ///< the tensors whose data is part of the program
+  std::optional<Values> outputs;
+  std::vector<std::string> guards;  ///< for the reader: where a traced program holds
 };
 
 /// A size of 0 counts as 1.
@@ -79,6 +90,9 @@ size_t storage_owner(const std::vector<TensorSpec>& tensors, size_t index);
 
 /// The size of that memory: enough for every tensor that shares it.
 int64_t shared_storage_bytes(const std::vector<TensorSpec>& tensors, size_t index);
+
+/// The same for all at once: 0 for a tensor that brings in no memory of its own.
+std::vector<int64_t> storage_bytes_of(const std::vector<TensorSpec>& specs);
 
 /// Calls `visit` with the position of each tensor that `value` names.
 void each_tensor_ref(const Value& value, const std::function<void(size_t)>& visit);

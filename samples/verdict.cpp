@@ -30,7 +30,10 @@ constexpr auto kNames = std::to_array<std::string_view>({"sizes",
                                                          "layout",
                                                          "quantization",
                                                          "schema",
-                                                         "cache"});
+                                                         "cache",
+                                                         "range",
+                                                         "unbacked",
+                                                         "values"});
 
 constexpr auto kAll = [] {
   std::array<Kind, kNames.size()> all{};

@@ -35,17 +35,34 @@ enum class Kind : uint8_t {
   kQuantization,
   kSchema,
   kCache,
+  kRange,
+  kUnbacked,
+  kValues,
 };
 
 std::span<const Kind> all_kinds();
 std::string_view name_of(Kind kind);
 std::optional<Kind> parse_kind(std::string_view text);
 
+/// How many of a symbolic answer's sizes above 1 its guards pin. Equal sizes count once.
+struct Specialisation {
+  int64_t sizes = 0;
+  int64_t pinned = 0;
+  int64_t needlessly = 0;  ///< although the real kernel takes other sizes there, and gives as many outputs
+
+  void operator+=(const Specialisation& other) {
+    sizes += other.sizes;
+    pinned += other.pinned;
+    needlessly += other.needlessly;
+  }
+};
+
 struct Verdict {
   Observation real;
   Observation subject;
   std::optional<Kind> mismatch;
   std::string note;  ///< what else the reader needs, such as the inner op that is to blame
+  Specialisation specialisation;
 };
 
 struct Failure {
@@ -72,6 +89,7 @@ struct OpResult {
   std::string why_no_samples;              ///< set if no sample was valid
   std::vector<std::string> not_sampled;    ///< calls on which the real kernel's behaviour is undefined
   bool reads_values = false;               ///< it is composite, and the real call read a tensor's value
+  Specialisation specialisation;
 
   int64_t total(int64_t Cell::* count) const;
 };

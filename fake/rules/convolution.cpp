@@ -192,12 +192,29 @@ Tensor lowered_output(Lowered& call, const Tensor& bias) {
   return joined(call, call.output, 1, format);
 }
 
+/// Takes the branches on symbols that every back end takes, so that only the choice between them is left.
+void take_shared_branches(const Tensor& input, const Tensor& weight, const Convolution& given, const SymInt& groups) {
+  output_sizes(input, weight, checked_convolution(weight, given), groups);
+  for (const Tensor& operand : {input, weight}) {
+    (void)operand.is_contiguous_or_false();
+    if (operand.dim() > 3) (void)operand.is_contiguous_or_false(operand.suggest_memory_format());
+  }
+}
+
+bool is_symbolic(const Tensor& tensor) { return tensor.unsafeGetTensorImpl()->has_symbolic_sizes_strides(); }
+
 Tensor convolution(const Tensor& input, const Tensor& weight, const Tensor& bias, const Sizes& stride,
                    const Sizes& padding, const Sizes& dilation, bool transposed, const Sizes& output_padding,
                    const SymInt& groups) {
-  Lowered call = lower(input, weight, bias, {stride, padding, dilation, output_padding, transposed}, groups);
-  const Tensor output = lowered_output(call, bias);
-  return weight.dim() == 3 ? without_height(output) : output;
+  const Convolution given{stride, padding, dilation, output_padding, transposed};
+  const auto compute = [&] {
+    Lowered call = lower(input, weight, bias, given, groups);
+    const Tensor output = lowered_output(call, bias);
+    return weight.dim() == 3 ? without_height(output) : output;
+  };
+  if (!is_symbolic(input) && !is_symbolic(weight)) return compute();
+  take_shared_branches(input, weight, given, groups);
+  return without_needless_guards([&] { return Tensors{compute()}; }).front();
 }
 
 /// oneDNN has kernels for these inputs too.
@@ -267,22 +284,35 @@ Gradients image_gradients(const Tensor& grad, const Tensor& input, const Tensor&
   return results;
 }
 
-Gradients convolution_backward(const Tensor& grad, const Tensor& input, const Tensor& weight,
-                               const std::optional<Sizes>& bias_sizes, const Sizes& stride, const Sizes& padding,
-                               const Sizes& dilation, bool transposed, const Sizes& output_padding,
-                               const SymInt& groups, const OutputMask& wanted) {
-  const Convolution given{stride, padding, dilation, output_padding, transposed};
-  if (is_dilated_image(input, weight, given, groups)) return image_gradients(grad, input, weight, given, wanted);
+Gradients batch_gradients(const Tensor& grad, const Tensor& input, const Tensor& weight,
+                          const std::optional<Sizes>& bias_sizes, const Convolution& given, const SymInt& groups,
+                          const OutputMask& wanted) {
   Lowered call = lower(input, weight, {}, given, groups);
   require_rank(grad, input.dim(), input.dim(), "grad_output");
-  require(transposed || std::ranges::all_of(output_padding, [](const SymInt& each) { return each == 0; }),
-          "only a transposed convolution takes an output_padding, but it is {}", output_padding);
+  require(given.transposed || std::ranges::all_of(given.output_padding, [](const SymInt& each) { return each == 0; }),
+          "only a transposed convolution takes an output_padding, but it is {}", given.output_padding);
   const bool is_1d = weight.dim() == 3;
   Gradients results = call.backend == ConvBackend::Empty ? empty_gradients(call, bias_sizes, wanted)
                                                          : gradients(call, is_1d ? with_height(grad) : grad, wanted);
   if (is_1d && wanted[0]) without_height(std::get<0>(results));
   if (is_1d && wanted[1]) without_height(std::get<1>(results));
   return results;
+}
+
+Gradients convolution_backward(const Tensor& grad, const Tensor& input, const Tensor& weight,
+                               const std::optional<Sizes>& bias_sizes, const Sizes& stride, const Sizes& padding,
+                               const Sizes& dilation, bool transposed, const Sizes& output_padding,
+                               const SymInt& groups, const OutputMask& wanted) {
+  const Convolution given{stride, padding, dilation, output_padding, transposed};
+  if (is_dilated_image(input, weight, given, groups)) return image_gradients(grad, input, weight, given, wanted);
+  if (!is_symbolic(input) && !is_symbolic(weight))
+    return batch_gradients(grad, input, weight, bias_sizes, given, groups, wanted);
+  take_shared_branches(input, weight, given, groups);
+  const Tensors results = without_needless_guards([&] {
+    const auto [of_input, of_weight, of_bias] = batch_gradients(grad, input, weight, bias_sizes, given, groups, wanted);
+    return Tensors{of_input, of_weight, of_bias};
+  });
+  return {results[0], results[1], results[2]};
 }
 
 Tensor mkldnn_convolution(const Tensor& input, const Tensor& weight, const Tensor& bias, const Sizes& padding,

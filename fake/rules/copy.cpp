@@ -66,9 +66,9 @@ Tensor fill_with_tensor(const Tensor& self, const Tensor& value) {
 
 Tensor zero_(const Tensor& self) { return self; }
 
-void read_value(const Tensor& self) {
+Scalar read_value(const Tensor& self) {
   require(!is_empty(self), "{} has no element to read", self);
-  refuse_data_dependent();
+  return first_element(self);
 }
 
 }  // namespace

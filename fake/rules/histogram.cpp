@@ -13,7 +13,11 @@ Tensor bincount(const Tensor& self, const Tensor& weights, const SymInt& minleng
   require_rank(self, 1, 1, "self");
   if (is_empty(self)) return dense({minlength}, at::kLong);
   if (weights.defined()) require_sizes(weights, self.sym_sizes(), "weights");
-  refuse_dynamic_shape();
+  // There is a bin for each value up to the greatest.
+  const ScalarType dtype = !weights.defined()                    ? at::kLong
+                           : weights.scalar_type() == at::kFloat ? at::kFloat
+                                                                 : at::kDouble;
+  return dense({data_dependent_size(std::max<int64_t>(minlength.guard_int(__FILE__, __LINE__), 1))}, dtype);
 }
 
 void require_range(double low, double high) {

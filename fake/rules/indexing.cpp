@@ -204,8 +204,10 @@ Tensor masked_select(const Tensor& self, const Tensor& mask) {
   // The CPU kernel looks at the dtype only if the mask selects something. With one that it lacks, a valid call selects
   // nothing.
   const bool has_kernel = !self.is_cpu() || !kWideUnsigned.has(self.scalar_type());
-  if (product(broadcast_sizes(self.sym_sizes(), mask.sym_sizes())) != 0 && has_kernel) refuse_dynamic_shape();
-  return dense({0}, self.scalar_type());
+  const Sizes sizes = broadcast_sizes(self.sym_sizes(), mask.sym_sizes());
+  if (is_empty(self) || is_empty(mask) || !has_kernel) return dense({0}, self.scalar_type());
+  return dense({same_sizes(sizes, mask.sym_sizes()) ? nonzero_count(mask) : data_dependent_size(0, product(sizes))},
+               self.scalar_type());
 }
 
 /// What the mask selects is padded with zeros, so only a size of -1 rests on it.
@@ -219,8 +221,8 @@ Tensor masked_scatter_backward(const Tensor& grad, const Tensor& mask, const Siz
 Tensor nonzero(const Tensor& self) {
   require_separate(destination(), {self});
   if (destination().defined()) require_dtype(destination(), at::kLong, "out");
-  if (!is_empty(self)) refuse_dynamic_shape();
-  return strided({0, self.dim()}, {1, 0}, at::kLong);
+  const SymInt count = is_empty(self) ? 0 : nonzero_count(self);
+  return strided({count, self.dim()}, {1, count}, at::kLong);
 }
 
 Tensor nonzero_static(const Tensor& self, const SymInt& size) {

@@ -15,7 +15,9 @@ Tensor iterate(const Operands& operands, Dtypes kernels, Promotion promotion, bo
 }
 
 bool has_one_address(const Tensor& tensor) {
-  return bytes_needed({tensor.sym_sizes(), tensor.sym_strides()}, at::kByte) == 1;
+  return bytes_needed({tensor.sym_sizes(), tensor.sym_strides()}, at::kByte)
+      .sym_eq(1)
+      .guard_or_false(__FILE__, __LINE__);
 }
 
 Rule& iterated(std::string_view names, Iterated kernel) {

@@ -285,8 +285,8 @@ auto ctc_loss_of_tensors(const Tensor& log_probs, const Tensor& targets, const T
   require(targets.dim() == 1 || targets.sym_size(0) == batch, "{} doesn't have a row for each of {}", targets,
           log_probs);
   const SymInt most = targets.sym_size(-1);
-  if (most != 0 && !(targets.dim() == 1 && (batch == 1 || most == 1))) refuse_dynamic_shape();
-  return ctc_results(log_probs, most);
+  const bool is_known = most == 0 || (targets.dim() == 1 && (batch == 1 || most == 1));
+  return ctc_results(log_probs, is_known ? most : data_dependent_size(0, most));
 }
 
 Tensor ctc_loss_backward(const Tensor& grad, const Tensor& log_probs) {

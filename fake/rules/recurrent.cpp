@@ -111,9 +111,12 @@ auto pack_padded_sequence(const Tensor& input, const Tensor& lengths, bool batch
   require(lengths.is_cpu() && lengths.scalar_type() == at::kLong, "lengths must be i64 on the CPU, but is {}", lengths);
   require_sizes(lengths, input.sym_size(batch_first ? 0 : 1), "lengths");
   // No sequence may be empty, so one step leaves no choice.
-  if (input.sym_size(batch_first ? 1 : 0) != 1) refuse_dynamic_shape();
-  return std::tuple{dense(concat(lengths.sym_sizes(), trailing(input, input.dim() - 2)), input.scalar_type()),
-                    lengths.new_empty({1})};
+  const SymInt steps = input.sym_size(batch_first ? 1 : 0);
+  const SymInt batch = lengths.sym_numel();
+  const SymInt longest = steps == 1 ? 1 : data_dependent_size(1, steps);
+  const SymInt total = batch == 1 || steps == 1 ? longest * batch : data_dependent_size(2, steps * batch);
+  return std::tuple{dense(concat(total, trailing(input, input.dim() - 2)), input.scalar_type()),
+                    lengths.new_empty_symint({longest})};
 }
 
 const Tensor& only_offsets(const Tensors& offsets) {
@@ -132,8 +135,8 @@ Tensor jagged_to_padded(const Tensor& values, const Tensors& offsets, const Size
 Tensor padded_to_jagged(const Tensor& padded, const Tensors& offsets, const std::optional<SymInt>& total) {
   require_rank(padded, 2, INT64_MAX, "the padded tensor");
   only_offsets(offsets);
-  if (!total) refuse_dynamic_shape();
-  return dense(concat(*total, trailing(padded, padded.dim() - 2)), padded.scalar_type());
+  return dense(concat(total ? *total : data_dependent_size(0), trailing(padded, padded.dim() - 2)),
+               padded.scalar_type());
 }
 
 }  // namespace

@@ -127,7 +127,7 @@ Tensor repeat_interleave(const Tensor& repeats, const std::optional<SymInt>& out
   require_rank(repeats, 1, 1, "repeats");
   require_kernel(repeats.scalar_type(), kInts);
   if (is_empty(repeats)) return dense({0}, repeats.scalar_type());
-  if (!output_size) refuse_dynamic_shape();
+  if (!output_size) return dense({data_dependent_size(0)}, repeats.scalar_type());
   require(!has_one_address(repeats) || *output_size % repeats.sym_numel() == 0, "equal repeats {} can't add up to {}",
           repeats, *output_size);
   return dense({*output_size}, repeats.scalar_type());

@@ -107,8 +107,8 @@ Tensor isin(const c10::IValue& elements, const c10::IValue& tests) {
 /// The number of distinct ones among `count` parts of `self`, where that needs no data. With `aliased` they all lie at
 /// one address, so only NaN could tell them apart.
 SymInt distinct(const Tensor& self, const SymInt& count, bool aliased) {
-  if (count > 1 && (!aliased || self.is_floating_point())) refuse_dynamic_shape();
-  return count.min(1);
+  if (count.sym_le(1).guard_or_false(__FILE__, __LINE__) || (aliased && !self.is_floating_point())) return count.min(1);
+  return data_dependent_size(count.sym_ge(1).guard_or_false(__FILE__, __LINE__) ? 1 : 0, count);
 }
 
 /// What a kernel returns for a result that nobody asked for.

@@ -185,7 +185,12 @@ Tensor expand(const Tensor& self, Sizes sizes) {
     }
     if (self.dim() > 0) strides[d] = d >= lead ? self.sym_stride(d - lead) : sizes[d + 1] * strides[d + 1];
   }
-  return as_strided(self, sizes, strides, std::nullopt);
+  // As in the kernel, a size of 0 hides a negative one.
+  const bool empty = product(sizes).sym_eq(0).guard_or_false(__FILE__, __LINE__);
+  for (const SymInt& size : empty ? SizesRef() : SizesRef(sizes))
+    require(size.sym_ge(0), "sizes {} can't be negative", sizes);
+  for (const SymInt& stride : strides) require(stride.sym_ge(0), "sizes {} can't be negative", sizes);
+  return view_of(self, sizes, strides, self.sym_storage_offset());
 }
 
 /// A bound of a slice, as Python reads it.

@@ -6,6 +6,8 @@
 
 #include "fake/quantized.h"
 #include "fake/sparse.h"
+#include "fake/symbolic/shape_env.h"
+#include "fake/symbolic/specialise.h"
 #include "samples/bad_input.h"
 #include "samples/sparse.h"
 
@@ -33,23 +35,6 @@ Ours look_up(const Table& table, Theirs value) {
   const auto* const found = std::ranges::find(table, value);
   TORCH_CHECK(found != table.end(), "the sample format has no name for ", value);
   return static_cast<Ours>(found - table.begin());
-}
-
-std::optional<at::Scalar> to_scalar(const Value& value) {
-  if (const auto* number = value.as<bool>()) return *number;
-  if (const auto* number = value.as<int64_t>()) return *number;
-  if (const auto* number = value.as<uint64_t>()) return *number;
-  if (const auto* number = value.as<double>()) return *number;
-  if (const auto* number = value.as<Complex>()) return c10::complex<double>(*number);
-  return std::nullopt;
-}
-
-c10::Device to_device(const std::string& name) {
-  try {
-    return {name};
-  } catch (const c10::Error&) {
-    throw BadInput(fmt::format("{:?} is not a device", name));
-  }
 }
 
 std::optional<IValue> to_tensor(const Value& value) {
@@ -116,26 +101,27 @@ std::optional<IValue> to_ivalue(const Value& value, const c10::Type& type, const
     for (const Value& item : given != nullptr ? *given : Values(length, value)) {
       auto converted = to_ivalue(item, *type.containedType(0), *stored.containedType(0), 0, resolve);
       if (!converted) return std::nullopt;
+      if (converted->isSymInt() && type.containedType(0)->kind() == TypeKind::SymIntType)
+        list.unsafeSetElementType(c10::SymIntType::get());
       list.push_back(*std::move(converted));
     }
     return list;
   }
   if (!value.is<TensorRef>() && !value.is<ResultRef>()) return to_leaf(value, type.kind());
+  if (!resolve) return type.kind() == TypeKind::TensorType ? IValue(at::Tensor()) : IValue(0);
   IValue resolved = resolve(value);
   if (type.kind() == TypeKind::TensorType && resolved.isNone()) return at::Tensor();
   if ((type.kind() == TypeKind::TensorType) == resolved.isTensor()) return resolved;
+  if (resolved.isSymInt() && (type.kind() == TypeKind::SymIntType || type.kind() == TypeKind::NumberType))
+    return resolved;
+  if ((resolved.isSymFloat() || resolved.isSymBool()) && type.kind() == TypeKind::NumberType) return resolved;
+  if (resolved.isScalar() && resolved.toScalar().isSymbolic()) fake::symbolic::specialise({&resolved, 1});
   return resolved.isTensor() ? std::nullopt : to_leaf(from_ivalue(resolved, type), type.kind());
 }
 
-const Value* given_for(const OpCall& call, const c10::Argument& argument, size_t position) {
-  const auto named = std::ranges::find(call.kwargs, argument.name(), &std::pair<std::string, Value>::first);
-  if (position >= call.args.size()) return named != call.kwargs.end() ? &named->second : nullptr;
-  if (named != call.kwargs.end()) throw BadInput(fmt::format("`{}` is given twice", argument.name()));
-  return &call.args[position];
-}
-
 Extent to_extent(const c10::SymInt& number) {
-  if (const auto known = number.maybe_as_int()) return *known;
+  if (!number.is_heap_allocated()) return number.as_int_unchecked();
+  if (const auto known = fake::hint_of(number)) return *known;
   return c10::str(number);
 }
 
@@ -167,7 +153,10 @@ QuantizedInfo quantized_info(const at::QuantizerPtr& quantizer) {
 }
 
 Value from_scalar(const at::Scalar& number) {
-  if (number.isSymbolic()) return c10::str(number);
+  if (number.isSymbolic()) {
+    const auto known = fake::hint_of(number);
+    return known ? from_scalar(*known) : Value(c10::str(IValue(number)));
+  }
   if (number.isBoolean()) return number.toBool();
   if (number.isComplex()) return static_cast<Complex>(number.toComplexDouble());
   if (number.isFloatingPoint()) return number.toDouble();
@@ -179,6 +168,30 @@ Value from_scalar(const at::Scalar& number) {
 at::ScalarType to_torch(Dtype dtype) { return kScalarTypes.at(static_cast<size_t>(dtype)); }
 at::Layout to_torch(Layout layout) { return kLayouts.at(static_cast<size_t>(layout)); }
 Dtype from_torch(at::ScalarType dtype) { return look_up<Dtype>(kScalarTypes, dtype); }
+
+std::optional<at::Scalar> to_scalar(const Value& value) {
+  if (const auto* number = value.as<bool>()) return *number;
+  if (const auto* number = value.as<int64_t>()) return *number;
+  if (const auto* number = value.as<uint64_t>()) return *number;
+  if (const auto* number = value.as<double>()) return *number;
+  if (const auto* number = value.as<Complex>()) return c10::complex<double>(*number);
+  return std::nullopt;
+}
+
+c10::Device to_device(const std::string& name) {
+  try {
+    return {name};
+  } catch (const c10::Error&) {
+    throw BadInput(fmt::format("{:?} is not a device", name));
+  }
+}
+
+const Value* given_for(const OpCall& call, const c10::Argument& argument, size_t position) {
+  const auto named = std::ranges::find(call.kwargs, argument.name(), &std::pair<std::string, Value>::first);
+  if (position >= call.args.size()) return named != call.kwargs.end() ? &named->second : nullptr;
+  if (named != call.kwargs.end()) throw BadInput(fmt::format("`{}` is given twice", argument.name()));
+  return &call.args[position];
+}
 
 c10::OperatorHandle find_op(const std::string& name) {
   const size_t dot = name.find('.');
@@ -229,6 +242,17 @@ Value from_ivalue(const IValue& value, const c10::Type& type) {
   if (inner.kind() == TypeKind::LayoutType) return look_up<Layout>(kLayouts, value.toLayout());
   if (inner.kind() == TypeKind::MemoryFormatType) return look_up<Format>(kFormats, value.toMemoryFormat());
   return from_scalar(value.toScalar());
+}
+
+TensorInfo info_of(const fake::TensorMeta& meta) {
+  return {.dtype = from_torch(meta.dtype),
+          .sizes = to_extents(meta.sizes),
+          .strides = to_extents(meta.strides),
+          .offset = to_extent(meta.offset),
+          .device = meta.device.str(),
+          .conj = meta.conj,
+          .neg = meta.neg,
+          .layout = look_up<Layout>(kLayouts, meta.layout)};
 }
 
 TensorInfo info_of(const at::Tensor& tensor) {

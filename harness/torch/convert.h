@@ -3,6 +3,7 @@
 
 #include <ATen/core/dispatch/Dispatcher.h>
 
+#include "fake/tensor_meta.h"
 #include "samples/observation.h"
 #include "samples/sample.h"
 
@@ -12,10 +13,18 @@ at::ScalarType to_torch(Dtype dtype);
 at::Layout to_torch(Layout layout);
 Dtype from_torch(at::ScalarType dtype);
 
+/// Nothing unless `value` is a number.
+std::optional<at::Scalar> to_scalar(const Value& value);
+/// Throws BadInput.
+c10::Device to_device(const std::string& name);
+
+/// The value that `call` gives for the parameter at `position`, or null.
+const Value* given_for(const OpCall& call, const c10::Argument& argument, size_t position);
+
 /// Throws BadInput if the dispatcher has no such overload.
 c10::OperatorHandle find_op(const std::string& name);
 
-/// Gives the argument that a TensorRef or a ResultRef stands for.
+/// Gives the argument that a TensorRef or a ResultRef stands for. If it is empty, each gets a stand-in.
 using Resolve = std::function<c10::IValue(const Value&)>;
 
 /// The call's arguments in the schema's order, defaults included. Throws BadInput if they don't fit it.
@@ -27,7 +36,8 @@ Value from_ivalue(const c10::IValue& value, const c10::Type& type);
 /// `type` without any `?` around it.
 const c10::Type& required(const c10::Type& type);
 
-/// Without `storage` and `is`.
+/// Without `storage` and `is`. Symbols are written at their hints, if they have any.
 TensorInfo info_of(const at::Tensor& tensor);
+TensorInfo info_of(const fake::TensorMeta& meta);
 
 }  // namespace fakecheck

@@ -89,11 +89,7 @@ at::QuantizerPtr make_quantizer(const TensorSpec& spec, const MakeStorage& make_
 }
 
 Tensors make_inputs(const std::vector<TensorSpec>& specs, const MakeStorage& make_storage, MakeTensor make_tensor) {
-  std::vector<int64_t> bytes(specs.size());
-  for (size_t i = 0; i < specs.size(); ++i) {
-    int64_t& needed = bytes[storage_owner(specs, i)];
-    needed = std::max(needed, specs[i].parts.empty() ? specs[i].storage_bytes() : 0);
-  }
+  const std::vector<int64_t> bytes = storage_bytes_of(specs);
   Tensors tensors;
   tensors.reserve(specs.size());
   const auto make = [&](const TensorSpec& spec) {

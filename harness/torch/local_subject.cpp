@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "harness/torch/backward.h"
+#include "harness/torch/values.h"
 #include "samples/bad_input.h"
 
 namespace fakecheck {
@@ -16,15 +17,6 @@ void place_results(const c10::FunctionSchema& schema, torch::jit::Stack& stack, 
     if (required(*schema.arguments()[i].type()).kind() != c10::TypeKind::DeviceObjType) continue;
     if (stack[i].isNone() ? !has_tensor : device.is_meta()) stack[i] = device;
   }
-}
-
-/// The bytes of a real strided tensor's elements, and nothing for any other.
-std::string elements_of(const at::Tensor& tensor) {
-  if (tensor.layout() != at::kStrided || tensor.is_quantized() || tensor.is_meta() || fake::is_fake(tensor) ||
-      tensor.numel() == 0)
-    return {};
-  const at::Tensor copy = tensor.detach().cpu().clone(at::MemoryFormat::Contiguous);
-  return {static_cast<const char*>(copy.const_data_ptr()), copy.nbytes()};
 }
 
 /// What a program's call throws when the call that it needs gave no outputs.
@@ -41,6 +33,13 @@ Returned LocalSubject::run(const OpCall& call, const Resolve& resolve) {
   if (!device_.is_cpu()) place_results(op.schema(), stack, device_);
   op.callBoxed(stack);
   return flatten(stack, op.schema());
+}
+
+Returned LocalSubject::call(const Sample& sample, const Tensors& inputs) {
+  const auto forward = [&] {
+    return run(sample, [&](const Value& ref) { return inputs.at(ref.as<TensorRef>()->index); });
+  };
+  return sample.backward ? gradients_of(inputs, written_tensors(sample), forward) : forward();
 }
 
 Observation LocalSubject::guarded(const std::function<Observation()>& body) const {
@@ -63,16 +62,19 @@ Observation LocalSubject::guarded(const std::function<Observation()>& body) cons
 Observation LocalSubject::observe(const Sample& sample) {
   return guarded([&] {
     Observation observation;
-    with_inputs(sample.tensors, [&](const Tensors& inputs) {
+    with_inputs(sample.tensors, sample.symbolic ? fake::Dim::kDynamic : fake::Dim::kStatic, [&](const Tensors& inputs) {
       const InputsBefore before(inputs);
       std::vector<std::string> elements;
       if (sample.watch_writes) std::ranges::transform(inputs, std::back_inserter(elements), elements_of);
-      const Resolve resolve = [&](const Value& ref) { return inputs.at(ref.as<TensorRef>()->index); };
+
       // Caught here too, as each frame that an exception unwinds costs about as much as a small kernel.
       observation = guarded([&] {
-        const auto forward = [&] { return run(sample, resolve); };
-        return before.observation_of(sample.backward ? gradients_of(inputs, written_tensors(sample), forward)
-                                                     : forward());
+        if (sample.watch_values) make_values_repeatable();
+        const Returned returned = call(sample, inputs);
+        Observation answer = before.observation_of(returned);
+        if (sample.watch_values) answer.digest = digest_of(returned.values, inputs);
+        complete(sample, inputs, returned, answer);
+        return answer;
       });
       for (size_t i = 0; i < elements.size(); ++i) {
         if (elements[i] != elements_of(inputs[i])) observation.written.push_back(i);
@@ -113,7 +115,7 @@ void LocalSubject::observe(const Program& program, const Visit& visit) {
     }
   };
   const Observation start = guarded([&] {
-    with_inputs(program.tensors, run_calls);
+    with_inputs(program.tensors, program.symbolic ? fake::Dim::kDuck : fake::Dim::kStatic, run_calls);
     return Observation();
   });
   for (size_t i = results.size(); i < program.calls.size(); ++i) visit(start);

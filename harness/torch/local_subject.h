@@ -14,8 +14,16 @@ class LocalSubject : public Subject {
   void observe(const Program& program, const Visit& visit) override;
 
  protected:
-  /// Calls `body` with the tensors, in whatever scope calls on them need.
-  virtual void with_inputs(const std::vector<TensorSpec>& specs, const std::function<void(const Tensors&)>& body) = 0;
+  using Body = std::function<void(const Tensors&)>;
+
+  /// Calls `body` with the tensors, in whatever scope calls on them need. A subject that can makes `dims` of their
+  /// sizes.
+  virtual void with_inputs(const std::vector<TensorSpec>& specs, fake::Dim dims, const Body& body) = 0;
+  /// Makes the sample's call.
+  virtual Returned call(const Sample& sample, const Tensors& inputs);
+  /// Adds what only this subject knows, while the inputs still live.
+  virtual void complete(const Sample& /*sample*/, const Tensors& /*inputs*/, const Returned& /*returned*/,
+                        Observation& /*observation*/) {}
   /// Why this subject's `error` is a refusal, if it is one.
   virtual std::optional<std::string_view> refusal_in(const std::exception& error) const = 0;
 

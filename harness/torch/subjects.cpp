@@ -1,12 +1,21 @@
 // The subjects `real`, `fake` and `meta`.
 #include "fake/meta_errors.h"
 #include "fake/plan.h"
+#include "fake/trace/make_fx.h"
 #include "harness/torch/local_subject.h"
+#include "harness/torch/symbolic.h"
 
 namespace fakecheck {
 namespace {
 
-using Body = std::function<void(const Tensors&)>;
+std::optional<std::string_view> fake_refusal_in(const std::exception& error) {
+  using enum fake::Refusal::Reason;
+  const auto reason = fake::refusal_in(error);
+  if (!reason) return std::nullopt;
+  return reason == kDynamicOutputShape    ? Observation::kDynamicShape
+         : reason == kDataDependentOutput ? Observation::kDataDependent
+                                          : Observation::kUnsupported;
+}
 
 class RealSubject final : public LocalSubject {
  public:
@@ -19,7 +28,7 @@ class RealSubject final : public LocalSubject {
   }
 
  private:
-  void with_inputs(const std::vector<TensorSpec>& specs, const Body& body) override {
+  void with_inputs(const std::vector<TensorSpec>& specs, fake::Dim /*dims*/, const Body& body) override {
     body(real_inputs(specs, device()));
   }
   std::optional<std::string_view> refusal_in(const std::exception& /*error*/) const override { return std::nullopt; }
@@ -43,19 +52,49 @@ class FakeSubject final : public LocalSubject {
   }
 
  private:
-  void with_inputs(const std::vector<TensorSpec>& specs, const Body& body) override {
-    const fake::Mode mode;
+  void with_inputs(const std::vector<TensorSpec>& specs, fake::Dim dims, const Body& body) override {
+    env_ = dims != fake::Dim::kStatic ? std::make_shared<fake::ShapeEnv>() : nullptr;
+    const fake::Mode mode({.shape_env = env_});
     const fake::Scope scope(mode);
-    body(fake_inputs(specs, device(), mode));
+    const Tensors inputs = fake_inputs(specs, device(), mode);
+    if (env_) make_symbolic(*env_, inputs, dims);
+    body(inputs);
+  }
+
+  void complete(const Sample& sample, const Tensors& inputs, const Returned& returned,
+                Observation& observation) override {
+    if (env_) add_symbolic_answers(*env_, sample, inputs, returned, observation);
   }
 
   std::optional<std::string_view> refusal_in(const std::exception& error) const override {
-    using enum fake::Refusal::Reason;
-    const auto reason = fake::refusal_in(error);
-    if (!reason) return std::nullopt;
-    return reason == kDynamicOutputShape    ? Observation::kDynamicShape
-           : reason == kDataDependentOutput ? Observation::kDataDependent
-                                            : Observation::kUnsupported;
+    return fake_refusal_in(error);
+  }
+
+  std::shared_ptr<fake::ShapeEnv> env_;
+};
+
+class TracedSubject final : public LocalSubject {
+ public:
+  using LocalSubject::LocalSubject;
+
+  std::string kernel_for(const Schema& schema) override { return FakeSubject(device()).kernel_for(schema); }
+
+ private:
+  void with_inputs(const std::vector<TensorSpec>& specs, fake::Dim /*dims*/, const Body& body) override {
+    body(real_inputs(specs, device()));
+  }
+
+  Returned call(const Sample& sample, const Tensors& inputs) override {
+    Returned returned;
+    const fake::Traceable function = [&](const Tensors& fakes) {
+      return (returned = LocalSubject::call(sample, fakes)).values;
+    };
+    returned.values = fake::make_fx(function, inputs).run(inputs);
+    return returned;
+  }
+
+  std::optional<std::string_view> refusal_in(const std::exception& error) const override {
+    return fake_refusal_in(error);
   }
 };
 
@@ -68,7 +107,9 @@ class MetaSubject final : public LocalSubject {
   }
 
  private:
-  void with_inputs(const std::vector<TensorSpec>& specs, const Body& body) override { body(meta_inputs(specs)); }
+  void with_inputs(const std::vector<TensorSpec>& specs, fake::Dim /*dims*/, const Body& body) override {
+    body(meta_inputs(specs));
+  }
   std::optional<std::string_view> refusal_in(const std::exception& error) const override {
     const auto reason = fake::meta_refusal_in(error);
     if (!reason) return std::nullopt;
@@ -83,6 +124,9 @@ std::unique_ptr<Subject> real_subject(const SubjectOptions& options) {
 }
 std::unique_ptr<Subject> fake_subject(const SubjectOptions& options) {
   return std::make_unique<FakeSubject>(c10::Device(options.device));
+}
+std::unique_ptr<Subject> traced_subject(const SubjectOptions& options) {
+  return std::make_unique<TracedSubject>(c10::Device(options.device));
 }
 std::unique_ptr<Subject> meta_subject(const SubjectOptions& /*options*/) { return std::make_unique<MetaSubject>(); }
 

@@ -1,0 +1,66 @@
+// Runs a graph on tensors.
+#include <c10/core/GradMode.h>
+
+#include "fake/trace/frame.h"
+
+namespace fakecheck::fake {
+namespace {
+
+using c10::IValue;
+
+std::vector<IValue> checked_inputs(const Graph& graph, const std::vector<at::Tensor>& arguments) {
+  const auto expected = std::ranges::count(graph.inputs, GraphInput::Role::kArgument, &GraphInput::role);
+  TORCH_CHECK(std::ssize(arguments) == expected, "the graph takes ", expected, " tensors, but got ", arguments.size());
+  std::vector<IValue> values;
+  std::map<std::string, at::Tensor> by_name;
+  for (const GraphInput& input : graph.inputs) {
+    const at::Tensor& tensor = input.role == GraphInput::Role::kArgument ? arguments.at(values.size()) : input.value;
+    TORCH_CHECK(tensor.defined() && tensor.scalar_type() == input.meta.dtype && tensor.layout() == input.meta.layout &&
+                    tensor.is_conj() == input.meta.conj && tensor.is_neg() == input.meta.neg,
+                "the graph takes ", input.meta.str(), " for `", input.name, "`, but got ", describe(tensor));
+    values.emplace_back(tensor);
+    by_name.emplace(input.name, tensor);
+  }
+  if (!graph.shape_env) return values;
+  const Bindings bindings = graph.shape_env->bind(by_name);
+  TORCH_CHECK(!bindings.broken_guard(), "the graph holds only where ", bindings.broken_guard().value_or(""));
+  return values;
+}
+
+/// The traced program may have branched on a plain number that a call returned, or used it as a literal.
+void require_same_numbers(const Graph& graph, size_t node, std::span<IValue> outputs) {
+  const std::vector<Meta>& traced = graph.nodes[node].outputs;
+  for (size_t i = 0; i < std::min(traced.size(), outputs.size()); ++i) {
+    const auto* then = std::get_if<IValue>(&traced[i]);
+    if (then == nullptr || !then->isScalar() || then->toScalar().isSymbolic()) continue;
+    TORCH_CHECK(describe(meta_of(outputs[i])) == describe(traced[i]), "the graph holds only where ",
+                graph.call_text(node), " gives ", describe(traced[i]), ", but it gave ", describe(meta_of(outputs[i])));
+  }
+}
+
+}  // namespace
+
+std::vector<IValue> Graph::run(const std::vector<at::Tensor>& arguments) const {
+  const c10::NoGradGuard no_grad;
+  Frame frame(*this, checked_inputs(*this, arguments));
+  const auto dying = last_uses(*this);
+  torch::jit::Stack stack;
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    frame.load(nodes[i], stack);
+    nodes[i].op.callBoxed(stack);
+    require_same_numbers(*this, i, frame.store(stack));
+    for (const Ref ref : dying[i]) frame[ref] = IValue();
+  }
+  std::vector<IValue> results;
+  results.reserve(outputs.size());
+  for (const Argument& output : outputs) results.push_back(frame.value_of(output, *c10::AnyType::get()));
+  return results;
+}
+
+std::vector<at::Tensor> Graph::operator()(const std::vector<at::Tensor>& arguments) const {
+  std::vector<at::Tensor> tensors;
+  for (const IValue& result : run(arguments)) tensors.push_back(result.isNone() ? at::Tensor() : result.toTensor());
+  return tensors;
+}
+
+}  // namespace fakecheck::fake

@@ -1,0 +1,26 @@
+// The `propagate` command's work, without LibTorch's headers.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "samples/exported.h"
+#include "samples/propagated.h"
+
+namespace fakecheck {
+
+/// The JSON of the program in a `.pt2` archive. Throws BadInput.
+std::string exported_json(std::string_view archive);
+/// The same, reading only that part of the file.
+std::string exported_json_in(const std::string& path);
+
+struct PropagationRequest {
+  std::string device;  ///< empty to leave the tensors where they are
+  std::vector<std::pair<size_t, int64_t>> dynamic;
+  int64_t rounds = 1;
+};
+
+/// A plain program is an Exported with nothing but `program`. Throws BadInput.
+Propagated propagate(const Exported& source, const PropagationRequest& request);
+
+}  // namespace fakecheck

@@ -1,0 +1,16 @@
+// The fake subject's part in the symbolic check.
+#pragma once
+
+#include "fake/symbolic/shape_env.h"
+#include "harness/torch/outputs.h"
+
+namespace fakecheck {
+
+/// Names the fake `inputs` `t0`, `t1` and so on, and makes `dims` of all their sizes.
+void make_symbolic(fake::ShapeEnv& env, const Tensors& inputs, fake::Dim dims);
+
+/// Adds the guards and the symbols' ranges, and evaluates the answer on each set of resized tensors.
+void add_symbolic_answers(const fake::ShapeEnv& env, const Sample& sample, const Tensors& inputs,
+                          const Returned& returned, Observation& observation);
+
+}  // namespace fakecheck

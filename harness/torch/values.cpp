@@ -1,0 +1,53 @@
+#include "harness/torch/values.h"
+
+#include <ATen/Context.h>
+#include <c10/core/impl/alloc_cpu.h>
+#include <c10/util/Flags.h>
+#include <fmt/format.h>
+
+#include "fake/sparse.h"
+#include "fake/tensor.h"
+#include "samples/hash.h"
+
+C10_DECLARE_bool(caffe2_cpu_allocator_do_zero_fill);
+
+namespace fakecheck {
+
+std::string elements_of(const at::Tensor& tensor) {
+  if (!tensor.defined() || tensor.is_meta() || tensor.is_nested() || fake::is_fake(tensor) || tensor.numel() == 0)
+    return {};
+  std::string bytes;
+  if (fake::is_sparse(tensor)) {
+    for (const at::Tensor& part : fake::parts_of(tensor)) bytes += elements_of(part);
+  } else if (tensor.is_quantized()) {
+    bytes = elements_of(tensor.int_repr());
+  } else if (tensor.layout() == at::kStrided && !tensor._is_zerotensor()) {
+    // Not every dtype has a kernel that resolves the lazy bits, and they are compared anyway.
+    const at::Tensor raw = tensor.tensor_data();
+    raw._set_conj(false);
+    raw._set_neg(false);
+    const at::Tensor copy = raw.cpu().contiguous();
+    bytes.assign(static_cast<const char*>(copy.const_data_ptr()), copy.nbytes());
+  }
+  return bytes;
+}
+
+void make_values_repeatable() {
+  FLAGS_caffe2_cpu_allocator_do_zero_fill = true;
+  at::manual_seed(1);
+}
+
+std::string digest_of(c10::ArrayRef<c10::IValue> outputs, const Tensors& inputs) {
+  std::string digest;
+  const auto add = [&](const at::Tensor& tensor) {
+    digest +=
+        fmt::format("{}{:08x}", digest.empty() ? "" : " ", static_cast<uint32_t>(stable_hash(elements_of(tensor))));
+  };
+  for (const c10::IValue& output : outputs) {
+    if (output.isTensor()) add(output.toTensor());
+  }
+  std::ranges::for_each(inputs, add);
+  return digest;
+}
+
+}  // namespace fakecheck

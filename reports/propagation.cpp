@@ -1,0 +1,69 @@
+#include "reports/propagation.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <nlohmann/json.hpp>
+
+#include "samples/codec.h"
+#include "samples/notation.h"
+
+namespace fakecheck {
+namespace {
+
+using Status = PropagatedNode::Status;
+
+std::string node_text(const PropagatedNode& node) {
+  if (node.status == Status::kAnswered)
+    return printable(
+               fmt::format("{}{}{}", node.call, node.outputs.empty() ? "" : ": ", fmt::join(node.outputs, ", "))) +
+           "\n";
+  const char* label = node.status == Status::kGraphBreak ? "graph break"
+                      : node.status == Status::kInvalid  ? "invalid"
+                                                         : "skipped";
+  std::string text = printable(fmt::format("{}: {}: {}", node.call, label, node.reason)) + "\n";
+  for (const std::string& input : node.inputs) text += "  " + printable(input) + "\n";
+  return text;
+}
+
+std::string bytes_text(int64_t bytes) {
+  constexpr std::array kUnits{"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+  std::string scaled;
+  auto amount = static_cast<double>(bytes);
+  for (size_t unit = 0; amount >= 1024; ++unit) scaled = fmt::format(" ({:.1f} {})", amount /= 1024, kUnits.at(unit));
+  return fmt::format("{} bytes{}", bytes, scaled);
+}
+
+}  // namespace
+
+std::string propagation_text(const Propagated& report) {
+  std::string text;
+  for (const std::string& input : report.inputs) text += "input " + printable(input) + "\n";
+  for (const PropagatedNode& node : report.nodes) text += node_text(node);
+  if (report.guards.empty()) text += "no guards\n";
+  for (const std::string& guard : report.guards) text += "guard " + printable(guard) + "\n";
+  for (const std::string& assertion : report.assertions) text += "assert " + printable(assertion) + "\n";
+  text += fmt::format("peak memory: {}{}\n", report.peak_is_complete ? "" : "at least ", bytes_text(report.peak_bytes));
+  if (report.difference)
+    text += report.difference->empty() ? "the answers agree with the archive's metadata\n"
+                                       : "first node that differs: " + printable(*report.difference) + "\n";
+  const auto count = [&](Status status) { return std::ranges::count(report.nodes, status, &PropagatedNode::status); };
+  text += fmt::format("{}: {} of {} nodes answered", report.passes() ? "PASSED" : "FAILED", count(Status::kAnswered),
+                      report.nodes.size());
+  for (const auto& [status, label] : {std::pair(Status::kGraphBreak, "refused"), std::pair(Status::kInvalid, "invalid"),
+                                      std::pair(Status::kSkipped, "skipped")}) {
+    if (count(status) > 0) text += fmt::format(", {} {}", count(status), label);
+  }
+  return text + "\n";
+}
+
+std::string propagation_stats(const Propagated& report, int64_t rounds) {
+  return dump({{"version", kFormatVersion},
+               {"rounds", rounds},
+               {"nodes", report.answered},
+               {"calls", report.calls},
+               {"seconds", report.seconds}}) +
+         "\n";
+}
+
+}  // namespace fakecheck

@@ -1,0 +1,45 @@
+// What propagating a program found, as plain data.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace fakecheck {
+
+struct PropagatedNode {
+  enum class Status : uint8_t { kAnswered, kGraphBreak, kInvalid, kSkipped };
+
+  std::string call;
+  Status status = Status::kAnswered;
+  std::vector<std::string> outputs;
+  std::string reason;
+  std::vector<std::string> inputs;  ///< of an invalid one
+};
+
+struct Propagated {
+  std::vector<std::string> inputs;
+  std::vector<PropagatedNode> nodes;
+  std::vector<std::string> guards;
+  std::vector<std::string> assertions;
+  int64_t peak_bytes = 0;
+  bool peak_is_complete = true;
+  /// For an archive: how the first node departs from the metadata stored there, or empty if none does.
+  std::optional<std::string> difference;
+
+  // Over all rounds.
+  int64_t answered = 0;
+  std::map<std::string, int64_t> calls;
+  double seconds = 0;
+
+  bool passes() const {
+    return difference.value_or("").empty() && std::ranges::all_of(nodes, [](const PropagatedNode& node) {
+             return node.status == PropagatedNode::Status::kAnswered;
+           });
+  }
+};
+
+}  // namespace fakecheck

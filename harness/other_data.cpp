@@ -170,7 +170,11 @@ bool any_with_other_data(const Sample& sample, const std::function<bool(const Sa
       if (try_range(i, i + 1, pattern)) return true;
     }
   }
-  return any_with_other_totals(sample, visit);
+  // Two sparse tensors whose elements lie as far apart as can be.
+  Sample apart = sample;
+  const bool moved = count > 1 && !sample.tensors[0].parts.empty() && !sample.tensors[1].parts.empty() &&
+                     overwrite(apart, 0, Pattern::kDistinct) && overwrite(apart, 1, Pattern::kOnes);
+  return (moved && visit(apart)) || any_with_other_totals(sample, visit);
 }
 
 }  // namespace fakecheck

@@ -162,7 +162,8 @@ FAKECHECK_OPINFO(convolution) {
   op("thnn_conv2d _slow_conv2d_forward slow_conv3d slow_conv3d_forward",
      [](Draw& draw) {
        const Convolution call = convolution(draw, {.spatial = named_rank(draw), .grouped = false, .dilated = false});
-       return Args{call.input, unchecked(call.weight), call.kernel, call.bias, call.stride, call.padding};
+       const bool misfits = named_rank(draw) == 2 && draw.wrong();
+       return Args{call.input, unchecked(call.weight.with_size(-1, call.weight.size(-1) * (misfits ? 2 : 1))), call.kernel, call.bias, call.stride, call.padding};
      })
       .trusting("kernel_size padding")
       .undefined_when(kIgnoresOutStrides, writes_expanded);
@@ -185,8 +186,10 @@ FAKECHECK_OPINFO(convolution) {
   op("slow_conv_transpose2d slow_conv_transpose3d",
      [](Draw& draw) {
        const Convolution call = convolution(draw, {.spatial = named_rank(draw), .transposed = true, .grouped = false});
+       // Only the 3-d kernel compares the weight with kernel_size.
+       const bool misfits = named_rank(draw) == 3 && draw.wrong();
        return Args{maybe_unbatched(draw, call.input),
-                   unchecked(call.weight),
+                   unchecked(call.weight.with_size(-1, call.weight.size(-1) + (misfits ? 1 : 0))),
                    call.kernel,
                    call.bias,
                    call.stride,

@@ -39,8 +39,9 @@ Args sobol_args(Draw& draw) {
   const Tensor state = draw.sized({dimension, kBits}).as(Dtype::i64).trusted();
   const Tensor quasi = state.with_sizes({dimension});
   if (draw.has("ltm")) return {state, state.with_sizes({dimension, kBits, kBits}), dimension};
-  if (!draw.has("n")) return {state, dimension};
-  Args args{quasi, draw.between(1, 4), state, dimension, draw.between(0, 3)};
+  const int64_t claimed = dimension + (draw.wrong(6) ? 1 : 0);
+  if (!draw.has("n")) return {state, claimed};
+  Args args{quasi, draw.between(1, 4), state, claimed, draw.between(0, 3)};
   if (draw.has("dtype")) args.push_back(draw.maybe(Dtype::f64));
   return args;
 }

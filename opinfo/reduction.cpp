@@ -72,7 +72,7 @@ FAKECHECK_OPINFO(reduction) {
 
   op("_cummax_helper _cummin_helper", [](Draw& draw) {
     const Tensor self = draw.tensor({.min_rank = 1, .min_size = 1}).trusted();
-    return Args{self, self, self.as(Dtype::i64), draw.between(0, self.rank() - 1)};
+    return Args{self, self, self.as(Dtype::i64), draw.wrong() ? self.rank() : draw.between(0, self.rank() - 1)};
   }).trusting("dim");
   op("cummaxmin_backward", [](Draw& draw) {
     const Tensor input = draw.tensor();

@@ -77,7 +77,7 @@ void add_construction() {
      [](Draw& draw) {
        const std::vector<Tensor> parts =
            parts_of(sparse_tensor(draw, {.layout = sparse_csr, .sparse = {4, 4}, .stored = 3}));
-       return Args{true, parts[0], parts[1], 4, 4, 3};
+       return Args{true, parts[0], parts[1], draw.wrong(6) ? 5 : 4, 4, draw.wrong(6) ? 2 : 3};
      })
       .only({Dtype::f32})
       .trusting("*");

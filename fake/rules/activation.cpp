@@ -1,6 +1,7 @@
 // Elementwise activations, and their gradients.
 #include "fake/rules/destinations.h"
 #include "fake/rules/iterated.h"
+#include "fake/rules/layers.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -60,7 +61,11 @@ Tensor rrelu_with_noise(const Tensor& self, const Tensor& noise, const Scalar& l
   require_fits(lower, at::kDouble);
   require_fits(upper, at::kDouble);
   require_kernel(self.scalar_type(), training ? kFullFloats | kBF16 : kFloats);
-  if (!training && destination().defined()) return delivered(elementwise({self}, self.scalar_type()), kIteratedExact);
+  if (!training && destination().defined()) {
+    // Without training the noise is never read.
+    require_iterable(destination(), {self});
+    return delivered(elementwise({self}, self.scalar_type()), kStructured);
+  }
   if (training) require_same_dtype(self, noise);
   return checked_for_overlap(like(self, MemoryFormat::Contiguous));
 }

@@ -239,13 +239,13 @@ void require_gradient_dtypes(const Lowered& call, const Tensor& grad, const Outp
   require_same_dtype(grad, call.input);
   if (is_mkldnn(call.backend)) {
     if (wanted[0]) require_convertible(call.weight, grad.scalar_type());
-  } else if (wanted[0] || (call.backend != Slow2d && call.backend != Slow3d)) {
+  } else if (wanted[0] || (call.backend != Slow2d && call.backend != Slow3d && call.backend != SlowTranspose2d)) {
     require_same_dtype(grad, call.weight);
   }
   if (call.backend == SlowDilated2d || call.backend == SlowDilated3d) {
     require_kernel(grad.scalar_type(), dtypes_of(call.backend));
   } else if (wanted[0] || wanted[1] || wanted[2]) {
-    const bool only_sums = !wanted[0] && !wanted[1] && !call.convolution.transposed;
+    const bool only_sums = !wanted[0] && !wanted[1] && call.backend != SlowTranspose3d;
     require_kernel(grad.scalar_type(), only_sums ? kNumbers | kB8 : kFloats);
   }
 }

@@ -47,7 +47,7 @@ Sizes unfolded_output_sizes(const Tensor& input, const Tensor& weight, const Siz
 Sizes slow_2d_sizes(const Tensor& input, const Tensor& weight, const Sizes& kernel, const Sizes& stride,
                     const Sizes& padding) {
   Sizes sizes = unfolded_output_sizes(input, weight, kernel, stride, padding, 2);
-  const SymInt channels = weight.dim() == 2 ? weight.sym_size(1) / product(kernel) : weight.sym_size(1);
+  const SymInt channels = product(trailing(weight, weight.dim() - 1)) / product(kernel);
   require(input.sym_size(1) == channels, "the weight {} takes {} channels, but the input is {}", weight, channels,
           input);
   return sizes;
@@ -131,6 +131,7 @@ Tensor slow_conv_transpose(const Tensor& input, const Tensor& weight, const Size
   require_small_output_padding(convolution);
   require_rank(input, kSpatial + 1, kSpatial + 2, "the input");
   require_rank(weight, kSpatial + 2, kSpatial + 2, "the weight");
+  if (kSpatial == 3) require_sizes(weight, concat(leading(weight, 3), kernel), "the weight");
   require(!is_empty(input) && !is_empty(weight), "neither {} nor {} may be empty", input, weight);
   require(input.sym_size(-kSpatial - 1) == weight.sym_size(0), "the weight {} doesn't fit the input {}", weight, input);
   if (bias.defined()) require_sizes(bias, weight.sym_size(1), "the bias");

@@ -231,8 +231,7 @@ Tensor multilabel_margin_loss_backward(const Tensor& grad, const Tensor& self, c
   if (!is_empty(self)) {
     require_same_dtype(grad, self);
     require_same_dtype(is_target, self);
-    if (loss.dim() == 1 && (grad.dim() > 0 || loss.sym_size(0) != 1))
-      require_sizes(grad, loss.sym_sizes(), "grad_output");
+    if (loss.dim() == 1 && grad.dim() > 0) require_sizes(grad, loss.sym_sizes(), "grad_output");
     require_contiguous_destination(self.sym_sizes());
   }
   return dense(self.sym_sizes(), unless_unwritten(self.scalar_type(), is_empty(self)));

@@ -1,4 +1,5 @@
 // Kernels that compute on quantized tensors. Each takes its sizes and its checks from the float op.
+#include <ATen/ops/cat.h>
 #include <ATen/ops/grid_sampler_2d.h>
 #include <ATen/ops/quantized_max_pool2d.h>
 #include <ATen/ops/reflection_pad1d.h>
@@ -18,7 +19,6 @@ enum class Order : uint8_t {
   kRowMajor,
   kSuggested,          ///< channels_last if the input's strides look so, and otherwise row-major
   kDenseAndSuggested,  ///< the same, if the input is also dense in that format
-  kSuggestedUnlessBroadcast,
 };
 
 /// What an `out=` kernel does with its destination.
@@ -48,9 +48,6 @@ Tensor as_float(const Tensor& tensor) {
 
 Tensor ordered(const Tensor& result, const Tensor& input, Order order) {
   if (order == Order::kAsFloat) return result;
-  if (order == Order::kSuggestedUnlessBroadcast)
-    return ordered(result, input,
-                   same_sizes(result.sym_sizes(), input.sym_sizes()) ? Order::kSuggested : Order::kAsFloat);
   const MemoryFormat last = input.dim() == 5 ? MemoryFormat::ChannelsLast3d : MemoryFormat::ChannelsLast;
   const bool suggested = input.suggest_memory_format() == last && result.dim() == input.dim();
   const bool is_last =
@@ -219,6 +216,35 @@ void require_selectable_out(const Tensor& self, int64_t dim, const Tensor& index
 
 void require_elements(const Tensor& self) { require(!is_empty(self), "the input can't be empty, but is {}", self); }
 
+/// A weight of another rank holds a number for each channel.
+Tensor prelu(const Tensor& self, const Tensor& weight) {
+  require_rank(self, 1, INT64_MAX, "self");
+  require_same_dtype(self, weight);
+  for (const Tensor& each : {self, weight}) require_whole(each);
+  const Sizes ones(self.dim(), 1);
+  const Tensor slopes = weight.dim() == self.dim()
+                            ? as_float(weight)
+                            : as_float(weight).reshape_symint(self.dim() > 1 ? with_size(ones, 1, weight.sym_numel()) : ones);
+  const Tensor result = elementwise({self, slopes}, at::kByte);
+  const bool broadcasts = !same_sizes(result.sym_sizes(), self.sym_sizes());
+  return quantized_as(ordered(result, self, broadcasts ? Order::kAsFloat : Order::kSuggested), quantizer_of(self));
+}
+
+/// Images that are dense in channels_last stay so when joined along the channels, even if they are row-major too.
+Tensor cat(Tensors tensors, int64_t dim) {
+  const auto first = std::ranges::find_if(tensors, &Tensor::is_quantized);
+  const at::QuantizerPtr quantizer = quantizer_of(*first);
+  bool joins_channels = true;
+  for (Tensor& tensor : tensors) {
+    require_dtype(tensor, quantizer->scalar_type(), "each tensor");
+    require_whole(tensor);
+    joins_channels = joins_channels && tensor.is_contiguous(MemoryFormat::ChannelsLast) && wrap_dim(dim, tensor) == 1;
+    tensor = as_float(tensor);
+  }
+  const Tensor joined = at::cat(tensors, dim);
+  return quantized_as(like(joined, joins_channels ? MemoryFormat::ChannelsLast : joined.suggest_memory_format()), quantizer);
+}
+
 /// It pools an image of height 1.
 Tensor max_pool1d(const Tensor& self, const Ints& kernel, const Ints& stride, const Ints& padding, const Ints& dilation,
                   bool ceil_mode) {
@@ -271,9 +297,7 @@ FAKECHECK_RULES(quantized_kernels) {
   kernels("relu relu_ gelu gelu_ hardtanh hardtanh_ leaky_relu leaky_relu_ threshold clamp", {});
   kernels("leaky_relu.out", {.out = Out::kIterated});
   kernels("hardtanh.out", {.out = Out::kIgnored});
-  kernels("_prelu_kernel", {Order::kSuggestedUnlessBroadcast}).check([](const Tensor& self) {
-    require_rank(self, 1, INT64_MAX, "self");
-  });
+  rule("_prelu_kernel", prelu).on(Flavour::kQuantized);
   kernels("sigmoid hardsigmoid", {.requantize = kUnit});
   kernels("hardsigmoid.out", {.out = Out::kCopied, .requantize = kUnit});
   kernels("tanh", {.requantize = [](const at::PerTensorAffineQuantizer& input) {
@@ -285,7 +309,8 @@ FAKECHECK_RULES(quantized_kernels) {
         require(!values.is_quantized(), "the values must not be quantized");
       });
   kernels("flip", {.by_channel = ByChannel::kInputs}).check(require_flippable);
-  kernels("cat index.Tensor index_select max min max.dim min.dim topk", {Order::kRowMajor});
+  rule("cat", cat).on(Flavour::kQuantized);
+  kernels("index.Tensor index_select max min max.dim min.dim topk", {Order::kRowMajor});
   kernels("index_select.out", {.order = Order::kRowMajor, .by_channel = ByChannel::kOut}).check(require_selectable_out);
   kernels("max.unary_out min.unary_out", {Order::kRowMajor}).check(require_elements);
   kernels("cat.out", {Order::kRowMajor, Out::kCopied});

@@ -88,7 +88,7 @@ Tensor variance(const Tensor& self, const OptionalDims& dims, const std::optiona
   Tensor result = reduced(self, dims, keepdim, destination_dtype(c10::toRealValueType(self.scalar_type())));
   require(c10::canCast(c10::toRealValueType(self.scalar_type()), result.scalar_type()), "can't write to {}", result);
   // The parts of complex numbers are reduced apart, and their variances added.
-  if (self.is_complex()) checked_for_overlap(result);
+  if (self.is_complex() && destination().defined()) require_no_internal_overlap(destination());
   if (is_empty(self)) return result;
   const ScalarType dtype = self.is_complex() ? c10::toRealValueType(result.scalar_type()) : result.scalar_type();
   // A single result has a kernel of its own, which goes by the input's dtype.
@@ -211,7 +211,7 @@ FAKECHECK_RULES(reduction) {
 
   rule("cumsum cumprod", cumsum);
   rule("_logcumsumexp", logcumsumexp).dtypes(kFloats | kComplexes);
-  rule("_cummax_helper _cummin_helper", [] {}).dtypes(kOrdered);
+  rule("_cummax_helper _cummin_helper", [](const Tensor& self, const Tensor& /*values*/, const Tensor& /*indices*/, int64_t dim) { wrap_dim(dim, self); }).dtypes(kOrdered);
 }
 
 }  // namespace fakecheck::fake

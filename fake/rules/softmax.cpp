@@ -56,6 +56,10 @@ Tensor half_of(const Tensor& tensor, int64_t dim) {
 
 Tensor glu(const Tensor& self, int64_t dim) {
   const Tensor half = half_of(self, dim);
+  if (destination().defined()) {
+    const Tensors halves = self.chunk(2, dim);
+    require_iterable(destination(), {halves.front(), halves.back()});
+  }
   return elementwise({half, half}, self.scalar_type());
 }
 
@@ -109,7 +113,7 @@ FAKECHECK_RULES(softmax) {
   rule("_softmax_backward_data _log_softmax_backward_data", softmax_backward);
   rule("_masked_softmax", masked_softmax).dtypes(kFloats);
   rule("_masked_softmax_backward", masked_softmax_backward).dtypes(kFloats);
-  rule("glu", glu).dtypes(kFloats).writes(kIterated);
+  rule("glu", glu).dtypes(kFloats).writes({Cast::kSafe, Resize::kAsResult});
   rule("glu_backward", glu_backward).dtypes(kFloats, 1);
   rule("glu_backward_jvp", glu_backward_jvp);
   rule("glu_jvp", glu_jvp).dtypes(kFullFloats);

@@ -18,7 +18,9 @@ auto sort(const Tensor& self, const c10::IValue& /*stable*/, int64_t dim) {
   wrap_dim(dim, self);
   require(!self.is_complex(), "complex numbers have no order, but got {}", self);
   if (self.dim() > 0 && self.sym_stride(dim) != 0) require_kernel(self.scalar_type(), kSortable);
-  return std::tuple{checked_for_overlap(like(self), Overlap::kPartial, {self}),
+  // The kernel copies the input to its destination, which does nothing if they are the same elements.
+  const bool in_place = destination().defined() && destination().is_set_to(self) && self.dim() > 0 && self.sym_stride(dim) == 0;
+  return std::tuple{in_place ? like(self) : checked_for_overlap(like(self), Overlap::kPartial, {self}),
                     checked_for_overlap(like(self, at::kLong), Overlap::kInternal, {}, 1)};
 }
 

@@ -100,8 +100,10 @@ void from_diagonals(const Tensor& diagonals, const Tensor& offsets, const Ints& 
 }
 
 /// The rest of what it checks is data.
-void validate_compressed(bool /*by_rows*/, const Tensor& compressed, const Tensor& plain) {
+void validate_compressed(bool /*by_rows*/, const Tensor& compressed, const Tensor& plain, int64_t lines, int64_t /*width*/, int64_t count) {
   require_same_dtype(compressed, plain);
+  require(size_at(compressed, -1) - 1 == lines, "{} doesn't have the bounds of {} lines", compressed, lines);
+  require(size_at(plain, -1) == count, "{} doesn't have {} indices", plain, count);
 }
 
 }  // namespace

@@ -83,7 +83,11 @@ Answer mul(const Tensor& self, const Tensor& other) {
   if (!plain || stored_count(self) == 0 || stored_count(other) == 0) return std::nullopt;
   const ScalarType dtype = c10::promoteTypes(self.scalar_type(), other.scalar_type());
   if (is_coalesced(self) && is_coalesced(other)) {
-    require_kernel(dtype, kSparseKernels - kB8);
+    // A hybrid tensor's dtype matters once two elements meet, as they must if there are more than places.
+    const bool may_miss = self.dense_dim() > 0 && stored_count(self) + stored_count(other) <=
+                                                      product(self.sym_sizes().slice(0, self.sparse_dim()));
+    if (!may_miss) require_kernel(dtype, kSparseKernels - kB8);
+    require(!destination().defined() || destination().is_sparse(), "can't write a sparse result to {}", destination());
     return std::nullopt;
   }
   const bool keeps_other = is_coalesced(self) || (!is_coalesced(other) && stored_count(self) >= stored_count(other));

@@ -97,20 +97,34 @@ Tensor shape_as_tensor(const Tensor& self) {
   return shape;
 }
 
-Tensor advance_sobol_state(const Tensor& state) {
+Tensor scramble_sobol_state(const Tensor& state) {
   require_dtype(state, at::kLong, "the state");
   return state;
 }
 
-Tensor initialize_sobol_state(const Tensor& state) {
+void require_sobol_state(const Tensor& state, int64_t dimension) {
+  constexpr int64_t kBits = 30;
+  require_dtype(state, at::kLong, "the state");
+  require(state.dim() == 2 && state.sym_size(0) == dimension && state.sym_size(1) >= kBits,
+          "the state must have {} rows of at least {} bits, but is {}", dimension, kBits, state);
+}
+
+Tensor initialize_sobol_state(const Tensor& state, int64_t dimension) {
+  require_sobol_state(state, dimension);
   require_no_internal_overlap(state);
-  return advance_sobol_state(state);
+  return state;
+}
+
+Tensor advance_sobol_point(const Tensor& quasi, int64_t /*count*/, const Tensor& state, int64_t dimension) {
+  require_dtype(quasi, at::kLong, "quasi");
+  require_sizes(quasi, {dimension}, "quasi");
+  require_sobol_state(state, dimension);
+  return quasi;
 }
 
 auto draw_sobol(const Tensor& quasi, int64_t count, const Tensor& state, int64_t dimension, int64_t /*drawn*/,
                 std::optional<ScalarType> dtype) {
-  require_dtype(quasi, at::kLong, "quasi");
-  require_dtype(state, at::kLong, "sobolstate");
+  advance_sobol_point(quasi, count, state, dimension);
   require(kFullFloats.has(dtype.value_or(at::kFloat)), "Sobol points must be f32 or f64");
   return std::tuple{state.new_empty({count, dimension}, dtype.value_or(at::kFloat)),
                     quasi.clone(MemoryFormat::Contiguous)};
@@ -129,7 +143,8 @@ void take_value_readers_apart(torch::Library& library) {
                            {"quantile.out", "quantile.scalar_out", "nanquantile.out", "nanquantile.scalar_out"});
   take_apart<shape_as_tensor>(library, {"_shape_as_tensor"});
   take_apart<draw_sobol>(library, {"_sobol_engine_draw"});
-  take_apart<advance_sobol_state>(library, {"_sobol_engine_ff_", "_sobol_engine_scramble_"});
+  take_apart<advance_sobol_point>(library, {"_sobol_engine_ff_"});
+  take_apart<scramble_sobol_state>(library, {"_sobol_engine_scramble_"});
   take_apart<initialize_sobol_state>(library, {"_sobol_engine_initialize_state_"});
 }
 

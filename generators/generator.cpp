@@ -100,8 +100,11 @@ std::string Generator::why_no_samples() const {
 }
 
 bool Generator::samples_dtype(Dtype dtype) const {
-  if (is_quantized(dtype) ? entry_.sparse || !schema_.has_quantized_kernel : !entry_.sparse && !schema_.runnable())
-    return false;
+  // The composite `out=` overload of an op for quantized tensors alone takes those too.
+  const bool quantized =
+      schema_.has_quantized_kernel ||
+      (schema_.composite && functional_ != nullptr && functional_->has_quantized_kernel && !functional_->runnable());
+  if (is_quantized(dtype) ? entry_.sparse || !quantized : !entry_.sparse && !schema_.runnable()) return false;
   return entry_.dtypes.empty() || std::ranges::count(entry_.dtypes, dtype) > 0;
 }
 

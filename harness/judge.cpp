@@ -199,9 +199,10 @@ void Judge::decide(const Sample& sample, Verdict& verdict) {
   if (!verdict.mismatch || verdict.mismatch == Kind::kCrash) return;
 
   // Experiments are costly, so each is made only if its outcome could change the verdict.
-  // A kernel that selects by a mask or by sparse indices may look at the dtype only once it has selected something.
+  // A kernel that selects by a mask or by indices may look at the dtype only once it has selected something.
   const bool masks = std::ranges::any_of(sample.tensors, [&](const TensorSpec& tensor) {
-    return !tensor.parts.empty() || (tensor.dtype == Dtype::b8 && sample.filed_dtype() != Dtype::b8);
+    const bool selects = tensor.dtype == Dtype::b8 || (is_integer(tensor.dtype) && !tensor.data.empty());
+    return !tensor.parts.empty() || (selects && tensor.dtype != sample.filed_dtype());
   });
   if ((masks || !lacks_dtype(verdict.real)) && is_data_error(sample, verdict.real)) {
     verdict.mismatch = mismatch_given({.error = true});

@@ -61,8 +61,7 @@ Args embedding_bag_backward(Draw& draw) {
 FAKECHECK_OPINFO(embedding) {
   op("embedding", [](Draw& draw) {
     const Tensor weight = draw.sized({draw.size(1), draw.size()});
-    return Args{weight, draw.indices(draw.shape({.max_rank = 3}), 1).as(index_dtype(draw)),
-                draw.flag() ? weight.size(0) - 1 : -1};
+    return Args{weight, draw.indices(draw.shape({.max_rank = 3}), 1).as(index_dtype(draw)), draw.between(-1, 0)};
   });
   op("embedding_backward embedding_dense_backward embedding_sparse_backward", [](Draw& draw) {
     const Tensor indices = draw.indices(draw.shape({.max_rank = 3}), 1).as(index_dtype(draw));

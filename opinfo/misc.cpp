@@ -41,6 +41,10 @@ FAKECHECK_OPINFO(misc) {
       .only({Dtype::f32});
   op("_test_optional_intlist _test_optional_filled_intlist _test_optional_floatlist", add_list_args).only({Dtype::f32});
   without_samples("_print", "it writes to the standard output");
+  without_samples("_backward retain_grad", "it needs a tensor that is part of an autograd graph");
+  without_samples("_make_dual", "it needs an open level of forward-mode autograd");
+  without_samples("_fw_primal_copy _make_dual_copy", "it runs only in inference mode");
+  without_samples("_propagate_xla_data", "it takes XLA tensors alone");
   op("_new_zeros_with_same_feature_meta", [](Draw& draw) {
     const Tensor self = draw.tensor({.max_rank = 3}).trusted();
     return Args{self, draw.tensor({.max_rank = 3}), draw.between(0, self.rank())};

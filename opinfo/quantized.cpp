@@ -1,4 +1,5 @@
 // Ops that make quantized tensors, or exist only for them. Other ops get quantized samples from their usual entries.
+#include "generators/layouts.h"
 #include "opinfo/opinfo.h"
 
 namespace fakecheck::gen {
@@ -54,6 +55,13 @@ FAKECHECK_OPINFO(quantized) {
   op("_empty_per_channel_affine_quantized", [](Draw& draw) {
     const Args args = per_channel(draw);
     return Args{args[0].tensor->sizes, args[1], args[2], args[3], draw.dtype()};
+  });
+  op("q_per_channel_scales q_per_channel_zero_points q_per_channel_axis", [](Draw& draw) {
+    Tensor self = draw.tensor({.min_rank = 1});
+    TensorSpec spec = row_major(self);
+    if (is_quantized(self.dtype) && !draw.one_in(6)) spec.quantization.axis = draw.between(0, self.rank() - 1);
+    self.spec = std::make_shared<const TensorSpec>(std::move(spec));
+    return Args{self};
   });
   op("empty_quantized", [](Draw& draw) { return Args{draw.shape(), draw.tensor()}; });
   op("dequantize.tensors", [](Draw& draw) { return Args{std::vector{draw.tensor(), draw.tensor()}}; });

@@ -15,8 +15,9 @@ Tensor embedding_dense_backward(const Tensor& grad, const Tensor& indices, const
   require_rank(grad, 1, INT64_MAX, "grad_output");
   const SymInt width = grad.sym_size(-1);
   require(grad.sym_numel().sym_eq(indices.sym_numel() * width), "{} doesn't have a row for each of {}", grad, indices);
-  // The kernel adds no row for an index that is the padding, as all are if it is the only row.
-  if (!is_empty(indices) && (padding_idx != 0 || rows != 1)) require_kernel(grad.scalar_type(), kNumbers | kB8 | kC32);
+  // The kernel adds no row for an index that is the padding, so with one only the data can make the dtype matter.
+  if (!is_empty(indices) && (padding_idx < 0 || padding_idx >= rows))
+    require_kernel(grad.scalar_type(), kNumbers | kB8 | kC32);
   return dense({rows, width}, grad.scalar_type());
 }
 

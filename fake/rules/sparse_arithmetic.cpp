@@ -88,6 +88,8 @@ Answer mul(const Tensor& self, const Tensor& other) {
                                                       product(self.sym_sizes().slice(0, self.sparse_dim()));
     if (!may_miss) require_kernel(dtype, kSparseKernels - kB8);
     require(!destination().defined() || destination().is_sparse(), "can't write a sparse result to {}", destination());
+    if (!(kSparseKernels - kB8).has(dtype) && self.is_cpu())
+      return written(without_elements(sizes_of(self), self).to(dtype));
     return std::nullopt;
   }
   const bool keeps_other = is_coalesced(self) || (!is_coalesced(other) && stored_count(self) >= stored_count(other));

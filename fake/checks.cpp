@@ -17,6 +17,21 @@ std::string with_op_name(std::string_view message) {
   return call != nullptr ? fmt::format("{}: {}", call->plan.name, message) : std::string(message);
 }
 
+/// As at::get_overlap_status, which gives up on symbolic sizes. The tensors share a storage.
+at::MemOverlapStatus overlap_of(const Tensor& a, const Tensor& b) {
+  using enum at::MemOverlapStatus;
+  if (a.is_same(b)) return Full;
+  if (is_empty(a) || is_empty(b)) return No;
+  if (!a.is_non_overlapping_and_dense() || !b.is_non_overlapping_and_dense()) return TooHard;
+  const auto span = [](const Tensor& t) {
+    return std::array{t.sym_storage_offset() * t.element_size(),
+                      (t.sym_storage_offset() + t.sym_numel()) * t.element_size()};
+  };
+  const auto [of_a, of_b] = std::pair(span(a), span(b));
+  if (!(of_a[0].sym_lt(of_b[1]) & of_b[0].sym_lt(of_a[1])).guard_or_false(__FILE__, __LINE__)) return No;
+  return same_sizes(of_a, of_b) && same_sizes(a.sym_strides(), b.sym_strides()) ? Full : Partial;
+}
+
 }  // namespace
 
 namespace detail {
@@ -97,7 +112,7 @@ void require_no_internal_overlap(const at::Tensor& written) {
 void require_no_overlap(const at::Tensor& written, const at::Tensor& input, Overlap level) {
   if (!input.defined() || !input.unsafeGetTensorImpl()->unsafe_storage()) return;
   if (input.storage().unsafeGetStorageImpl() != written.storage().unsafeGetStorageImpl()) return;
-  const auto status = at::get_overlap_status(written, input);
+  const auto status = overlap_of(written, input);
   require(status != at::MemOverlapStatus::Partial && (status != at::MemOverlapStatus::Full || level != Overlap::kAny),
           "can't write to {}, which overlaps the input {}", written, input);
 }

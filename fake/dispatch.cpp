@@ -8,6 +8,7 @@
 #include "fake/registry.h"
 #include "fake/steps.h"
 #include "fake/symbolic/specialise.h"
+#include "fake/values.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -68,8 +69,23 @@ void answer_without_rule(const c10::OperatorHandle& op, const Call& call, Stack&
   }
 }
 
+bool writes_shared_memory(const Call& call) {
+  bool shares = false;
+  for (const uint8_t index : call.plan.written) {
+    each_tensor(call.args[index], [&](const at::Tensor& written) {
+      each_tensor_in(call.args, [&](const at::Tensor& other) {
+        shares = shares || (!other.is_same(written) && other.is_alias_of(written));
+      });
+    });
+  }
+  return shares && !call.plan.changes_only_metadata && !call.plan.name.starts_with("aten::_foreach_");
+}
+
 /// LibTorch's kernel first gets the symbols. If it can't take them, it gets their values.
 void answer_symbolic_without_rule(const c10::OperatorHandle& op, const Call& call, Stack& stack) {
+  if (answered_by_functional(op, call, stack)) return;
+  // Its checks for overlap pass over symbolic tensors.
+  if (writes_shared_memory(call)) symbolic::specialise(std::span(stack).last(call.plan.arguments));
   Stack args = call.args.vec();
   const size_t below = stack.size() - args.size();
   try {

@@ -28,16 +28,6 @@ c10::TypeKind kind_of(const c10::Argument& argument) {
 
 bool is_strided(const Rule* rule) { return RuleAccess::flavour(*rule) == Flavour::kStrided; }
 
-bool same_inputs(const c10::FunctionSchema& variant, const c10::FunctionSchema& functional) {
-  std::vector<c10::TypePtr> inputs;
-  for (const c10::Argument& argument : variant.arguments()) {
-    if (!argument.is_out()) inputs.push_back(argument.type());
-  }
-  return std::ranges::equal(inputs, functional.arguments(), [](const c10::TypePtr& type, const c10::Argument& other) {
-    return *type == *other.type();
-  });
-}
-
 std::optional<c10::OperatorHandle> find_overload(const std::string& name) {
   const size_t dot = name.find('.');
   return c10::Dispatcher::singleton().findSchema(
@@ -161,6 +151,16 @@ const Plan* shared_plan(const c10::OperatorHandle& op) {
 }
 
 }  // namespace
+
+bool same_inputs(const c10::FunctionSchema& variant, const c10::FunctionSchema& functional) {
+  std::vector<c10::TypePtr> inputs;
+  for (const c10::Argument& argument : variant.arguments()) {
+    if (!argument.is_out()) inputs.push_back(argument.type());
+  }
+  return std::ranges::equal(inputs, functional.arguments(), [](const c10::TypePtr& type, const c10::Argument& other) {
+    return *type == *other.type();
+  });
+}
 
 BoundRule Plan::rule_for(c10::DeviceType device) const {
   for (const BoundRule& bound : rules) {

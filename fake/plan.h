@@ -11,7 +11,8 @@
 
 namespace c10 {
 class OperatorHandle;
-}
+struct FunctionSchema;
+}  // namespace c10
 
 namespace fakecheck::fake {
 
@@ -50,6 +51,9 @@ struct Plan {
 
 /// Valid for the life of the process.
 const Plan& plan_for(const c10::OperatorHandle& op);
+
+/// Whether `variant`, but for its `out=` arguments, takes what `functional` does.
+bool same_inputs(const c10::FunctionSchema& variant, const c10::FunctionSchema& functional);
 
 /// Who answers a call.
 enum class Route : uint8_t {

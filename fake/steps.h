@@ -11,6 +11,7 @@
 namespace fakecheck::fake {
 
 using torch::jit::Stack;
+struct Writes;
 
 /// The kernel that every call on fake tensors reaches.
 void dispatch(const c10::OperatorHandle& op, c10::DispatchKeySet keys, Stack* stack);
@@ -20,6 +21,12 @@ void answer(const c10::OperatorHandle& op, const Call& call, Stack& stack);
 
 /// Runs a rule, and for an in-place or `out=` overload writes its results to their destinations.
 void answer_by_rule(const BoundRule& bound, const Call& call, Stack& stack);
+
+/// Resizes a destination of the current call for `result`.
+void fit_to(const at::Tensor& target, const at::Tensor& result, const Writes& writes);
+
+/// For an `out=` overload that LibTorch generates from a functional one. Returns false for any other.
+bool answered_by_functional(const c10::OperatorHandle& op, const Call& call, Stack& stack);
 
 /// Runs LibTorch's Meta kernel on meta twins of the arguments.
 void answer_by_meta_kernel(const c10::OperatorHandle& op, const Call& call, Stack& stack);

@@ -70,6 +70,10 @@ void deliver(const Call& call, const c10::IValue& result, const c10::IValue& tar
 
 }  // namespace
 
+void fit_to(const Tensor& target, const Tensor& result, const Writes& writes) {
+  fit_sizes(*this_thread().call, result, target, writes);
+}
+
 Tensor delivered(Tensor result, Writes writes, size_t index) {
   const Call& call = *this_thread().call;
   const Tensor& target = destination(index);

@@ -149,7 +149,7 @@ Verdict Judge::judge_symbolic(Sample& sample, Observation real) {
     verdict.mismatch = other.verdict.mismatch;
     verdict.note = fmt::format("the guards admit {}, where real is {} and subject {}", notation(other.sample),
                                notation(other.verdict.real, sample.tensors.size()),
-                               notation(other.verdict.subject, sample.tensors.size()));
+                               notation(Observation{.outputs = other.verdict.subject.outputs}, sample.tensors.size()));
     break;
   }
   return verdict;

@@ -11,6 +11,7 @@
 #include <span>
 
 #include "fake/mode.h"
+#include "fake/replaced.h"
 #include "fake/rules/layers.h"
 #include "fake/tensor.h"
 
@@ -187,14 +188,13 @@ void reshape_from_tensor(const Op& op, Stack& stack, std::span<c10::IValue> args
   answer_with(self.reshape_symint(Sizes(shape.numel(), self.sym_numel())), stack, args.size());
 }
 
+/// These kernels put tensors together without the dispatcher, so a trace needs the call whole.
+void keep_whole(const Op& op, Stack& stack, std::span<c10::IValue> /*args*/) { decompose(op, stack); }
+
 template <Replacement kReplacement>
 void if_fake(const Op& op, Stack* stack) {
   const std::span args = std::span(*stack).last(op.schema().arguments().size());
-  if (is_fake(args[0].toTensor())) {
-    kReplacement(op, *stack, args);
-  } else {
-    decompose(op, *stack);
-  }
+  call_replaced(op, *stack, [&] { kReplacement(op, *stack, args); });
 }
 
 template <Replacement kReplacement>
@@ -216,6 +216,9 @@ void replace_composites(torch::Library& library) {
   replace<prune_rows>(library, {"_rowwise_prune"});
   replace<saturate_weight>(library, {"_saturate_weight_to_fp16"});
   replace<choose_range>(library, {"choose_qparams_optimized"});
+  replace<keep_whole>(
+      library, {"set_.source_Tensor_storage_offset", "_sparse_compressed_tensor_unsafe", "_sparse_csr_tensor_unsafe",
+                "_sparse_csc_tensor_unsafe", "_sparse_bsr_tensor_unsafe", "_sparse_bsc_tensor_unsafe"});
 }
 
 }  // namespace

@@ -116,8 +116,11 @@ ConvBackend backend_for(const Lowered& call, const Tensor& bias) {
   require(!is_empty(call.input), "only the batch or the channels may be empty, but the input is {}", call.input);
   if (!on_cpu()) return ConvBackend::Cudnn;
   const Convolution& each = call.convolution;
-  return at::native::select_conv_backend(call.input, call.weight, bias, each.stride, each.padding, each.dilation,
-                                         each.transposed, each.output_padding, call.groups, std::nullopt);
+  // Its check for overflow would itself overflow on a symbolic padding.
+  const c10::DimVector padding = C10_AS_INTARRAYREF_SLOW_ALLOC(each.padding);
+  return at::native::select_conv_backend(call.input, call.weight, bias, each.stride,
+                                         c10::fromIntArrayRefKnownNonNegative(padding), each.dilation, each.transposed,
+                                         each.output_padding, call.groups, std::nullopt);
 }
 
 Lowered lower(const Tensor& input, const Tensor& weight, const Tensor& bias, const Convolution& given,

@@ -9,8 +9,8 @@
 #include <torch/library.h>
 
 #include "fake/mode.h"
+#include "fake/replaced.h"
 #include "fake/rule.h"
-#include "fake/state.h"
 #include "fake/tensor.h"
 
 namespace fakecheck::fake {
@@ -19,25 +19,12 @@ namespace {
 template <auto kFunction>
 void take_apart_if_fake(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   const size_t count = op.schema().arguments().size();
-  const Tensor& self = torch::jit::peek(*stack, 0, count).toTensor();
-  // The ops below give the right metadata but not the right values. So a trace gets the call whole, with no gradient.
-  Interceptor* interceptor = this_thread().interceptor;
-  const bool has_mode = is_fake(self) || (interceptor != nullptr && this_thread().mode != nullptr);
-  if (!has_mode || (interceptor != nullptr && self.requires_grad() && at::GradMode::is_enabled())) {
-    op.callBoxedForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd, *stack);
-    return;
-  }
-  const auto proceed = [&] {
+  call_replaced(op, *stack, [&] {
     Results results;
     detail::to_kernel(kFunction)(torch::jit::last(*stack, count), results);
     torch::jit::drop(*stack, count);
     stack->insert(stack->end(), results.begin(), results.end());
-  };
-  if (interceptor != nullptr) {
-    interceptor->intercept(op, *stack, proceed);
-  } else {
-    proceed();
-  }
+  });
 }
 
 Tensor quantile_levels(const Tensor& self, const c10::IValue& q) {

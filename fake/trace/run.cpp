@@ -1,5 +1,5 @@
 // Runs a graph on tensors.
-#include <c10/core/GradMode.h>
+#include <ATen/core/LegacyTypeDispatch.h>
 
 #include "fake/trace/frame.h"
 
@@ -41,7 +41,8 @@ void require_same_numbers(const Graph& graph, size_t node, std::span<IValue> out
 }  // namespace
 
 std::vector<IValue> Graph::run(const std::vector<at::Tensor>& arguments) const {
-  const c10::NoGradGuard no_grad;
+  // Some kernels look at the grad mode, so that stays as it is.
+  const at::AutoDispatchBelowAutograd below_autograd;
   Frame frame(*this, checked_inputs(*this, arguments));
   const auto dying = last_uses(*this);
   torch::jit::Stack stack;
@@ -53,7 +54,10 @@ std::vector<IValue> Graph::run(const std::vector<at::Tensor>& arguments) const {
   }
   std::vector<IValue> results;
   results.reserve(outputs.size());
-  for (const Argument& output : outputs) results.push_back(frame.value_of(output, *c10::AnyType::get()));
+  for (const Argument& output : outputs) {
+    const IValue value = frame.value_of(output, *c10::AnyType::get());
+    results.push_back(value.isTensor() && !value.toTensor().defined() ? IValue() : value);
+  }
   return results;
 }
 

@@ -11,7 +11,9 @@ namespace fakecheck::fake {
 namespace {
 
 const c10::StorageImpl* memory_of(const at::Tensor& tensor) {
-  return tensor.layout() == at::kStrided && tensor.has_storage() ? tensor.storage().unsafeGetStorageImpl() : nullptr;
+  return tensor.layout() == at::kStrided && tensor.unsafeGetTensorImpl()->unsafe_storage()
+             ? tensor.unsafeGetTensorImpl()->unsafe_storage().unsafeGetStorageImpl()
+             : nullptr;
 }
 
 }  // namespace
@@ -130,6 +132,10 @@ std::optional<Ref> Tracker::find(const at::Tensor& tensor) {
   } else {
     // torch::tensor returns a shallow copy of the tensor that it filled.
     ref = sharers->second.back()->ref ? alias_of(sharers->second, tensor) : add_literal(tensor);
+    if (tracked != nullptr && tracked->ref) {
+      builder_.add_call("aten::set_data", {{.ref = tracked->ref}, {.ref = ref}}, {});
+      ref = *tracked->ref;
+    }
   }
   track(tensor, ref);
   return ref;

@@ -60,6 +60,7 @@ Observation LocalSubject::guarded(const std::function<Observation()>& body) cons
 }
 
 Observation LocalSubject::observe(const Sample& sample) {
+  if (sample.watch_values) make_values_repeatable();
   return guarded([&] {
     Observation observation;
     with_inputs(sample.tensors, sample.symbolic ? fake::Dim::kDynamic : fake::Dim::kStatic, [&](const Tensors& inputs) {
@@ -69,7 +70,6 @@ Observation LocalSubject::observe(const Sample& sample) {
 
       // Caught here too, as each frame that an exception unwinds costs about as much as a small kernel.
       observation = guarded([&] {
-        if (sample.watch_values) make_values_repeatable();
         const Returned returned = call(sample, inputs);
         Observation answer = before.observation_of(returned);
         if (sample.watch_values) answer.digest = digest_of(returned.values, inputs);

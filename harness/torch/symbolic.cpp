@@ -1,5 +1,6 @@
 #include "harness/torch/symbolic.h"
 
+#include "fake/sparse.h"
 #include "fake/symbolic/inputs.h"
 
 namespace fakecheck {
@@ -32,6 +33,7 @@ class Evaluation {
   }
 
   void tensor(const at::Tensor& tensor, TensorInfo& info) {
+    if (info.sparse) info.sparse->nnz = extent(fake::stored_count(tensor));
     if (tensor.layout() != at::kStrided) return;
     const auto evaluate = [this](const c10::SymInt& number) { return extent(number); };
     std::ranges::transform(tensor.sym_sizes(), info.sizes.begin(), evaluate);

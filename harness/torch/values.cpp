@@ -1,17 +1,31 @@
 #include "harness/torch/values.h"
 
 #include <ATen/Context.h>
+#include <c10/core/CPUAllocator.h>
 #include <c10/core/impl/alloc_cpu.h>
-#include <c10/util/Flags.h>
 #include <fmt/format.h>
+
+#include <cstring>
 
 #include "fake/sparse.h"
 #include "fake/tensor.h"
 #include "samples/hash.h"
 
-C10_DECLARE_bool(caffe2_cpu_allocator_do_zero_fill);
-
 namespace fakecheck {
+namespace {
+
+/// Some kernels read a little past a tensor whose strides they ignore, so that memory is zeroed too.
+struct ZeroingAllocator final : c10::Allocator {
+  c10::DataPtr allocate(size_t bytes) override {
+    constexpr size_t kMargin = 2048;
+    void* memory = bytes > 0 ? std::memset(c10::alloc_cpu(bytes + kMargin), 0, bytes + kMargin) : nullptr;
+    return {memory, memory, &c10::free_cpu, c10::Device(c10::kCPU)};
+  }
+  c10::DeleterFnPtr raw_deleter() const override { return &c10::free_cpu; }
+  void copy_data(void* to, const void* from, size_t bytes) const override { default_copy_data(to, from, bytes); }
+};
+
+}  // namespace
 
 std::string elements_of(const at::Tensor& tensor) {
   if (!tensor.defined() || tensor.is_meta() || tensor.is_nested() || fake::is_fake(tensor) || tensor.numel() == 0)
@@ -21,7 +35,8 @@ std::string elements_of(const at::Tensor& tensor) {
     for (const at::Tensor& part : fake::parts_of(tensor)) bytes += elements_of(part);
   } else if (tensor.is_quantized()) {
     bytes = elements_of(tensor.int_repr());
-  } else if (tensor.layout() == at::kStrided && !tensor._is_zerotensor()) {
+  } else if (tensor.layout() == at::kStrided && tensor.unsafeGetTensorImpl()->unsafe_storage() &&
+             !tensor._is_zerotensor()) {
     // Not every dtype has a kernel that resolves the lazy bits, and they are compared anyway.
     const at::Tensor raw = tensor.tensor_data();
     raw._set_conj(false);
@@ -33,7 +48,8 @@ std::string elements_of(const at::Tensor& tensor) {
 }
 
 void make_values_repeatable() {
-  FLAGS_caffe2_cpu_allocator_do_zero_fill = true;
+  static ZeroingAllocator allocator;
+  c10::SetCPUAllocator(&allocator, /*priority=*/1);
   at::manual_seed(1);
 }
 

@@ -1,0 +1,67 @@
+// The `out=` overloads that LibTorch generates call the functional one, and copy. Their own kernels know no SymInt.
+#include <ATen/core/dispatch/Dispatcher.h>
+
+#include <mutex>
+
+#include "fake/rule.h"
+#include "fake/steps.h"
+#include "fake/values.h"
+
+namespace fakecheck::fake {
+namespace {
+
+std::optional<c10::OperatorHandle> find_functional(const c10::OperatorHandle& op, const Plan& plan) {
+  if (!op.hasTag(at::Tag::generated) || plan.destinations.empty() || plan.written.size() != plan.destinations.size() ||
+      plan.destinations.front() == 0)
+    return std::nullopt;
+  for (const c10::OperatorName& name : c10::Dispatcher::singleton().getAllOpNames()) {
+    const auto other = name.name == op.schema().name() ? c10::Dispatcher::singleton().findSchema(name) : std::nullopt;
+    if (other && other->schema().returns().size() == plan.destinations.size() &&
+        same_inputs(op.schema(), other->schema()))
+      return other;
+  }
+  return std::nullopt;
+}
+
+std::optional<c10::OperatorHandle> functional_of(const c10::OperatorHandle& op, const Plan& plan) {
+  static std::mutex mutex;
+  static std::unordered_map<const Plan*, std::optional<c10::OperatorHandle>> known;
+  const std::scoped_lock lock(mutex);
+  const auto found = known.find(&plan);
+  return found != known.end() ? found->second : known[&plan] = find_functional(op, plan);
+}
+
+void copy_to(const Tensor& out, const Tensor& result) {
+  require(result.defined(), "a result is undefined, so it can't be copied to {}", out);
+  fit_to(out, result, {Cast::kAny, Resize::kRowMajor});
+  require_same_dtype(out, result);
+  require(out.device() == result.device(), "{} is on another device than the result {}", out, result);
+  out.copy_(result);
+}
+
+}  // namespace
+
+bool answered_by_functional(const c10::OperatorHandle& op, const Call& call, Stack& stack) {
+  const auto functional = functional_of(op, call.plan);
+  if (!functional) return false;
+  ++call.mode.statistics.composite;
+  Stack results = call.args.slice(0, call.plan.destinations.front()).vec();
+  functional->callBoxed(results);
+  for (size_t i = 0; i < results.size(); ++i) {
+    const c10::IValue& target = call.args[call.plan.destinations[i]];
+    if (target.isTensor()) {
+      copy_to(target.toTensor(), results[i].toTensor());
+    } else {
+      const auto outs = target.toListRef();
+      require(outs.size() == results[i].toListRef().size(), "has {} results, but {} tensors to write them to",
+              results[i].toListRef().size(), outs.size());
+      for (size_t k = 0; k < outs.size(); ++k) copy_to(outs[k].toTensor(), results[i].toListRef()[k].toTensor());
+    }
+    results[i] = target;
+  }
+  results.resize(call.plan.returns);
+  finish(call, stack, results);
+  return true;
+}
+
+}  // namespace fakecheck::fake

@@ -87,6 +87,7 @@ class Auditor {
     }
     for (const std::string_view tag : {Observation::kDynamicShape, Observation::kDataDependent, kInplaceView}) {
       if (has(tag, verdicts::kConfirmed) || has(tag, verdicts::kMissing)) continue;
+      if (with_symbols_.contains(tag) && !has(tag, verdicts::kRefuses)) add_refusal(tag, with_symbols_.at(tag));
       if (valid_ == 0 && (schema_.has_tag(tag) || schema_.runnable()))
         add(tag, verdicts::kUntested, {}, sampler_.why_none_valid());
       if (valid_ > 0 && schema_.has_tag(tag))
@@ -122,6 +123,10 @@ class Auditor {
   void add_pair(std::string_view tag, std::string_view verdict, const Witness& witness) {
     add(tag, verdict, {witness.sample, witness.other},
         fmt::format("{} against {}", answer_text(witness.sample), answer_text(witness.other)));
+  }
+
+  void add_refusal(std::string_view tag, const Sample& sample) {
+    add(tag, verdicts::kRefuses, {sample}, "any data gives " + answer_text(sample));
   }
 
   /// Calls `visit` on each variant of `sample` that the real kernel accepts, until it returns true. Other data may be
@@ -222,9 +227,10 @@ class Auditor {
         if (answers && !has(tag.name, verdicts::kGuesses) && judge_.subject().observe(*other) == claimed &&
             holds(tag, witness, kRepeats))
           add_pair(tag.name, verdicts::kGuesses, witness);
-      } else if (!found[1 - i] && tag.claimed_in(claimed) && !has(tag.name, verdicts::kRefuses) &&
-                 judge_.judge(drawn.sample).mismatch) {
-        add(tag.name, verdicts::kRefuses, {drawn.sample}, "any data gives " + answer_text(drawn.sample));
+      } else if (!found[1 - i] && tag.claimed_in(claimed) && !has(tag.name, verdicts::kRefuses)) {
+        const std::optional<Kind> mismatch = judge_.judge(drawn.sample).mismatch;
+        if (mismatch && mismatch != Kind::kSchema) add_refusal(tag.name, drawn.sample);
+        if (claimed.succeeded()) with_symbols_.try_emplace(tag.name, drawn.sample);
       }
     }
   }
@@ -235,6 +241,7 @@ class Auditor {
   Sampler sampler_;
   const gen::Entry& entry_;
   std::set<std::string> crashing_;  ///< the origins of variants
+  std::map<std::string_view, Sample> with_symbols_;  ///< by tag, a call that the subject answered with one
   AuditFindings findings_;
   int64_t valid_ = 0;
   int64_t tries_ = 0;

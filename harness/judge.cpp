@@ -210,9 +210,11 @@ void Judge::decide(const Sample& sample, Verdict& verdict) {
   }
   const std::optional<Kind> if_dependent = mismatch_given({.dependent = true});
   if (if_dependent == verdict.mismatch) return;
+  // A custom op's fake kernel can't be expected to single out the calls, such as empty ones, whose sizes are fixed.
+  const bool may_use_symbols = verdict.subject.succeeded() && !sample.op.starts_with("aten::");
   if (reads_values(sample)) {
     verdict.note = kReadsValues;
-  } else if (!is_data_dependent(sample, verdict.real)) {
+  } else if (!may_use_symbols && !is_data_dependent(sample, verdict.real)) {
     return;
   }
   verdict.mismatch = if_dependent;

@@ -148,6 +148,10 @@ std::string facts_for(Kind kind, const ReproOptions& options) {
       return "(t.is_conj(), t.is_neg())";
     case Kind::kDevice:
       return "t.device";
+    case Kind::kDtype:
+      return "t.dtype";
+    case Kind::kRank:
+      return "t.dim()";
     default:
       return "(t.dtype, t.shape)";
   }
@@ -191,6 +195,13 @@ std::string schema_repro(const Sample& sample, const Schema& schema, const Repro
       call_expression(sample, schema));
 }
 
+bool has_symbol(const Output& output) {
+  const auto* tensor = std::get_if<TensorInfo>(&output);
+  return tensor != nullptr && std::ranges::any_of(tensor->sizes, [](const Extent& size) {
+           return std::holds_alternative<std::string>(size);
+         });
+}
+
 /// The statements that set `results`.
 std::string call_lines(const Failure& failure, const Schema& schema, bool flatten) {
   const Sample& sample = failure.sample;
@@ -222,11 +233,13 @@ std::string python_repro(const Failure& failure, const Schema& schema, const Rep
   const Kind kind = failure.verdict.mismatch.value_or(Kind::kStrides);
   if (kind == Kind::kSchema) return schema_repro(sample, schema, options);
   const bool fake = options.subject == "python";
+  const bool symbols = fake && std::ranges::any_of(failure.verdict.subject.outputs, has_symbol);
   const bool flatten = schema.returns.size() != 1 || schema.returns.front().list;
   const bool shows_inputs = kind == Kind::kInputMetadata || kind == Kind::kCache;
 
   std::string text = "import torch\n";
   if (fake) text += "from torch._subclasses.fake_tensor import FakeTensorMode\n";
+  if (symbols) text += "from torch.fx.experimental.symbolic_shapes import ShapeEnv\n";
   if (flatten) text += "from torch.utils._pytree import tree_leaves\n";
   text += extensions(options) + "\ndef describe(device):\n" + tensor_lines(sample, "    ") +
           call_lines(failure, schema, flatten);
@@ -238,11 +251,12 @@ std::string python_repro(const Failure& failure, const Schema& schema, const Rep
                       shows_inputs ? "tensors" : "results");
 
   const std::string describe = fmt::format("describe({})", quoted(std::string_view(options.device)));
-  constexpr std::string_view kInMode = "with FakeTensorMode(allow_fallback_kernels=False):\n    ";
+  const std::string in_mode =
+      fmt::format("with FakeTensorMode(allow_fallback_kernels=False{}):\n    ", symbols ? ", shape_env=ShapeEnv()" : "");
   const auto [left, right] =
       kind == Kind::kCache ? std::pair("first", "cached") : std::pair("real", fake ? "fake" : "meta");
-  text += kind == Kind::kCache ? fmt::format("{0}first, cached = {1}, {1}\n", kInMode, describe)
-          : fake               ? fmt::format("real = {1}\n{0}fake = {1}\n", kInMode, describe)
+  text += kind == Kind::kCache ? fmt::format("{0}first, cached = {1}, {1}\n", in_mode, describe)
+          : fake               ? fmt::format("real = {1}\n{0}fake = {1}\n", in_mode, describe)
                                : fmt::format("real, meta = {}, describe(\"meta\")\n", describe);
   return text + fmt::format("print(\"{0}:\", {0})\nprint(\"{1}:\", {1})\nassert {0} == {1}\n", left, right);
 }

@@ -198,5 +198,17 @@ class FakeSubject(MetaSubject):
         cache = getattr(self._mode, "cache", {})
         cache.clear()
         first = super()._observe_sample(sample)
+        if first.get("refused") == "dynamic_output_shape" and not sample["op"].startswith("aten::"):
+            return self._with_symbols(sample)
         second = super()._observe_sample(sample) if cache and "outputs" in first else first
         return first if second == first else {**first, "cached": second}
+
+    def _with_symbols(self, sample: Json) -> Json:
+        """A fake kernel that calls `new_dynamic_size` can only answer in a mode with a ShapeEnv."""
+        from torch.fx.experimental.symbolic_shapes import ShapeEnv  # slow, and the other subjects do without it
+
+        plain, self._mode = self._mode, fake_tensor.FakeTensorMode(allow_fallback_kernels=False, shape_env=ShapeEnv())
+        try:
+            return super()._observe_sample(sample)
+        finally:
+            self._mode = plain

@@ -1,7 +1,10 @@
 """Other people's kernels: the Python subjects, custom ops, repros and the audit."""
 
 import json
+import math
 import os
+import re
+import shlex
 import subprocess
 import sys
 
@@ -15,6 +18,10 @@ STRIDED = {
     "tensors": [{"dtype": "f32", "sizes": [2, 3], "strides": [1, 2]}],
     "args": [{"t": 0}],
 }
+
+
+def selecting(*ops):
+    return [word for op in ops for word in ("--op", op)]
 
 
 class PlantedLibrary(CommandTest):
@@ -35,40 +42,29 @@ class PlantedLibrary(CommandTest):
                 self.assertEqual(notes["no_meta"], "the op has no fake or meta kernel")
                 if source == IMPORTED:
                     self.assertEqual((kinds["chatty"], kinds["crashes"]), (set(), {"crash"}))
+                    self.assertEqual((kinds["dynamic_right"], kinds["dynamic_wrong_dtype"]), (set(), {"dtype"}))
+
+    def audited(self, *args, code=1):
+        self.fakecheck("audit", *args, *FEW, "--no-expect", "--json", "a.json", code=code)
+        audit = self.read_json("a.json")
+        self.assertEqual(audit["version"], 1)
+        found = audit["findings"] + audit["subject_findings"]
+        self.assertLessEqual({each["tag"] for each in found}, {"dynamic_output_shape"})
+        return {(each["op"].removeprefix("foreign::"), each["verdict"]) for each in found}
 
     def test_the_audit_finds_missing_and_needless_tags(self):
-        for source in (LOADED, IMPORTED):
-            with self.subTest(source):
-                self.fakecheck(
-                    "audit",
-                    *source,
-                    "--op",
-                    "foreign::*_tag",
-                    "--op",
-                    "foreign::r*",
-                    *FEW,
-                    "--no-expect",
-                    "--json",
-                    "a.json",
-                    code=1,
-                )
-                audit = self.read_json("a.json")
-                self.assertEqual(
-                    [
-                        (found["op"], found["tag"], found["verdict"])
-                        for found in audit["findings"] + audit["subject_findings"]
-                    ],
-                    [
-                        ("foreign::missing_tag", "dynamic_output_shape", "missing"),
-                        ("foreign::needless_tag", "dynamic_output_shape", "unconfirmed"),
-                        ("foreign::missing_tag", "dynamic_output_shape", "guesses"),
-                    ],
-                )
+        ops = selecting("foreign::*_tag", "foreign::r*")
+        planted = {("missing_tag", "missing"), ("missing_tag", "guesses"), ("needless_tag", "unconfirmed")}
+        self.assertEqual(self.audited(*LOADED, *ops), planted)
+        # FakeTensorMode trusts the needless tag. A coin's answer varies, but not with the data.
+        only_in_python = {("needless_tag", "refuses"), ("dynamic_needlessly", "refuses"), ("dynamic_right", "missing")}
+        ops += selecting("foreign::coin", "foreign::dynamic_right", "foreign::dynamic_needlessly")
+        self.assertEqual(self.audited(*IMPORTED, *ops), planted | only_in_python)
 
 
 class Audit(CommandTest):
     def test_a_witness_differs_only_in_data_and_holds(self):
-        ops = [word for op in ("nonzero", "one_hot", "item", "index.Tensor", "t_", "relu") for word in ("--op", op)]
+        ops = selecting("nonzero", "one_hot", "item", "index.Tensor", "t_", "relu", "narrow.Tensor", "bernoulli")
         self.fakecheck("audit", *ops, "--json", "a.json")
         audit = self.read_json("a.json")
         findings = {found["op"].removeprefix("aten::"): found for found in audit["findings"]}
@@ -81,6 +77,18 @@ class Audit(CommandTest):
             for tensor in witness[0]["tensors"] + witness[1]["tensors"]:
                 tensor.pop("data", None)
             self.assertEqual(*witness)
+
+    def test_out_and_composite_overloads_that_lack_the_tag_are_found(self):
+        ops = ["bincount.out", "index.Tensor_out", "nonzero_numpy", "where", "tensor_split.tensor_indices_or_sections"]
+        shown = self.fakecheck("audit", *selecting(*ops), "--no-expect", code=1).stdout
+        self.assertEqual(re.findall(r"FAIL +missing +aten::(\S+) dynamic_output_shape", shown), sorted(ops))
+        replayed = self.fakecheck(*shlex.split(re.search("replay +fakecheck (.*)", shown)[1])).stdout
+        self.assertEqual(len(set(re.findall("real +(.*)", replayed))), 2)
+
+    def test_a_tag_without_evidence_or_samples_says_which(self):
+        shown = self.fakecheck("audit", *selecting("_ctc_loss", "set_.source_Storage")).stdout
+        self.assertRegex(shown, r"unconfirmed aten::_ctc_loss dynamic_output_shape: no evidence in \d+ tries")
+        self.assertRegex(shown, "untested +aten::set_.source_Storage inplace_view")
 
     def test_a_needless_refusal_is_a_finding(self):
         shown = self.fakecheck("audit", *PLANTED, "--op", "planted::refused", "--no-expect", code=1).stdout
@@ -99,6 +107,13 @@ class Audit(CommandTest):
         self.fakecheck("audit", "--op", "nonzero", "--json", "old.json")
         self.fakecheck("audit", "--op", "nonzero", "--op", "bincount", "--since", "old.json", "--json", "new.json")
         self.assertEqual([found["op"] for found in self.read_json("new.json")["findings"]], ["aten::bincount"])
+
+    def test_since_shows_an_op_that_has_gained_a_tag(self):
+        self.fakecheck("audit", "--op", "set_.source_Storage", "--json", "old.json")
+        old = (self.folder / "old.json").read_text()
+        (self.folder / "old.json").write_text(old.replace('"tagged":true', '"tagged":false'))
+        self.fakecheck("audit", "--op", "set_.source_Storage", "--since", "old.json", "--json", "new.json")
+        self.assertEqual([found["tag"] for found in self.read_json("new.json")["findings"]], ["inplace_view"])
 
 
 class PythonSubjects(CommandTest):
@@ -124,11 +139,7 @@ class PythonSubjects(CommandTest):
                 self.assertIn(cause, self.fakecheck("run", *args, code=2).stderr)
 
     def test_both_real_sides_answer_alike(self):
-        ops = [
-            word
-            for op in ("add.out", "sort.stable", "t_", "relu", "split.Tensor", "empty_like", "_coalesce")
-            for word in ("--op", op)
-        ]
+        ops = selecting("add.out", "sort.stable", "t_", "relu", "split.Tensor", "empty_like", "_coalesce")
         (self.folder / "s.jsonl").write_text(self.fakecheck("samples", *ops, "--dtype", "f32,c64,qu8").stdout)
         sides = [
             self.fakecheck("observe", "--subject", "real", *side, "s.jsonl").stdout
@@ -142,11 +153,35 @@ class PythonSubjects(CommandTest):
         results = self.results("--import", ROOT / "tests" / "planted" / "stale_cache.py", "--op", "sin", *FEW)
         self.assertIn("cache", kinds_by_op(results)["aten::sin"])
 
+    def test_a_crash_costs_one_sample(self):
+        sizes = ([2], [], [], [3])
+        calls = [{**STRIDED, "op": "foreign::crashes", "tensors": [{"dtype": "f32", "sizes": each}]} for each in sizes]
+        (self.folder / "s.jsonl").write_text("".join(json.dumps(call) + "\n" for call in calls))
+        answers = map(json.loads, self.fakecheck("observe", *IMPORTED, "s.jsonl").stdout.splitlines())
+        self.assertEqual(
+            [each.get("crash") or each["outputs"][0]["sizes"] for each in answers], [[2], "SIGSEGV", "SIGSEGV", [3]]
+        )
+
+    def test_a_mismatch_is_shrunk(self):
+        results = self.results(*IMPORTED, "--op", "foreign::wrong_strides", *FEW)
+        (tensor,) = results["ops"][0]["failures"][0]["sample"]["tensors"]
+        self.assertLessEqual(math.prod(tensor["sizes"]), 8)
+
     def test_an_emitted_python_repro_shows_the_fault_alone(self):
-        program = self.fakecheck("replay", *IMPORTED, "--emit", "python", "-", stdin=json.dumps(STRIDED), code=1).stdout
-        done = self.python("-c", program)
-        self.assertIn("AssertionError", done.stderr)
-        self.assertRegex(done.stdout, r"real: .*\(1, 2\).*\nfake: .*\(3, 1\)")
+        signs = {
+            "wrong_strides": r"(?s)real: .*\[1, 2\].*\nfake: .*\[3, 1\].*AssertionError",
+            "hidden_alias": "not defined to alias output but was aliasing",
+            "hidden_write": "not defined as mutable but was mutated",
+            "dynamic_wrong_dtype": r"(?s)real: \[torch.float32\]\nfake: \[torch.int8\].*AssertionError",
+            "right": r"\Areal: (.*)\nfake: \1\n\Z",
+        }
+        calls = "".join(json.dumps({**STRIDED, "op": f"foreign::{op}"}) + "\n" for op in signs)
+        programs = self.fakecheck("replay", *IMPORTED, "--emit", "python", "-", stdin=calls, code=1).stdout
+        for (op, sign), program in zip(signs.items(), programs.split("\f"), strict=True):
+            with self.subTest(op):
+                done = self.python("-c", program)
+                self.assertRegex(done.stdout + done.stderr, sign)
+                self.assertEqual(done.returncode, 0 if op == "right" else 1)
 
     def test_the_python_example_finds_its_fault_from_recorded_calls(self):
         path = os.pathsep.join(str(ROOT / folder) for folder in ("python", "examples"))
@@ -166,12 +201,17 @@ class Cpp(CommandTest):
         results = self.results("--load", BUILD / "lib" / "libcustom_ops.so", "--op", "myops::*", code=0)
         self.assertGreater(results["totals"]["valid"], 50)
 
-    def test_an_emitted_cpp_repro_shows_the_fault_alone(self):
-        program = self.fakecheck(
-            "replay", *LOADED, "--subject", "meta", "--emit", "cpp", "-", stdin=json.dumps(STRIDED), code=1
-        ).stdout
-        (self.folder / "repro.cpp").write_text(program)
-        subprocess.run([*(BUILD / "tests" / "compile_repro").read_text().splitlines()], cwd=self.folder, check=True)
+    def run_repro(self, sample):
+        emit = ["replay", *LOADED, "--subject", "meta", "--emit", "cpp", "-"]
+        (self.folder / "repro.cpp").write_text(self.fakecheck(*emit, stdin=json.dumps(sample), code=1).stdout)
+        subprocess.run((BUILD / "tests" / "compile_repro").read_text().splitlines(), cwd=self.folder, check=True)
         done = subprocess.run(["./a.out"], cwd=self.folder, capture_output=True, text=True, check=False)
         self.assertEqual(done.returncode, 1)
+        return done
+
+    def test_an_emitted_cpp_repro_shows_a_schema_that_lies(self):
+        self.assertIn("t0 was written", self.run_repro({**STRIDED, "op": "foreign::hidden_write"}).stdout)
+
+    def test_an_emitted_cpp_repro_shows_the_fault_alone(self):
+        done = self.run_repro(STRIDED)
         self.assertRegex(done.stdout, r"real: .*Float\[2, 3\]\[1, 2\]\+0\.=; \nsubject: .*Float\[2, 3\]\[3, 1\]")

@@ -84,8 +84,9 @@ bool writes_shared_memory(const Call& call) {
 /// LibTorch's kernel first gets the symbols. If it can't take them, it gets their values.
 void answer_symbolic_without_rule(const c10::OperatorHandle& op, const Call& call, Stack& stack) {
   if (answered_by_functional(op, call, stack)) return;
-  // Its checks for overlap pass over symbolic tensors.
-  if (writes_shared_memory(call)) symbolic::specialise(std::span(stack).last(call.plan.arguments));
+  // A Meta kernel's checks for overlap pass over symbolic tensors.
+  if (writes_shared_memory(call) && routing_for(op, call.device.type()).route == Route::kMeta)
+    symbolic::specialise(std::span(stack).last(call.plan.arguments));
   Stack args = call.args.vec();
   const size_t below = stack.size() - args.size();
   try {

@@ -10,6 +10,21 @@
 namespace fakecheck::fake {
 namespace {
 
+/// The `out=` overload of a factory lacks dtype, layout, device and pin_memory, and takes them from its tensor.
+constexpr int kOptions = 4;
+
+std::optional<int> options_of(const c10::FunctionSchema& schema) {
+  const auto last = schema.argumentIndexWithName("pin_memory");
+  return last && *last + 1 >= kOptions ? std::optional(*last + 1 - kOptions) : std::nullopt;
+}
+
+bool is_functional_of(const c10::FunctionSchema& functional, const c10::FunctionSchema& variant) {
+  std::vector<c10::Argument> arguments = functional.arguments();
+  if (const auto first = options_of(functional))
+    arguments.erase(arguments.begin() + *first, arguments.begin() + *first + kOptions);
+  return same_inputs(variant, functional.cloneWithArguments(std::move(arguments)));
+}
+
 std::optional<c10::OperatorHandle> find_functional(const c10::OperatorHandle& op, const Plan& plan) {
   if (!op.hasTag(at::Tag::generated) || plan.destinations.empty() || plan.written.size() != plan.destinations.size() ||
       plan.destinations.front() == 0)
@@ -17,7 +32,7 @@ std::optional<c10::OperatorHandle> find_functional(const c10::OperatorHandle& op
   for (const c10::OperatorName& name : c10::Dispatcher::singleton().getAllOpNames()) {
     const auto other = name.name == op.schema().name() ? c10::Dispatcher::singleton().findSchema(name) : std::nullopt;
     if (other && other->schema().returns().size() == plan.destinations.size() &&
-        same_inputs(op.schema(), other->schema()))
+        is_functional_of(other->schema(), op.schema()))
       return other;
   }
   return std::nullopt;
@@ -46,6 +61,10 @@ bool answered_by_functional(const c10::OperatorHandle& op, const Call& call, Sta
   if (!functional) return false;
   ++call.mode.statistics.composite;
   Stack results = call.args.slice(0, call.plan.destinations.front()).vec();
+  if (const auto first = options_of(functional->schema())) {
+    const Tensor& out = destination();
+    results.insert(results.begin() + *first, {out.scalar_type(), out.layout(), out.device(), c10::IValue()});
+  }
   functional->callBoxed(results);
   for (size_t i = 0; i < results.size(); ++i) {
     const c10::IValue& target = call.args[call.plan.destinations[i]];

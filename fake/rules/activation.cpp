@@ -36,7 +36,7 @@ void require_invertible_leak(const Tensor& /*grad*/, const Tensor& /*self*/, con
 auto log_sigmoid_forward(const Tensor& self) {
   const Tensor buffer = self.is_cpu() ? like(self, MemoryFormat::Contiguous) : dense({0}, self.scalar_type());
 
-  return std::tuple{delivered(checked_for_overlap(like(self, MemoryFormat::Contiguous)), {}),
+  return std::tuple{delivered(checked_for_overlap(self.is_cpu() ? row_major_like(self) : like(self)), {}),
                     delivered(buffer, {Cast::kExact, Resize::kAlwaysResult}, 1)};
 }
 

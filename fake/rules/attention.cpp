@@ -14,11 +14,6 @@ int64_t sdp_choice(const Tensor& query, const Tensor& key, const Tensor& value, 
   return at::native::_fused_sdp_choice_cpp(query, key, value, mask, dropout, is_causal, scale, enable_gqa);
 }
 
-/// Sizes (batch, heads, length, ...), with the heads inside the length in memory.
-Tensor heads_inside(SizesRef sizes, ScalarType dtype) {
-  return strided(sizes, strides_in_order(sizes, sizes.size() == 3 ? Ints{1, 2, 0} : Ints{3, 1, 2, 0}), dtype);
-}
-
 void require_heads(const Tensor& query, const Tensor& key, const Tensor& value) {
   for (const Tensor& each : {query, key, value}) {
     require_rank(each, 4, 4, "each of query, key and value");
@@ -27,20 +22,27 @@ void require_heads(const Tensor& query, const Tensor& key, const Tensor& value) 
   }
 }
 
+void require_mask(const Tensor& mask, const Tensor& query, const Tensor& key) {
+  if (!mask.defined()) return;
+  require_dtype(mask, Dtypes(query.scalar_type()) | at::kFloat, "attn_mask");
+  require(mask.dim() == 2 || mask.dim() == 4, "attn_mask must have 2 or 4 dimensions, but is {}", mask);
+  const Sizes scores = with_size(query.sym_sizes(), 3, key.sym_size(2));
+  require(expands_to(mask.sym_sizes(), scores), "attn_mask {} doesn't broadcast to the scores {}", mask, scores);
+}
+
 auto flash_attention(const Tensor& query, const Tensor& key, const Tensor& value, double dropout, bool /*is_causal*/,
                      const Tensor& mask) {
   require_heads(query, key, value);
   require(dropout == 0, "dropout_p must be 0, but is {}", dropout);
-  if (mask.defined()) {
-    require_dtype(mask, Dtypes(query.scalar_type()) | at::kFloat, "attn_mask");
-    require(mask.dim() == 2 || mask.dim() == 4, "attn_mask must have 2 or 4 dimensions, but is {}", mask);
-  }
+  require_mask(mask, query, key);
   return std::tuple{like(query), heads_inside(leading(query, 1), accumulated(query.scalar_type()))};
 }
 
 auto flash_attention_backward(const Tensor& grad, const Tensor& query, const Tensor& key, const Tensor& value,
-                              const Tensor& output, const Tensor& logsumexp) {
+                              const Tensor& output, const Tensor& logsumexp, double /*dropout*/, bool /*is_causal*/,
+                              const Tensor& mask) {
   require_heads(query, key, value);
+  require_mask(mask, query, key);
   require_same_dtype(grad, query);
   require_same_dtype(output, query);
   const ScalarType dtype = query.scalar_type();

@@ -349,11 +349,57 @@ Tensor nnpack_convolution(const Tensor& input, const Tensor& weight, const Tenso
 
 }  // namespace
 
+// The kernels that CUDA has behind `convolution`. Not checked on a GPU.
+
+Tensor cudnn_output(const Tensor& input, const Tensor& weight, const Convolution& given, const SymInt& groups) {
+  require_rank(weight, 4, 5, "the weight");
+  require_dtype(input, kFloats, "the input");
+  require_same_dtype(input, weight);
+  return dense(output_sizes(input, weight, checked_convolution(weight, given), groups), input.scalar_type(),
+               format_of(ConvBackend::Cudnn, input, weight));
+}
+
+Tensor cudnn_convolution(const Tensor& input, const Tensor& weight, const Sizes& padding, const Sizes& stride,
+                         const Sizes& dilation, const SymInt& groups) {
+  return cudnn_output(input, weight, {stride, padding, dilation, {0}}, groups);
+}
+
+Tensor cudnn_transposed(const Tensor& input, const Tensor& weight, const Sizes& padding, const Sizes& output_padding,
+                        const Sizes& stride, const Sizes& dilation, const SymInt& groups) {
+  return cudnn_output(input, weight, {stride, padding, dilation, output_padding, true}, groups);
+}
+
+Tensor cudnn_relu(const Tensor& input, const Tensor& weight, const Tensor& bias, const Sizes& stride,
+                  const Sizes& padding, const Sizes& dilation, const SymInt& groups) {
+  Tensor output = cudnn_convolution(input, weight, padding, stride, dilation, groups);
+  if (bias.defined()) require_sizes(bias, output.sym_size(1), "the bias");
+  return output;
+}
+
+Tensor cudnn_add_relu(const Tensor& input, const Tensor& weight, const Tensor& addend, const c10::IValue& /*alpha*/,
+                      const Tensor& bias, const Sizes& stride, const Sizes& padding, const Sizes& dilation,
+                      const SymInt& groups) {
+  Tensor output = cudnn_relu(input, weight, bias, stride, padding, dilation, groups);
+  require_sizes(addend, output.sym_sizes(), "z");
+  return output;
+}
+
+/// Each channel is a group.
+Tensor depthwise(const Tensor& input, const Tensor& weight, const Sizes& /*kernel*/, const Tensor& bias,
+                 const Sizes& stride, const Sizes& padding, const Sizes& dilation) {
+  return row_major_like(cudnn_relu(input, weight, bias, stride, padding, dilation, size_at(input, 1)));
+}
+
 FAKECHECK_RULES(convolution) {
   rule("convolution _convolution", convolution);
   rule("convolution_backward", convolution_backward);
   rule("_nnpack_spatial_convolution", nnpack_convolution);
   rule("mkldnn_convolution", mkldnn_convolution);
+  rule("cudnn_convolution", cudnn_convolution).on(at::kCUDA);
+  rule("cudnn_convolution_transpose", cudnn_transposed).on(at::kCUDA);
+  rule("cudnn_convolution_relu", cudnn_relu).on(at::kCUDA);
+  rule("cudnn_convolution_add_relu", cudnn_add_relu).on(at::kCUDA);
+  rule("_conv_depthwise2d conv_depthwise3d", depthwise).on(at::kCUDA);
 }
 
 }  // namespace fakecheck::fake

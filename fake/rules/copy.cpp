@@ -1,4 +1,6 @@
 // Copies and fills, and reading a value.
+#include <ATen/MemoryOverlap.h>
+
 #include "fake/rule.h"
 #include "fake/tensor.h"
 
@@ -42,6 +44,40 @@ Tensor lazy_clone(const Tensor& self) {
   return copy;
 }
 
+/// The functional forms of writes to a view keep the strides and the offset, unless elements share an address.
+Tensor copy_in_place_of(const Tensor& self) {
+  if (at::has_internal_overlap(self) == at::MemOverlap::Yes) return self.clone();
+  return lazy_clone(self);
+}
+
+Tensor copy(const Tensor& self, const Tensor& source) {
+  const bool has_no_memory = self.storage().sym_nbytes().sym_eq(0).guard_or_false(__FILE__, __LINE__);
+  return copy_(
+      has_no_memory ? strided(self.sym_sizes(), self.sym_strides(), self.scalar_type()) : copy_in_place_of(self),
+      source);
+}
+
+Tensor scattered(const Tensor& self, const Tensor& source, c10::function_ref<Tensor(const Tensor&)> view) {
+  Tensor result = copy_in_place_of(self);
+  const Tensor part = view(result);
+  require_sizes(source, part.sym_sizes(), "src");
+  copy_(part, source);
+  return result;
+}
+
+Tensor select_scatter(const Tensor& self, const Tensor& source, int64_t dim, const SymInt& index) {
+  return scattered(self, source, [&](const Tensor& whole) { return whole.select_symint(dim, index); });
+}
+
+Tensor slice_scatter(const Tensor& self, const Tensor& source, int64_t dim, const std::optional<SymInt>& start,
+                     const std::optional<SymInt>& end, const SymInt& step) {
+  return scattered(self, source, [&](const Tensor& whole) { return whole.slice_symint(dim, start, end, step); });
+}
+
+Tensor diagonal_scatter(const Tensor& self, const Tensor& source, int64_t offset, int64_t dim1, int64_t dim2) {
+  return scattered(self, source, [&](const Tensor& whole) { return whole.diagonal(offset, dim1, dim2); });
+}
+
 Tensor to_copy(const Tensor& self, std::optional<ScalarType> dtype, std::optional<at::Layout> layout,
                const c10::IValue& /*device*/, const c10::IValue& /*pin_memory*/, bool /*non_blocking*/,
                std::optional<MemoryFormat> format) {
@@ -76,6 +112,10 @@ Scalar read_value(const Tensor& self) {
 FAKECHECK_RULES(copy) {
   rule("copy_", copy_).mixed_devices();
   rule("clone", clone);
+  rule("copy", copy).mixed_devices();
+  rule("select_scatter", select_scatter).mixed_devices();
+  rule("slice_scatter", slice_scatter).mixed_devices();
+  rule("diagonal_scatter", diagonal_scatter).mixed_devices();
   rule("_lazy_clone", lazy_clone);
   rule("_to_copy", to_copy);
   rule("fill_.Scalar", fill_);

@@ -56,8 +56,8 @@ auto embedding_bag(const Tensor& weight, const Tensor& indices, const Tensor& of
   const Sizes sizes{bags, weight.sym_size(1)};
   const ScalarType index = c10::promoteTypes(indices.scalar_type(), offsets.scalar_type());
   const bool direct = on_cpu() && sums_directly(weight, scales, mode, padding_idx);
-  // A sum that needs no backward never counts its bags, and leaves room for the last offset.
-  const SymInt counts = on_cpu() && !kForBackward && mode == kSum ? offsets.sym_size(0) : bags;
+  // A sum that needs no backward never counts its bags, and leaves room for the last offset, as CUDA always does.
+  const SymInt counts = !on_cpu() || (!kForBackward && mode == kSum) ? offsets.sym_size(0) : bags;
   return std::tuple{dense(sizes, weight.scalar_type()), dense({direct ? 0 : indices.sym_size(0)}, index),
                     dense({counts}, index), dense(mode == kMax ? sizes : Sizes{on_cpu() ? counts : 0}, index)};
 }

@@ -67,12 +67,55 @@ Tensor complex_to_real(const Tensor& self, const Ints& dims, int64_t /*normaliza
 
 }  // namespace
 
+// cuFFT takes up to three dimensions at a time. Not checked on a GPU.
+constexpr size_t kMostCufftDims = 3;
+
+bool takes_one_pass(const Ints& dims) {
+  return dims.size() <= kMostCufftDims && !(dims.size() >= 2 && dims[0] == 0 && dims[1] == 1);
+}
+
+/// The innermost dimensions go first.
+Tensor in_passes(Tensor signal, Ints dims) {
+  while (!dims.empty()) {
+    dims = by_stride(signal, dims, 0);
+    auto* const next = dims.end() - std::min(dims.size(), kMostCufftDims);
+    signal = transformed(signal, signal.sym_sizes(), Ints(next, dims.end()), signal.scalar_type());
+    dims.erase(next, dims.end());
+  }
+  return signal;
+}
+
+Tensor cuda_complex_to_complex(const Tensor& self, const Ints& dims) {
+  Tensor checked = complex_to_complex(self, dims);
+  return dims.empty() ? checked : in_passes(self, dims);
+}
+
+Tensor cuda_real_to_complex(const Tensor& self, const Ints& dims, int64_t normalization, bool onesided) {
+  const Sizes sizes = sizes_of(real_to_complex(self, dims, normalization, onesided));
+  const ScalarType dtype =
+      self.scalar_type() == at::kBFloat16 ? at::kComplexFloat : c10::toComplexType(self.scalar_type());
+  if (takes_one_pass(dims)) return transformed(self, sizes, dims, dtype);
+  // The passes work on one half, which is then mirrored into a new tensor.
+  if (!onesided && self.sym_size(dims.back()) > 2) return dense(sizes, dtype);
+  return in_passes(transformed(self, sizes, {dims.back()}, dtype), Ints(dims.begin(), dims.end() - 1));
+}
+
+Tensor cuda_complex_to_real(const Tensor& self, const Ints& dims, int64_t normalization, const SymInt& length) {
+  const Tensor checked = complex_to_real(self, dims, normalization, length);
+  if (takes_one_pass(dims)) return transformed(row_major_like(self), checked.sym_sizes(), dims, checked.scalar_type());
+  return transformed(in_passes(self, Ints(dims.begin(), dims.end() - 1)), checked.sym_sizes(), {dims.back()},
+                     checked.scalar_type());
+}
+
 FAKECHECK_RULES(fft) {
   // The `out=` overloads copy the functional result.
   constexpr Writes kCopied{.cast = Cast::kAny};
   rule("_fft_c2c", copying(complex_to_complex)).writes(kCopied);
   rule("_fft_r2c", copying(real_to_complex)).writes(kCopied);
   rule("_fft_c2r", copying(complex_to_real)).writes(kCopied);
+  rule("_fft_c2c", copying(cuda_complex_to_complex)).writes(kCopied).on(at::kCUDA);
+  rule("_fft_r2c", copying(cuda_real_to_complex)).writes(kCopied).on(at::kCUDA);
+  rule("_fft_c2r", copying(cuda_complex_to_real)).writes(kCopied).on(at::kCUDA);
 }
 
 }  // namespace fakecheck::fake

@@ -227,7 +227,9 @@ Tensor nonzero(const Tensor& self) {
 
 Tensor nonzero_static(const Tensor& self, const SymInt& size) {
   if (self.dim() > 0 && size != 0) require_kernel(self.scalar_type(), kFillable);
-  return checked_for_overlap(dense({size, self.dim()}, at::kLong), Overlap::kAny, {self});
+  const Sizes sizes{size, self.dim()};
+  return checked_for_overlap(self.is_cuda() ? column_major(sizes, at::kLong) : dense(sizes, at::kLong), Overlap::kAny,
+                             {self});
 }
 
 }  // namespace

@@ -30,6 +30,11 @@ inline Tensor in_format_of(const Tensor& tensor) { return in_format_of(tensor, t
 
 inline Tensor row_major_like(const Tensor& tensor) { return like(tensor, MemoryFormat::Contiguous); }
 
+/// For an op that has a channels-last kernel on the CPU alone.
+inline MemoryFormat format_on_cpu(const Tensor& tensor) {
+  return on_cpu() ? tensor.suggest_memory_format() : MemoryFormat::Contiguous;
+}
+
 /// `tensor.contiguous(format)`, without a dispatch.
 inline Tensor made_contiguous(const Tensor& tensor, MemoryFormat format = MemoryFormat::Contiguous) {
   return tensor.is_contiguous_or_false(format) ? tensor : like(tensor, format);
@@ -41,6 +46,13 @@ inline ScalarType accumulated(ScalarType dtype) { return (kF16 | kBF16).has(dtyp
 /// Rounds down, which `/` on concrete sizes doesn't. `b` is positive.
 inline SymInt floor_div(const SymInt& a, const SymInt& b) {
   return a.is_heap_allocated() || a >= 0 ? a / b : (a - b + 1) / b;
+}
+
+inline SymInt rounded_up(const SymInt& size, int64_t step) { return (size + step - 1) / step * step; }
+
+/// Sizes (batch, heads, length, ...), with the heads inside the length in memory.
+inline Tensor heads_inside(SizesRef sizes, ScalarType dtype) {
+  return strided(sizes, strides_in_order(sizes, sizes.size() == 3 ? Ints{1, 2, 0} : Ints{3, 1, 2, 0}), dtype);
 }
 
 inline void require_count(SizesRef values, size_t count, std::string_view name) {

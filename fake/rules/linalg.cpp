@@ -73,12 +73,18 @@ Tensor cholesky_inverse(const Tensor& a) {
   return as_delivered(column_major_like(a));
 }
 
-Tensor cholesky_solve(const Tensor& b, const Tensor& a) {
+Tensor cholesky_solve_helper(const Tensor& b, const Tensor& a) {
   require_matrices(a);
   require_matrices(b);
   require_same_dtype(a, b);
   require_kernel(b.scalar_type(), kLapack);
   return column_major_like(b);
+}
+
+Tensor cholesky_solve(const Tensor& b, const Tensor& a) {
+  const Tensor result = column_major(solution_sizes(a, b), b.scalar_type());
+  require_kernel(b.scalar_type(), kLapack);
+  return delivered(result, {Cast::kSafe}).copy_(result);
 }
 
 Two inverse(const Tensor& a) {
@@ -268,6 +274,7 @@ Two eig(const Tensor& a) {
   require_square(a);
   require_kernel(a.scalar_type(), kLapack);
   const ScalarType dtype = c10::toComplexType(a.scalar_type());
+  if (call_device().is_cuda()) return {diagonals(a, dtype), dense(a.sym_sizes(), dtype)};
   return {diagonals(a, dtype), as_delivered(column_major(a.sym_sizes(), dtype), 1)};
 }
 
@@ -289,8 +296,10 @@ Three svd(const Tensor& a, bool full_matrices, bool compute_uv, std::optional<st
   if (!compute_uv) return {nothing(a), values, nothing(a)};
   const SymInt rows = a.sym_size(-2);
   const SymInt columns = a.sym_size(-1);
+  const Tensor right = matrices(a, full_matrices ? columns : shorter_side(a), columns);
+  // cuSOLVER computes V, whose adjoint is row-major.
   return {matrices(a, rows, full_matrices ? rows : shorter_side(a)), values,
-          matrices(a, full_matrices ? columns : shorter_side(a), columns)};
+          call_device().is_cuda() ? row_major_like(right) : right};
 }
 
 Two polar(const Tensor& a) {
@@ -331,7 +340,11 @@ auto least_squares_results(const Tensor& solution, bool direct, std::array<Tenso
             dtype);
   }
   // Residuals that already have their sizes keep them whether they are computed or left alone.
-  if (rests_on_rank && !(direct && destination().defined() && !is_empty(destination(1)))) refuse_dynamic_shape();
+  if (rests_on_rank && !(direct && destination().defined() && !is_empty(destination(1)))) {
+    // Without them the result is an empty vector, so for a batch even the number of dimensions rests on the data.
+    if (others[0].dim() > 1) refuse_dynamic_shape();
+    others[0] = dense({data_dependent_size(0, others[0].sym_size(0))}, dtypes[0]);
+  }
   for (size_t i = 0; i < others.size(); ++i) {
     if (others.at(i).defined()) continue;
     if (!direct || !destination().defined()) {
@@ -355,6 +368,7 @@ auto lstsq(const Tensor& a, const Tensor& b, std::optional<double> /*rcond*/, st
   const std::string_view driver = given.value_or(on_cpu() ? "gelsy" : "gels");
   const bool by_svd = driver == "gelsd" || driver == "gelss";
   require(by_svd || driver == "gels" || driver == "gelsy", "driver can't be '{}'", driver);
+  require(driver == "gels" || !call_device().is_cuda(), "the only driver on CUDA is gels, but got '{}'", driver);
   require_kernel(a.scalar_type(), kLapack);
   // A `b` of fewer dimensions is broadcast as vectors, even where it is then taken for matrices.
   const Sizes batch = broadcast_sizes(batch_of(a), leading(b, b.dim() < a.dim() ? 1 : 2));
@@ -403,7 +417,8 @@ FAKECHECK_RULES(linalg) {
   };
   lapack("linalg_cholesky_ex", cholesky);
   lapack("cholesky_inverse", cholesky_inverse, Cast::kSafe);
-  rule("_cholesky_solve_helper", cholesky_solve);
+  rule("_cholesky_solve_helper", cholesky_solve_helper);
+  rule("cholesky_solve cholesky_solve.out", cholesky_solve);
   lapack("linalg_inv_ex", inverse);
   lapack("linalg_lu_factor_ex", lu_factor);
   rule("linalg_lu", lu).writes(kStructured);

@@ -144,6 +144,8 @@ Tensor mv(const Tensor& matrix, const Tensor& vector) {
   return addmv(dense({}, vector.scalar_type()), matrix, vector, 0, 1);
 }
 
+Tensor mv_out(const Tensor& matrix, const Tensor& vector) { return delivered(mv(matrix, vector), {}); }
+
 /// The kernels turn a lazily conjugated operand into the other kind of product, and may conjugate its result lazily.
 template <bool kConjugatesFirst>
 Tensor dot(const Tensor& self, const Tensor& other) {
@@ -154,6 +156,11 @@ Tensor dot(const Tensor& self, const Tensor& other) {
   Tensor result = dense({}, self.scalar_type());
   result._set_conj(other.is_conj() && self.is_conj() != kConjugatesFirst);
   return result;
+}
+
+template <bool kConjugatesFirst>
+Tensor dot_out(const Tensor& self, const Tensor& other) {
+  return delivered(dot<kConjugatesFirst>(self, other), {});
 }
 
 void require_addr_factor(const Scalar& factor, ScalarType dtype) {
@@ -199,6 +206,23 @@ Tensor linear_combination(const Tensor& input, const Tensor& coefficients) {
 
 }  // namespace
 
+/// CUDA can return the f32 sums of f16 or bf16 products without rounding them.
+template <int64_t kRank>
+Tensor product_in(const Tensor& a, const Tensor& b, ScalarType dtype) {
+  require_same_dtype(a, b);
+  require(dtype == a.scalar_type() || dtype == accumulated(a.scalar_type()), "a product of {} can't have dtype {}", a,
+          dtype);
+  return dense(product_sizes(a, b, kRank), dtype);
+}
+
+template <int64_t kRank>
+Tensor added_product_in(const Tensor& self, const Tensor& a, const Tensor& b, ScalarType dtype) {
+  Tensor result = product_in<kRank>(a, b, dtype);
+  require_dtype(self, Dtypes(dtype) | a.scalar_type(), "the addend");
+  require_addend(self, result.sym_sizes());
+  return result;
+}
+
 FAKECHECK_RULES(matmul) {
   rule("mm", mm);
   rule("addmm", addmm);
@@ -209,8 +233,15 @@ FAKECHECK_RULES(matmul) {
   rule("addbmm_", addbmm_);
   rule("addmv", addmv);
   rule("mv", mv);
+  rule("mm.dtype", product_in<2>).on(at::kCUDA);
+  rule("bmm.dtype", product_in<3>).on(at::kCUDA);
+  rule("addmm.dtype", added_product_in<2>).on(at::kCUDA);
+  rule("baddbmm.dtype", added_product_in<3>).on(at::kCUDA);
   rule("dot", dot<false>);
   rule("vdot", dot<true>);
+  rule("mv.out", mv_out);
+  rule("dot.out", dot_out<false>);
+  rule("vdot.out", dot_out<true>);
   rule("addr", addr).writes({Cast::kSafe, Resize::kAsResult});
   rule("_int_mm", int_mm).writes({.resize = Resize::kNever});
   rule("_compute_linear_combination", linear_combination).writes({.resize = Resize::kNever});

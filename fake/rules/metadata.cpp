@@ -19,6 +19,10 @@ Tensor resize_(const Tensor& self, const Sizes& sizes, std::optional<MemoryForma
   return self;
 }
 
+Tensor resize_as_(const Tensor& self, const Tensor& model, std::optional<MemoryFormat> format) {
+  return resize_(self, sizes_of(model), format == MemoryFormat::Preserve ? model.suggest_memory_format() : format);
+}
+
 Tensor as_strided_(const Tensor& self, const Sizes& sizes, const Sizes& strides, const std::optional<SymInt>& offset) {
   const Geometry geometry{sizes, strides, offset.value_or(self.sym_storage_offset())};
   require_in_storage(self.storage(), self.scalar_type(), geometry);
@@ -79,7 +83,8 @@ FAKECHECK_RULES(metadata) {
   rule("set_.source_Storage", set_to_whole);
   rule("set_.source_Storage_storage_offset", set_to_part);
   rule("is_set_to", is_set_to).mixed_devices();
-  checked("resize_as_ resize_as").mixed_devices();
+  rule("resize_as_", resize_as_).mixed_devices();
+  checked("resize_as").mixed_devices();
 }
 
 }  // namespace fakecheck::fake

@@ -66,6 +66,14 @@ Three batch_norm(const Tensor& input, const Tensor& weight, const Tensor& bias, 
   const bool fast = vectorized && contiguous_format(input) && writes_contiguously(input);
   const ScalarType dtype = training ? statistics_dtype(input, parameters) : evaluation_dtype(input, parameters, fast);
   for (const Tensor* each : fast ? Operands{mean, var} : parameters) require_rank(*each, 1, 1, "a parameter");
+  // The slow path broadcasts what it applies. Anything else is read by channel, without a check.
+  const SymInt channels = input.sym_size(1);
+  for (const Tensor* each : parameters) {
+    const bool broadcasts = !fast && (!training || each == &weight || each == &bias);
+    const SymInt count = each->sym_numel();
+    require(broadcasts ? count.sym_eq(channels) | count.sym_eq(1) : count.sym_ge(channels),
+            "{} must have an element for each channel of {}", *each, input);
+  }
   const Tensor output = batch_norm_result(input, vectorized);
   if (!fast && destination().defined()) {
     const Operands read{input, weight, bias, training ? destination(1) : mean};
@@ -128,6 +136,9 @@ void require_layer(const Tensor& input, const Sizes& normalized, const Tensor& w
 
 Three layer_norm(const Tensor& input, const Sizes& normalized, const Tensor& weight, const Tensor& bias) {
   require_layer(input, normalized, weight, bias);
+  if (call_device().is_cuda() && !is_empty(input)) {
+    for (const Tensor& each : {weight, bias}) require_dtype_if_given(each, input.scalar_type(), "a parameter");
+  }
   const ScalarType dtype = statistics_dtype(input, {weight, bias});
   const Sizes saved = concat(leading(input, normalized.size()), Sizes(normalized.size(), 1));
   return {row_major_like(input), dense(saved, dtype), dense(saved, dtype)};
@@ -159,11 +170,6 @@ void require_per_channel(const Tensor& parameter, const SymInt& channels) {
   if (parameter.defined()) require_sizes(parameter, channels, "a parameter");
 }
 
-/// Only the CPU has a channels-last kernel.
-MemoryFormat group_norm_format(const Tensor& input) {
-  return on_cpu() ? input.suggest_memory_format() : MemoryFormat::Contiguous;
-}
-
 Three group_norm(const Tensor& input, const Tensor& weight, const Tensor& bias, const SymInt& batch,
                  const SymInt& channels, const SymInt& area, int64_t groups) {
   require_groups(input, batch, channels, area, groups);
@@ -174,7 +180,7 @@ Three group_norm(const Tensor& input, const Tensor& weight, const Tensor& bias, 
   // With no batch it checks the parameters only if the first one mixes precisions.
   const bool reads = batch != 0 || !weight.defined() || weight.scalar_type() != input.scalar_type();
   const ScalarType dtype = reads ? parameter_dtype(input, {weight, bias}) : input.scalar_type();
-  return {like(input, group_norm_format(input)), dense({batch, groups}, dtype), dense({batch, groups}, dtype)};
+  return {like(input, format_on_cpu(input)), dense({batch, groups}, dtype), dense({batch, groups}, dtype)};
 }
 
 Three group_norm_backward(const Tensor& grad, const Tensor& input, const Tensor& mean, const Tensor& rstd,
@@ -195,7 +201,7 @@ Three group_norm_backward(const Tensor& grad, const Tensor& input, const Tensor&
     return weight.defined() && batch != 0 ? row_major_like(weight)
                                           : dense({channels}, (weight.defined() ? weight : input).scalar_type());
   };
-  return {wanted[0] ? like(made_contiguous(input, group_norm_format(input))) : Tensor(),
+  return {wanted[0] ? like(made_contiguous(input, format_on_cpu(input))) : Tensor(),
           wanted[1] ? of_parameter() : Tensor(), wanted[2] ? of_parameter() : Tensor()};
 }
 

@@ -269,6 +269,7 @@ Tensor unpooled(const Tensor& self, const Tensor& indices, const Sizes& extent, 
   require_no_empty_past_first(self, spatial, "the input");
   require_indices(indices, self.sym_sizes());
   Tensor output = adapted(self, adapted_sizes(self, extent, spatial), spatial);
+  if (!on_cpu()) return row_major_like(output);
   if (is_empty(output)) return like(output, unless_unwritten(self.scalar_type(), true));
   require_kernel(self.scalar_type(), kFloats);
   return output;

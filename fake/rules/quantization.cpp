@@ -145,6 +145,7 @@ Tensor int4_mm(const Tensor& self, const Tensor& weight, int64_t group, const Te
   require_packed(weight, at::kByte);
   require(weight.sym_size(1) == self.sym_size(1) / 2, "the weight {} doesn't fit the input {}", weight, self);
   require(group == 32 || group == 64 || group == 128 || group == 256, "the group size can't be {}", group);
+  require(self.sym_size(1) % group == 0, "the columns of {} don't split into groups of {}", self, group);
   require_rank(scales, 3, 3, "qScaleAndZeros");
   require_sizes(scales, {scales.sym_size(0), weight.sym_size(0), 2}, "qScaleAndZeros");
   require_same_dtype(self, scales);
@@ -164,9 +165,12 @@ Tensor pack_4bit(const Tensor& weight, const Tensor& scales, const Tensor& bias,
   return dense({weight.sym_numel() + scales.sym_numel() + (bias.defined() ? bias.sym_numel() : 0)}, at::kFloat);
 }
 
-Tensor matmul_4bit(const Tensor& self, const Tensor& /*weight*/, int64_t block, int64_t features, int64_t outputs) {
+Tensor matmul_4bit(const Tensor& self, const Tensor& weight, int64_t block, int64_t features, int64_t outputs) {
   require_dtype(self, block == features ? kBF16 | at::kFloat : Dtypes(at::kFloat), "the input");
   require_blocks(block, features);
+  const SymInt weights = product({outputs, features});
+  require(block > 0 && weight.sym_numel() >= weights / 2 + weights / block,
+          "{} is too short for {} by {} weights and their scales", weight, outputs, features);
   return dense({self.sym_size(0), outputs}, self.scalar_type());
 }
 

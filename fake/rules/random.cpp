@@ -165,6 +165,19 @@ Tensor native_dropout_backward(const Tensor& grad, const Tensor& mask, double sc
   return grad.mul(mask).mul(scale);
 }
 
+/// CUDA drops in one kernel. Its mask is b8, or u8 for the older op.
+template <ScalarType kMask>
+auto fused_dropout(const Tensor& input) {
+  return std::tuple{like(input), like(input, kMask)};
+}
+
+template <ScalarType kMask>
+Tensor masked_scale(const Tensor& grad, const Tensor& mask) {
+  require_dtype(mask, kMask, "the mask");
+  require(expands_to(mask.sym_sizes(), grad.sym_sizes()), "the mask {} doesn't broadcast to {}", mask, grad);
+  return like(grad, grad.suggest_memory_format());
+}
+
 void require_key(const Tensor& key) {
   require_dtype(key, at::kUInt64, "key");
   require(key.dim() > 0 && key.sym_size(-1) == 2, "the last size of the key {} must be 2", key);
@@ -237,6 +250,10 @@ FAKECHECK_RULES(random) {
   rule("randperm.generator_out", randperm_out);
   rule("native_dropout", native_dropout);
   rule("native_dropout_backward", native_dropout_backward);
+  rule("native_dropout", fused_dropout<at::kBool>).on(at::kCUDA);
+  rule("_fused_dropout", fused_dropout<at::kByte>).on(at::kCUDA);
+  rule("native_dropout_backward", masked_scale<at::kBool>).on(at::kCUDA);
+  rule("_masked_scale", masked_scale<at::kByte>).on(at::kCUDA);
   rule("_philox_key_split", split_key);
   rule("_philox_key_fold_in _philox_key_fold_in.Tensor", fold_into_key);
   rule("_philox_uniform_ _philox_normal_", fill_by_key);

@@ -8,8 +8,6 @@ namespace {
 
 constexpr int64_t kLstmGates = 4;
 
-SymInt rounded_up(const SymInt& size, int64_t step) { return (size + step - 1) / step * step; }
-
 /// The bytes of a row as oneDNN pads it: whole cache lines, but no multiple of 256 elements.
 SymInt padded_row(const SymInt& elements, int64_t element_size) {
   constexpr int64_t kLine = 64;
@@ -35,12 +33,16 @@ SymInt lstm_workspace(const Tensor& input, int64_t hidden) {
 }
 
 auto mkldnn_rnn_layer(const Tensor& input, const Tensor& input_weight, const Tensor& hidden_weight,
-                      const Tensor& /*input_bias*/, const Tensor& /*hidden_bias*/, const Tensor& hx, const Tensor& cx,
-                      bool /*reverse*/, const Ints& /*batch_sizes*/, int64_t /*mode*/, int64_t hidden) {
+                      const Tensor& input_bias, const Tensor& hidden_bias, const Tensor& hx, const Tensor& cx,
+                      bool /*reverse*/, const Ints& /*batch_sizes*/, int64_t /*mode*/, int64_t hidden,
+                      int64_t /*layers*/, bool has_biases) {
   require_rank(input, 3, 3, "the input");
   require_kernel(input.scalar_type(), mkldnn_dtypes());
   require_sizes(input_weight, {kLstmGates * hidden, input.sym_size(2)}, "the input's weight");
   require_sizes(hidden_weight, {kLstmGates * hidden, hidden}, "the hidden state's weight");
+  if (has_biases) {
+    for (const Tensor& each : {input_bias, hidden_bias}) require_sizes(each, {kLstmGates * hidden}, "a bias");
+  }
   // Grad mode decides whether there is a workspace, and the argument `train` has no say.
   return std::tuple{dense(with_size(input.sym_sizes(), 2, hidden), input.scalar_type()), row_major_like(hx),
                     row_major_like(cx),

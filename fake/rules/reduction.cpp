@@ -1,4 +1,7 @@
 // Kernels that reduce dimensions, and scans along one.
+#include <ATen/ops/real.h>
+#include <ATen/ops/sum.h>
+
 #include "fake/rules/destinations.h"
 
 namespace fakecheck::fake {
@@ -57,7 +60,7 @@ Tensor sum(const Tensor& self, const OptionalDims& dims, bool keepdim, OptionalD
   return accumulation(self, dims, keepdim, dtype, widens ? kSummable | kFloat8s : kSummable);
 }
 
-Tensor sum_all(const Tensor& self, OptionalDtype dtype) { return sum(self, std::nullopt, false, dtype); }
+Tensor sum_all(const Tensor& self, OptionalDtype dtype) { return fake::sum(self, std::nullopt, false, dtype); }
 
 Tensor prod(const Tensor& self, int64_t dim, bool keepdim, OptionalDtype dtype) {
   return accumulation(self, Ints{dim}, keepdim, dtype, kSummable);
@@ -186,6 +189,30 @@ Tensor logcumsumexp(const Tensor& self, int64_t dim) {
 
 }  // namespace
 
+auto cummax(const Tensor& self, int64_t dim) {
+  wrap_dim(dim, self);
+  if (self.dim() > 0 && !is_empty(self)) require_kernel(self.scalar_type(), kOrdered);
+  return std::tuple{delivered(dense(self.sym_sizes(), self.scalar_type()), {}),
+                    delivered(dense(self.sym_sizes(), at::kLong), {}, 1)};
+}
+
+/// The kernel is made of other ops, and takes the greatest element out before it sums.
+Tensor logsumexp(const Tensor& given, const Ints& dims, bool keepdim) {
+  const Tensor self = given.to(floating(given.scalar_type()));
+  Tensor result = destination().defined() ? destination() : dense({0}, self.scalar_type());
+  require(!is_integral(result.scalar_type()), "the result can't have dtype {}", result.scalar_type());
+  if (is_empty(self)) return at::sum_out(result, self.exp(), dims, keepdim).log_();
+  const Tensor greatest = at::real(self).amax(dims, /*keepdim=*/true);
+  at::sum_out(result, self.sub(greatest).exp_(), dims, keepdim);
+  return result.log_().add_(keepdim ? greatest : greatest.squeeze(dims));
+}
+
+Tensors max_of_each(Tensors tensors) {
+  require(!tensors.empty(), "needs at least one tensor");
+  for (Tensor& tensor : tensors) tensor = max_all(tensor);
+  return tensors;
+}
+
 FAKECHECK_RULES(reduction) {
   rule("sum.dim_IntList", sum);
   rule("sum", sum_all);
@@ -210,8 +237,14 @@ FAKECHECK_RULES(reduction) {
   rule("trace", trace).dtypes(kNumbers);
 
   rule("cumsum cumprod", cumsum);
+  rule("cummax cummax.out cummin cummin.out", cummax);
+  rule("logsumexp logsumexp.out", logsumexp);
+  rule("_foreach_max", max_of_each);
   rule("_logcumsumexp", logcumsumexp).dtypes(kFloats | kComplexes);
-  rule("_cummax_helper _cummin_helper", [](const Tensor& self, const Tensor& /*values*/, const Tensor& /*indices*/, int64_t dim) { wrap_dim(dim, self); }).dtypes(kOrdered);
+  rule("_cummax_helper _cummin_helper", [](const Tensor& self, const Tensor& /*values*/, const Tensor& /*indices*/,
+                                           int64_t dim) {
+    wrap_dim(dim, self);
+  }).dtypes(kOrdered);
 }
 
 }  // namespace fakecheck::fake

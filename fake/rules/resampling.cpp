@@ -120,7 +120,8 @@ Tensor pad(const Tensor& self, const Sizes& padding) {
   // Reflection asks only that one size be positive.
   const int64_t positive = std::ranges::count_if(extent, [](const SymInt& size) { return size >= 1; });
   require(positive >= (kMode == Padding::kReflect ? 1 : kSpatial), "padding {} leaves nothing of {}", padding, self);
-  return restriding_if(kSpatial > 1 && (self.dim() > 3 || kMode == Padding::kReplicate), in_format_of(self, sizes));
+  return restriding_if(kSpatial > 1 && (self.dim() > 3 || kMode == Padding::kReplicate),
+                       dense(sizes, self.scalar_type(), format_on_cpu(self)));
 }
 
 template <int64_t kSpatial, Padding kMode>
@@ -134,15 +135,14 @@ Tensor pad_backward(const Tensor& grad, const Tensor& self, const Sizes& padding
     require_kernel(grad.scalar_type(), kFloats | kComplexes);
     require_dtype(grad, dtype, "grad_output");
   }
-  return restriding_if(kSpatial > 1, like(self, dtype, self.suggest_memory_format()));
+  return restriding_if(kSpatial > 1, like(self, dtype, format_on_cpu(self)));
 }
 
 Tensor shuffled(const Tensor& self, const SymInt& channels, const SymInt& height, const SymInt& width) {
-  Tensor output = in_format_of(self, concat(leading(self, 3), {channels, height, width}));
+  Tensor output = dense(concat(leading(self, 3), {channels, height, width}), self.scalar_type(), format_on_cpu(self));
   if (is_empty(output)) return output;
   require_kernel(self.scalar_type(), kNumbers | kB8);
-  require(self.suggest_memory_format() != MemoryFormat::ChannelsLast3d, "the memory format of {} is not supported",
-          self);
+  require(format_on_cpu(self) != MemoryFormat::ChannelsLast3d, "the memory format of {} is not supported", self);
   return output;
 }
 

@@ -1,4 +1,7 @@
 // Kernels that join, move or mask whole runs of elements.
+#include <ATen/TensorUtils.h>
+#include <ATen/ops/cat.h>
+
 #include "fake/rules/destinations.h"
 #include "fake/rules/iterated.h"
 
@@ -37,14 +40,89 @@ Tensor cat(const Tensors& tensors, int64_t dim) {
                              operands);
 }
 
-Tensor stack(Tensors tensors, int64_t dim) {
+/// The sizes of a stack of `tensors` along the wrapped `dim`.
+Sizes stacked_sizes(const Tensors& tensors, int64_t dim) {
+  Sizes sizes = sizes_of(tensors.front());
+  for (const Tensor& tensor : tensors) require_sizes(tensor, sizes, "each tensor");
+  sizes.insert(sizes.begin() + dim, std::ssize(tensors));
+  return sizes;
+}
+
+int64_t stacked_dim(const Tensors& tensors, int64_t dim) {
   require(!tensors.empty(), "needs at least one tensor");
-  const Sizes sizes = sizes_of(tensors.front());
-  for (Tensor& tensor : tensors) {
-    require_sizes(tensor, sizes, "each tensor");
-    tensor = tensor.unsqueeze(dim);
+  return wrap_dim(dim, tensors.front().dim() + 1);
+}
+
+Tensors unsqueezed(Tensors tensors, int64_t dim) {
+  stacked_sizes(tensors, stacked_dim(tensors, dim));
+  for (Tensor& tensor : tensors) tensor = tensor.unsqueeze(dim);
+  return tensors;
+}
+
+Tensor plain_stack(const Tensors& tensors, int64_t dim) { return cat(unsqueezed(tensors, dim), dim); }
+
+/// Unless the new dimension is the last, the kernel joins the tensors as they are, and views the result.
+Tensor stack(const Tensors& tensors, int64_t dim) {
+  dim = stacked_dim(tensors, dim);
+  if (dim == tensors.front().dim()) return plain_stack(tensors, dim);
+  const Sizes sizes = stacked_sizes(tensors, dim);
+  return cat(tensors, dim).view_symint(sizes);
+}
+
+Tensor stack_out(const Tensors& tensors, int64_t dim, Tensor out) {
+  dim = stacked_dim(tensors, dim);
+  if (dim < tensors.front().dim()) {
+    resize(out, stacked_sizes(tensors, dim));
+    const Tensor& first = tensors.front();
+    const Sizes joined = with_size(first.sym_sizes(), dim, first.sym_size(dim) * std::ssize(tensors));
+    if (at::detail::computeStride(out.sym_sizes(), out.sym_strides(), at::SymDimVector(SizesRef(joined)))) {
+      Tensor view = out.view_symint(joined);
+      at::cat_out(view, tensors, dim);
+      return out;
+    }
   }
-  return cat(tensors, dim);
+  return at::cat_out(out, unsqueezed(tensors, dim), dim);
+}
+
+/// A vector is a row.
+Tensor block_diag(const Tensors& blocks) {
+  if (blocks.empty()) return dense({1, 0}, c10::get_default_dtype_as_scalartype());
+  Sizes sizes{0, 0};
+  Operands operands;
+  for (const Tensor& block : blocks) {
+    require_rank(block, 0, 2, "each block");
+    sizes = {sum_of({sizes[0], block.dim() == 2 ? block.sym_size(0) : 1}), sum_of({sizes[1], size_at(block, -1)})};
+    operands.add(block);
+  }
+  return dense(sizes, common_dtype(operands));
+}
+
+Tensor diag_embed(const Tensor& self, int64_t offset, int64_t dim1, int64_t dim2) {
+  require_rank(self, 1, INT64_MAX, "self");
+  const DimMask square = dim_mask({dim1, dim2}, self.dim() + 1);
+  const SymInt side = sum_of({self.sym_size(-1), SymInt(offset).max(-SymInt(offset))});
+  Sizes sizes;
+  for (int64_t d = 0, next = 0; d <= self.dim(); ++d) sizes.push_back(square[d] ? side : self.sym_size(next++));
+  return dense(sizes, self.scalar_type());
+}
+
+/// `padding` has a pair for each of the last dimensions, the last one's first. A negative number crops.
+Tensor constant_pad(const Tensor& self, const Sizes& padding, const Scalar& value) {
+  require(padding.size() % 2 == 0 && std::ssize(padding) <= 2 * self.dim(), "the padding {} doesn't fit {}", padding,
+          self);
+  Sizes sizes = sizes_of(self);
+  Sizes kept = sizes;
+  bool only_crops = true;
+  for (size_t i = 0; i < padding.size(); ++i) {
+    const size_t d = sizes.size() - 1 - i / 2;
+    sizes[d] = sum_of({sizes[d], padding[i]});
+    kept[d] += padding[i].min(0);
+    require(kept[d].sym_ge(0), "the padding {} crops more than there is of {}", padding, self);
+    only_crops = only_crops && padding[i].sym_le(0).guard_or_false(__FILE__, __LINE__);
+  }
+  if (only_crops) return view_of(self, kept, self.sym_strides(), 0).clone();
+  require_fits(value, self.scalar_type());
+  return dense(sizes, self.scalar_type(), self.suggest_memory_format());
 }
 
 /// The CPU kernel moves runs of memory, whatever their dtype, if the innermost dimension is dense and stays as it is.
@@ -72,6 +150,7 @@ Tensor roll_along(const Tensor& self, const SymInt& shift, int64_t dim) {
   require_rank(self, 1, INT64_MAX, "self");
   const SymInt size = size_at(self, dim);
   const SymInt start = ((size - shift) % size + size) % size;
+  if (!self.is_cpu()) return like(self, MemoryFormat::Contiguous);
   return cat({self.slice_symint(dim, start, size), self.slice_symint(dim, 0, start)}, dim);
 }
 
@@ -113,6 +192,7 @@ Tensor unfold_backward(const Tensor& grad, const Sizes& sizes, int64_t dim, int6
     windows.copy_(grad);
   } else {
     require_kernel(grad.scalar_type(), kNumbers | kB8);
+    require_sizes(grad, windows.sym_sizes(), "the gradient");
   }
   return result;
 }
@@ -157,7 +237,12 @@ void require_dimensions(const Tensors& tensors) {
 
 FAKECHECK_RULES(shape) {
   rule("cat", cat).writes({Cast::kSafe, Resize::kAsResult});
-  rule("_stack", stack).writes({Cast::kSafe, Resize::kAsResult});
+  rule("stack", stack);
+  rule("stack.out", stack_out);
+  rule("block_diag", block_diag);
+  rule("diag_embed", diag_embed);
+  rule("constant_pad_nd", constant_pad);
+  rule("_stack", plain_stack).writes({Cast::kSafe, Resize::kAsResult});
   rule("flip", flip);
   rule("roll", roll);
   rule("tril triu", triangle).dtypes_unless_empty(kNumbers | kC32 | kB8);

@@ -9,12 +9,14 @@ namespace {
 Tensor softmax(const Tensor& self, int64_t dim, bool half_to_float) {
   wrap_dim(dim, self);
   require(!half_to_float || !on_cpu(), "half_to_float is not supported on the CPU");
+  if (half_to_float) require_dtype(self, kF16, "the input of a softmax with half_to_float");
   return dense(self.sym_sizes(), half_to_float ? at::kFloat : self.scalar_type());
 }
 
 Tensor softmax_backward(const Tensor& grad, const Tensor& output, int64_t dim, ScalarType input_dtype) {
   wrap_dim(dim, grad);
   const bool narrows = grad.scalar_type() == at::kFloat && input_dtype == at::kHalf;
+  if (!is_empty(output) && (grad.dim() > 0 || output.dim() > 0)) require_sizes(grad, output.sym_sizes(), "grad_output");
   if (!is_empty(output) && on_cpu()) {
     require_kernel(grad.scalar_type(), kFloats);
     require_same_dtype(grad, output);

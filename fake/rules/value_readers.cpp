@@ -89,8 +89,9 @@ Tensor scramble_sobol_state(const Tensor& state) {
   return state;
 }
 
+constexpr int64_t kBits = 30;
+
 void require_sobol_state(const Tensor& state, int64_t dimension) {
-  constexpr int64_t kBits = 30;
   require_dtype(state, at::kLong, "the state");
   require(state.dim() == 2 && state.sym_size(0) == dimension && state.sym_size(1) >= kBits,
           "the state must have {} rows of at least {} bits, but is {}", dimension, kBits, state);
@@ -98,6 +99,7 @@ void require_sobol_state(const Tensor& state, int64_t dimension) {
 
 Tensor initialize_sobol_state(const Tensor& state, int64_t dimension) {
   require_sobol_state(state, dimension);
+  require_sizes(state, {dimension, kBits}, "the state");
   require_no_internal_overlap(state);
   return state;
 }

@@ -327,8 +327,8 @@ FAKECHECK_RULES(view) {
   rule("unsqueeze", unsqueeze);
   rule("unfold", unfold);
   rule("diagonal", diagonal);
-  rule("split_with_sizes", split_with_sizes);
-  rule("split.Tensor", split);
+  rule("split_with_sizes unsafe_split_with_sizes", split_with_sizes);
+  rule("split.Tensor unsafe_split.Tensor", split);
   rule("unbind.int", unbind);
   rule("detach", detach);
 }

@@ -42,6 +42,8 @@ void SymbolicImpl::assign(const Geometry& geometry) {
     assign_static(known);
   } else {
     set_sizes_and_strides(known.sizes, known.strides, known.offset);
+    // LibTorch hands out the null pointer to the data where this plain count is 0.
+    numel_ = std::ranges::any_of(sizes, [](const SymInt& size) { return size.maybe_as_int() == 0; }) ? 0 : 1;
   }
 }
 

@@ -48,6 +48,10 @@ std::vector<IValue> Graph::run(const std::vector<at::Tensor>& arguments) const {
   torch::jit::Stack stack;
   for (size_t i = 0; i < nodes.size(); ++i) {
     frame.load(nodes[i], stack);
+    // As in an eager call, the views that a kernel takes are not tracked: a sparse one resizes its result through them.
+    const bool is_tracked = nodes[i].op.hasKernelForDispatchKey(c10::DispatchKey::ADInplaceOrView);
+    const c10::impl::ExcludeDispatchKeyGuard untracked(
+        is_tracked ? c10::DispatchKeySet() : c10::DispatchKeySet(c10::DispatchKey::ADInplaceOrView));
     nodes[i].op.callBoxed(stack);
     require_same_numbers(*this, i, frame.store(stack));
     for (const Ref ref : dying[i]) frame[ref] = IValue();

@@ -1,5 +1,15 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(fakecheck ${sources})
-target_link_libraries(fakecheck PRIVATE fakecheck_harness fakecheck_expectations fakecheck_reports CLI11::CLI11 ${CMAKE_DL_LIBS})
-set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS FAKECHECK_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O0)
+list(FILTER sources EXCLUDE REGEX "/start.cpp$")
+add_library(fakecheck_cli MODULE ${sources})
+target_link_libraries(fakecheck_cli PRIVATE fakecheck_harness fakecheck_expectations fakecheck_reports CLI11::CLI11 ${CMAKE_DL_LIBS})
+target_compile_definitions(fakecheck_cli PRIVATE FAKECHECK_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 set_source_files_properties(lists.cpp PROPERTIES COMPILE_DEFINITIONS FAKECHECK_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+add_executable(fakecheck start.cpp)
+add_dependencies(fakecheck fakecheck_cli)
+target_link_libraries(fakecheck PRIVATE ${CMAKE_DL_LIBS})
+target_compile_definitions(fakecheck PRIVATE FAKECHECK_TORCH_VERSION="${TORCH_MINOR_VERSION}")
+set_target_properties(fakecheck PROPERTIES BUILD_RPATH "${CMAKE_LIBRARY_OUTPUT_DIRECTORY};${TORCH_LIBRARY_DIR}")
+# An old-style RPATH holds for dlopen wherever it is called from, as under a sanitizer.
+target_link_options(fakecheck PRIVATE $<$<BOOL:${FAKECHECK_SANITIZE}>:-Wl,--disable-new-dtags>)

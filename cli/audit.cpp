@@ -9,6 +9,8 @@
 #include "cli/setup.h"
 #include "expectations/audit_list.h"
 #include "reports/audit.h"
+#include "reports/html.h"
+#include "reports/markdown.h"
 #include "reports/progress.h"
 #include "samples/bad_input.h"
 #include "samples/files.h"
@@ -96,11 +98,14 @@ ExitCode audit(const Flags& flags) {
       .stale_lines = list.stale_lines(audit.findings, audit.ops),
       .stale_lines_fail = list.holds_for(run.settings) && flags.dtypes.empty()};
   const auto replay_command = [&](const AuditFinding& finding) {
-    return save_for_replay(flags, finding.witness, finding.tag + "." + finding.verdict);
+    return save_for_replay(flags, run.replay_options, finding.witness, finding.tag + "." + finding.verdict);
   };
-  write_reports(
-      flags, [&] { return encode(report.findings) + "\n"; }, [&] { return audit_junit(report); },
-      [&] { return audit_text(report, /*witnesses=*/!flags.since.empty(), replay_command); });
+  const Render text = [&] { return audit_text(report, /*witnesses=*/!flags.since.empty(), replay_command); };
+  write_reports(flags, {.json = [&] { return encode(report.findings) + "\n"; },
+                        .junit = [&] { return audit_junit(report); },
+                        .html = [&] { return text_html("fakecheck audit", text()); },
+                        .markdown = [&] { return text_markdown("fakecheck audit", text()); },
+                        .text = text});
   return report.passes() ? kPassed : kFailed;
 }
 

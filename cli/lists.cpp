@@ -11,12 +11,22 @@ namespace fakecheck::cli {
 
 namespace fs = std::filesystem;
 
-fs::path resource(const std::string& name) { return fs::path(FAKECHECK_SOURCE_DIR) / name; }
+fs::path resource(const std::string& name) {
+  const fs::path installed = fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "share/fakecheck";
+  return (fs::exists(installed) ? installed : fs::path(FAKECHECK_SOURCE_DIR)) / name;
+}
+
+std::string minor_version(const std::string& version) {
+  return version.substr(0, version.find('.', version.find('.') + 1));
+}
 
 fs::path list_path(const Flags& flags, const std::string& torch_version, const std::string& name) {
   if (!flags.expect.empty()) return flags.expect;
-  const std::string minor_version = torch_version.substr(0, torch_version.find('.', torch_version.find('.') + 1));
-  const fs::path shipped = resource("expectations/lists") / ("torch-" + minor_version) / (name + ".txt");
+  const std::string folder = "torch-" + minor_version(torch_version);
+  // The names may come from a results file.
+  if ((folder + name).find('/') != std::string::npos)
+    throw BadInput(fmt::format("no list can be named '{}' in '{}'", name, folder));
+  const fs::path shipped = resource("expectations/lists") / folder / (name + ".txt");
   const fs::path relative = fs::proximate(shipped);
   return relative.string().starts_with("..") ? shipped : relative;
 }

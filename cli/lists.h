@@ -22,7 +22,10 @@ ExitCode save_list(const Flags& flags, const std::filesystem::path& path, const 
 /// The text of a list that is about to be regenerated, which may not exist yet.
 std::string regen_list_text(const Flags& flags, const std::filesystem::path& path);
 
-/// A folder of the checkout that the command needs at run time, such as `python`.
+/// `2.14` for `2.14.1+cpu`.
+std::string minor_version(const std::string& version);
+
+/// A file or folder that the command needs at run time, such as `python`: the installed one, or the checkout's.
 std::filesystem::path resource(const std::string& name);
 
 }  // namespace fakecheck::cli

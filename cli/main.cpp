@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "cli/flags.h"
+#include "cli/version.h"
 #include "harness/libtorch.h"
 #include "samples/bad_input.h"
 
@@ -69,6 +70,8 @@ void json(CLI::App& app, Flags& flags) {
 void reports(CLI::App& app, Flags& flags) {
   json(app, flags);
   app.add_option("--junit", flags.junit, "Write the results as JUnit XML")->type_name("FILE");
+  app.add_option("--html", flags.html, "Write the results as one HTML page")->type_name("FILE");
+  app.add_option("--markdown", flags.markdown, "Write a summary that fits a CI job's")->type_name("FILE");
   app.add_option("--failures", flags.failures, "Where to save failing samples; '' for nowhere (default: failures)")
       ->type_name("FOLDER");
 }
@@ -78,7 +81,27 @@ void jobs(CLI::App& app, Flags& flags) {
       ->check(CLI::Range(1, 1024).description(""));
 }
 
+void baseline(CLI::App& app, Flags& flags) {
+  app.add_option("--baseline", flags.baseline, "Earlier results: say what is new, changed and fixed")
+      ->type_name("OLD.json");
+}
+
+void shard(CLI::App& app, Flags& flags) {
+  app.add_option("--shard", flags.shard, "Run only part I, from 1, of N")->type_name("I/N");
+}
+
+void reference(CLI::App& app, Flags& flags) {
+  app.add_option("--reference", flags.reference, "Take the real answers from `samples | observe --subject real -`")
+      ->type_name("FILE");
+}
+
+void results_files(CLI::App& app, Flags& flags) {
+  app.add_option("RESULTS", flags.results, "The JSON of a run, or of each of its shards")->required();
+}
+
 void regen_flags(CLI::App& app, Flags& flags) {
+  app.add_option("--from", flags.results, "Run nothing, and use the JSON of a run or of each of its shards")
+      ->type_name("RESULTS.json");
   app.add_flag("--check", flags.check, "Write nothing, and exit 1 if the list would change");
   app.add_flag("--prune", flags.prune, "Only remove and narrow lines");
   app.add_flag("--audit", flags.audit, "Rewrite the list of known audit findings");
@@ -120,11 +143,12 @@ std::vector<Command> commands() {
       {"run",
        "Compare a subject with the real kernels, and apply its list",
        run,
-       {selection, subject, checks, list, reports, jobs}},
+       {selection, subject, checks, list, reports, baseline, jobs, shard, reference}},
       {"regen",
        "Rewrite the list so that the selection passes",
        regen,
-       {selection, subject, checks, list, jobs, regen_flags}},
+       {selection, subject, checks, list, jobs, reference, regen_flags}},
+      {"report", "Merge results, and report on them", report, {results_files, reports, baseline}},
       {"audit",
        "Decide by experiment which ops rest on data, and check their tags",
        audit,
@@ -142,7 +166,7 @@ std::vector<Command> commands() {
 
 int parse_and_run(int argc, char** argv) {
   CLI::App app("Checks fake and meta kernels against PyTorch's real ones.", "fakecheck");
-  app.set_version_flag("--version", "fakecheck " FAKECHECK_VERSION " (LibTorch " + libtorch_version() + ")");
+  app.set_version_flag("--version", "fakecheck " + std::string(kVersion) + " (LibTorch " + libtorch_version() + ")");
   app.footer("Exit codes: 0 the gate passes, 1 it fails, 2 bad usage or input, 3 the run could not be completed.");
   app.require_subcommand(0, 1);
   Flags flags;
@@ -172,7 +196,8 @@ int parse_and_run(int argc, char** argv) {
 }  // namespace
 }  // namespace fakecheck::cli
 
-int main(int argc, char** argv) {
+/// What cli/start.cpp calls.
+extern "C" int fakecheck_main(int argc, char** argv) {
   // A write past the limit on file size then fails as on a full disk, and is cleaned up.
   std::signal(SIGXFSZ, SIG_IGN);
   try {

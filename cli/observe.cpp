@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "cli/output.h"
 #include "cli/setup.h"
 #include "samples/bad_input.h"
@@ -13,11 +15,18 @@ ExitCode observe(const Flags& flags) {
   const size_t batch_size = flags.file == "-" ? 1 : 64;
   const Setup setup(flags, Setup::Cpu::kNative);
   const std::shared_ptr<Subject> subject = setup.subject(/*careful=*/true);
+  bool noted_provenance = false;
+  const auto line_of = [&](const Sample& sample, const Observation& observation) {
+    if (flags.subject != "real" || !is_generated(sample)) return encode(observation, sample.id);
+    if (std::exchange(noted_provenance, true)) return recorded_line(sample, observation, nullptr);
+    const Provenance provenance = setup.provenance();
+    return recorded_line(sample, observation, &provenance);
+  };
   std::vector<Sample> batch;
   const auto flush = [&] {
     const std::vector<Observation> answers = subject->observe_all(batch);
     std::string lines;
-    for (size_t i = 0; i < batch.size(); ++i) lines += encode(answers[i], batch[i].id) + "\n";
+    for (size_t i = 0; i < batch.size(); ++i) lines += line_of(batch[i], answers[i]) + "\n";
     batch.clear();
     print(lines);
   };

@@ -18,14 +18,15 @@ std::string file_name_for(const Sample& sample, std::string_view label) {
   return fmt::format("{}.{}.{}.jsonl", op, name_of(sample.filed_dtype()), label);
 }
 
-/// The options that `replay` needs to see what this run saw.
-std::string replay_options(const Flags& flags) {
+}  // namespace
+
+std::string replay_options(const Flags& flags, const std::string& device) {
   std::string options;
   const auto add = [&](std::string_view name, const std::string& value, std::string_view usual = "") {
     if (value != usual) options += fmt::format(" {} {}", name, shell_quoted(value));
   };
   add("--subject", flags.subject, "fake");
-  add("--device", flags.device, "cpu");
+  add("--device", device, "cpu");
   add("--python", flags.python);
   add("--strides", flags.strides, "significant");
   for (const std::string& library : flags.load) add("--load", library);
@@ -36,27 +37,30 @@ std::string replay_options(const Flags& flags) {
   return options;
 }
 
-}  // namespace
-
 void print(std::string_view text) { write_file("-", text); }
 
 void require_reports_writable(const Flags& flags) {
-  for (const std::string& path : {flags.json, flags.junit}) {
+  for (const std::string& path : {flags.json, flags.junit, flags.html, flags.markdown}) {
     if (!path.empty()) require_writable(path);
   }
 }
 
-void write_reports(const Flags& flags, const Render& json, const Render& junit, const Render& text) {
-  if (!flags.json.empty()) write_file(flags.json, json());
-  if (!flags.junit.empty()) write_file(flags.junit, junit());
-  if (flags.json == "-" || flags.junit == "-") {
-    fmt::print(stderr, "{}", text());
+void write_reports(const Flags& flags, const Renderers& render) {
+  bool took_stdout = false;
+  for (const auto& [path, content] : {std::pair(flags.json, render.json), std::pair(flags.junit, render.junit),
+                                      std::pair(flags.html, render.html), std::pair(flags.markdown, render.markdown)}) {
+    if (!path.empty()) write_file(path, content());
+    took_stdout = took_stdout || path == "-";
+  }
+  if (took_stdout) {
+    fmt::print(stderr, "{}", render.text());
   } else {
-    print(text());
+    print(render.text());
   }
 }
 
-std::string save_for_replay(const Flags& flags, const std::vector<Sample>& samples, std::string_view label) {
+std::string save_for_replay(const Flags& flags, const std::string& options, const std::vector<Sample>& samples,
+                            std::string_view label) {
   if (flags.failures.empty()) return {};
   const std::filesystem::path path = std::filesystem::path(flags.failures) / file_name_for(samples.front(), label);
   std::string lines;
@@ -68,7 +72,7 @@ std::string save_for_replay(const Flags& flags, const std::vector<Sample>& sampl
   } catch (const std::runtime_error& error) {
     return fmt::format("(not saved: {})", error.what());
   }
-  return fmt::format("fakecheck replay{} {}", replay_options(flags), shell_quoted(path.string()));
+  return fmt::format("fakecheck replay{} {}", options, shell_quoted(path.string()));
 }
 
 }  // namespace fakecheck::cli

@@ -16,10 +16,22 @@ void require_reports_writable(const Flags& flags);
 
 using Render = std::function<std::string()>;
 
+struct Renderers {
+  Render json;
+  Render junit;
+  Render html;
+  Render markdown;
+  Render text;
+};
+
 /// Writes the report files that were asked for, and then prints the text: on standard error, if one of them is `-`.
-void write_reports(const Flags& flags, const Render& json, const Render& junit, const Render& text);
+void write_reports(const Flags& flags, const Renderers& render);
+
+/// The options that `replay` needs to see what a run sees, each after a space.
+std::string replay_options(const Flags& flags, const std::string& device);
 
 /// Saves the samples in the failures folder, and returns the command that replays them. `label` ends the file's name.
-std::string save_for_replay(const Flags& flags, const std::vector<Sample>& samples, std::string_view label);
+std::string save_for_replay(const Flags& flags, const std::string& options, const std::vector<Sample>& samples,
+                            std::string_view label);
 
 }  // namespace fakecheck::cli

@@ -1,19 +1,46 @@
 #include "expectations/regen.h"
 
+#include <fmt/format.h>
+
 #include "cli/lists.h"
+#include "cli/results.h"
 #include "cli/setup.h"
+#include "samples/bad_input.h"
 
 namespace fakecheck::cli {
+namespace {
+
+ExitCode rewrite(const Flags& flags, const RunInfo& run, const std::vector<std::string>& known_ops,
+                 const std::function<Results(const List&)>& results_under) {
+  const auto path = list_path(flags, run.torch_version, run.list_name());
+  const List list(regen_list_text(flags, path), path.string(), known_ops, UnknownOps::kKeep);
+  const Regenerated regenerated = regenerate(list, results_under(list), known_ops, flags.prune);
+  return save_list(flags, path, regenerated.text, regenerated.changes);
+}
+
+ExitCode regen_from_results(const Flags& flags) {
+  const Results results = merged_results(flags.results);
+  const std::set<std::string> allowed{"--from", "--expect", "--check", "--prune", "--jobs"};
+  for (const std::string& option : flags.given) {
+    const bool agrees = (option == "--subject" && flags.subject == results.run.subject) ||
+                        (option == "--device" && flags.device == results.run.device);
+    if (!allowed.contains(option) && !agrees)
+      throw BadInput(fmt::format("--from takes the selection and the subject from its files, so leave out {}", option));
+  }
+  return rewrite(flags, results.run, results.known_ops(), [&](const List& /*list*/) { return results; });
+}
+
+}  // namespace
 
 ExitCode regen(const Flags& flags) {
+  if (!flags.results.empty()) return regen_from_results(flags);
+  if (flags.audit && !flags.reference.empty())
+    throw BadInput("the audit needs the real kernels, so it doesn't go with --reference");
   if (flags.audit) return regen_audit(flags);
   const Setup setup(flags);
-  const RunInfo run = setup.run_info();
-  const auto path = list_path(flags, run.torch_version, run.list_name());
-  const List list(regen_list_text(flags, path), path.string(), setup.known_ops(), UnknownOps::kKeep);
-  const Results results = setup.check(list, Setup::Shrink::kNothing);
-  const Regenerated regenerated = regenerate(list, results, setup.known_ops(), flags.prune);
-  return save_list(flags, path, regenerated.text, regenerated.changes);
+  setup.require_real_device();
+  return rewrite(flags, setup.run_info(), setup.known_ops(),
+                 [&](const List& list) { return setup.check(list, Setup::Shrink::kNothing); });
 }
 
 }  // namespace fakecheck::cli

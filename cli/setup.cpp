@@ -8,7 +8,10 @@
 #include <filesystem>
 
 #include "cli/lists.h"
+#include "cli/output.h"
+#include "cli/version.h"
 #include "generators/from_examples.h"
+#include "harness/devices.h"
 #include "harness/libtorch.h"
 #include "opinfo/opinfo.h"
 #include "reports/progress.h"
@@ -48,6 +51,9 @@ void require_fitting_checks(const Flags& flags) {
     throw BadInput(fmt::format("--symbolic needs the subject fake or python, not {}", flags.subject));
   if (flags.trace && flags.subject != "fake")
     throw BadInput(fmt::format("--trace needs the subject fake, not {}", flags.subject));
+  if (!flags.reference.empty() && (flags.trace || flags.symbolic || flags.backward))
+    throw BadInput("--symbolic, --trace and --backward need the real kernels, so they don't go with --reference");
+  if (flags.device == "meta") throw BadInput("meta is a subject and no device: use --subject meta");
   if (flags.trace && (flags.symbolic || flags.backward))
     throw BadInput("--trace goes with neither --symbolic nor --backward");
 }
@@ -80,28 +86,66 @@ void load_library(const std::string& path) {
 }
 
 Setup::Setup(const Flags& flags, Cpu cpu)
-    : flags_(flags), instruction_set_(cpu == Cpu::kCapped ? cap_instruction_set() : "native") {
+    : flags_(flags),
+      recording_(flags.reference.empty() ? nullptr : std::make_shared<Recording>(flags.reference)),
+      device_(recording_                           ? recording_->provenance().device
+              : device_type(flags.device) == "cpu" ? "cpu"
+                                                   : flags.device),
+      shard_(flags.given.contains("--shard") ? Shard::parse(flags.shard) : Shard()),
+      instruction_set_(cpu == Cpu::kCapped && !recording_ ? cap_instruction_set() : "native") {
   quieten_libtorch();
   require_fitting_checks(flags);
-  if (flags.device != "cpu") throw BadInput(fmt::format("this LibTorch has no device '{}'", flags.device));
-  const bool wants_python = !flags.imports.empty() || !flags.python.empty();
-  if (flags.subject.starts_with("python") || (wants_python && flags.subject == "real")) {
-    python_ = {interpreter(flags), resource("python/fakecheck/worker.py"), flags.device, flags.load, flags.imports,
-               flags.timeout};
-    PythonTorch torch = ask_python(*python_);
-    torch_version_ = std::move(torch.version);
-    schemas_ = std::move(torch.schemas);
-  } else if (!flags.imports.empty()) {
-    throw BadInput(fmt::format("--import needs a Python subject, and `{}` runs without Python", flags.subject));
-  } else {
-    torch_version_ = libtorch_version();
-    for (const std::string& path : flags.load) load_library(path);
-  }
+  // An error on a GPU then belongs to the call that raises it.
+  setenv("CUDA_LAUNCH_BLOCKING", "1", /*replace=*/0);
+  start_torch();
+  if (recording_) adopt_recording();
   add_examples();
 }
 
+void Setup::start_torch() {
+  const bool wants_python = !flags_.imports.empty() || !flags_.python.empty();
+  if (flags_.subject.starts_with("python") || (wants_python && flags_.subject == "real")) {
+    python_ = {interpreter(flags_), resource("python/fakecheck/worker.py"), device_, flags_.load, flags_.imports,
+               flags_.timeout};
+    PythonTorch torch = ask_python(*python_);
+    torch_version_ = std::move(torch.version);
+    schemas_ = std::move(torch.schemas);
+  } else if (!flags_.imports.empty()) {
+    throw BadInput(fmt::format("--import needs a Python subject, and `{}` runs without Python", flags_.subject));
+  } else {
+    torch_version_ = libtorch_version();
+    for (const std::string& path : flags_.load) load_library(path);
+    require_device_name(device_);
+  }
+}
+
+void Setup::adopt_recording() {
+  const Provenance& made = recording_->provenance();
+  const auto misfit = [&](const std::string& recorded, const std::string& wanted) {
+    return BadInput(fmt::format("{} doesn't fit this run: it was recorded {}, and the run is {}", flags_.reference,
+                                recorded, wanted));
+  };
+  if (flags_.given.contains("--device") && device_type(flags_.device) != device_type(made.device))
+    throw misfit("on " + made.device, "on " + flags_.device);
+  if (minor_version(made.torch_version) != minor_version(torch_version_))
+    throw misfit("with torch " + made.torch_version, "with " + torch_version_);
+  if (on_cpu()) return;
+  if (!schemas_) schemas_ = dispatcher_schemas(device_);
+  const std::set<std::string> kernels(made.kernels.begin(), made.kernels.end());
+  for (auto& [name, schema] : *schemas_) schema.has_kernel = kernels.contains(name);
+}
+
+Provenance Setup::provenance() const {
+  Provenance provenance{device_, torch_version_};
+  if (on_cpu()) return provenance;
+  for (const auto& [name, schema] : schemas()) {
+    if (schema.has_kernel) provenance.kernels.push_back(name);
+  }
+  return provenance;
+}
+
 const Schemas& Setup::schemas() const {
-  if (!schemas_) schemas_ = dispatcher_schemas(flags_.device);
+  if (!schemas_) schemas_ = dispatcher_schemas(device_);
   return *schemas_;
 }
 
@@ -130,18 +174,36 @@ void Setup::add_examples() {
   }
 }
 
-std::vector<const Schema*> Setup::selected_ops() const {
+std::vector<const Schema*> Setup::whole_selection() const {
   return select_ops(schemas(), flags_.ops.empty() && !example_ops_.empty() ? example_ops_ : globs_of(flags_.ops));
 }
 
+std::vector<const Schema*> Setup::selected_ops() const {
+  std::vector<const Schema*> ops = whole_selection();
+  std::erase_if(ops, [&](const Schema* op) { return !shard_.has(op->name); });
+  return ops;
+}
+
 Sampling Setup::sampling() const {
-  Sampling sampling{.seed = flags_.seed, .count = flags_.samples.value_or(Sampling::kDefaultCount)};
+  Sampling sampling{.seed = flags_.seed,
+                    .count = flags_.samples.value_or(Sampling::kDefaultCount),
+                    .device = device_,
+                    .recording = recording_};
   if (!flags_.dtypes.empty()) sampling.dtypes = sorted_set(flags_.dtypes, dtype_named);
+  if (!on_cpu() || recording_) sampling.host = make_subject("real", "cpu", /*careful=*/true);
   return sampling;
 }
 
-PoolOptions Setup::pool() const {  // A Python subject keeps its own time, and may take minutes to start.
-  return {flags_.jobs.value_or(usable_cores()), python_ ? std::numeric_limits<double>::max() : flags_.timeout};
+PoolOptions Setup::pool() const {
+  // A subject in another process keeps its own time, and may take minutes to start.
+  const bool remote = python_ || !on_cpu();
+  PoolOptions pool{flags_.jobs.value_or(usable_cores()), remote ? std::numeric_limits<double>::max() : flags_.timeout};
+  if (device_ != "cuda" || recording_) return pool;
+  pool.prepare = [gpus = gpus_of(*make_subject("real", device_, /*careful=*/true),
+                                 std::getenv("CUDA_VISIBLE_DEVICES"))](size_t slot) {
+    if (!gpus.empty()) setenv("CUDA_VISIBLE_DEVICES", gpus[slot % gpus.size()].c_str(), /*replace=*/1);
+  };
+  return pool;
 }
 
 CompareOptions Setup::compare_options() const {
@@ -150,6 +212,8 @@ CompareOptions Setup::compare_options() const {
           .ignored = sorted_set(flags_.ignored_kinds, kind_named),
           .symbolic = flags_.symbolic,
           .values = flags_.trace,
+          .recorded = recording_ != nullptr,
+          .complete_device = on_cpu(),
           .backward = flags_.backward,
           .schemas = &schemas()};
 }
@@ -161,37 +225,55 @@ RunInfo Setup::run_info() const {
   if (compare_options().exact_strides) settings += " strides=exact";
   for (const Kind kind : compare_options().ignored) settings += fmt::format(" ignore={}", name_of(kind));
   return {.subject = flags_.subject,
-          .device = flags_.device,
+          .device = device_type(device_),
           .mode = mode_of(flags_),
           .settings = settings,
           .torch_version = torch_version_,
           .instruction_set = instruction_set_,
           .op_globs = flags_.ops,
-          .dtypes = chosen.dtypes};
+          .dtypes = chosen.dtypes,
+          .fakecheck_version = std::string(kVersion),
+          .replay_options = replay_options(flags_, device_),
+          .shard = shard_};
 }
 
-std::shared_ptr<Subject> Setup::make_subject(const std::string& name, bool careful) const {
-  if (python_) return python_subject(name, *python_);
-  const SubjectOptions options{.device = flags_.device};
+std::shared_ptr<Subject> Setup::make_subject(const std::string& name, const std::string& device, bool careful) const {
+  if (python_) {
+    PythonOptions options = *python_;
+    options.device = device;
+    return python_subject(name, options);
+  }
+  const SubjectOptions options{.device = device};
   std::shared_ptr<Subject> local = name == "real"   ? real_subject(options)
                                    : name == "meta" ? meta_subject(options)
                                    : flags_.trace   ? traced_subject(options)
                                                     : fake_subject(options);
-  return careful ? isolated(std::move(local), flags_.timeout) : local;
+  // Whatever may start a device runs in a process that never forks. Even a fake tensor asks which GPU is current.
+  return careful || device != "cpu" ? isolated(std::move(local), flags_.timeout) : local;
 }
 
-std::shared_ptr<Subject> Setup::subject(bool careful) const { return make_subject(flags_.subject, careful); }
-std::shared_ptr<Subject> Setup::real(bool careful) const { return make_subject("real", careful); }
+void Setup::require_real_device() const {
+  if (on_cpu() || recording_ || device_found_) return;
+  require_device(*make_subject("real", device_, /*careful=*/true), device_);
+  device_found_ = true;
+}
+
+std::shared_ptr<Subject> Setup::subject(bool careful) const {
+  if (flags_.subject == "real") require_real_device();
+  return make_subject(flags_.subject, device_, careful);
+}
 
 MakeJudge Setup::judges() const {
+  require_real_device();
   // Experiments are many. Where Python has our very kernels, they are quicker without it.
   const bool same_kernels =
-      python_ && torch_version_ == libtorch_version() && flags_.load.empty() && flags_.imports.empty();
+      python_ && on_cpu() && torch_version_ == libtorch_version() && flags_.load.empty() && flags_.imports.empty();
   return [this, same_kernels, options = compare_options()](bool careful) {
-    const std::shared_ptr<Subject> real_side = real(careful);
+    const std::string real_device = recording_ ? "cpu" : device_;
     const std::shared_ptr<Subject> experiments =
-        same_kernels ? isolated(real_subject({flags_.device}), flags_.timeout) : real(/*careful=*/true);
-    return std::make_unique<Judge>(real_side, subject(careful), experiments, options);
+        same_kernels ? isolated(real_subject(), flags_.timeout) : make_subject("real", real_device, /*careful=*/true);
+    return std::make_unique<Judge>(make_subject("real", real_device, careful),
+                                   make_subject(flags_.subject, device_, careful), experiments, options);
   };
 }
 
@@ -207,10 +289,18 @@ Results Setup::check(const List& list, Shrink shrink) const {
                                   return shrink == Shrink::kNothing ||
                                          (line != nullptr && line->expectation->kinds.contains(kind));
                                 }};
+  Results results{run_info()};
+  std::vector<std::string> selected;
+  for (const Schema* op : whole_selection()) selected.push_back(op->name);
+  results.run.selected = std::ssize(selected);
+  std::ranges::set_difference(known_ops(), selected, std::back_inserter(results.unselected));
+
+  const MakeJudge make_judge = judges();
   const std::vector<const Schema*> ops = selected_ops();
   Progress progress(ops.size());
-  return {run_info(), check_ops(ops, {schemas(), sampling(), known}, pool(), judges(),
-                                [&](const OpResult& result) { progress.advance(result.op); })};
+  results.ops = check_ops(ops, {schemas(), sampling(), known}, pool(), make_judge,
+                          [&](const OpResult& result) { progress.advance(result.op); });
+  return results;
 }
 
 }  // namespace fakecheck::cli

@@ -5,6 +5,7 @@
 #include "expectations/list.h"
 #include "harness/check.h"
 #include "harness/python.h"
+#include "harness/recording.h"
 #include "samples/results.h"
 
 namespace fakecheck::cli {
@@ -23,16 +24,19 @@ class Setup {
   std::vector<std::string> known_ops() const;
   /// Throws BadInput if the file has no sample, or has a program or an unknown op.
   void each_sample_in(const std::string& path, const std::function<void(const Sample&)>& visit) const;
-  /// Throws BadInput if a glob matches nothing.
+  /// In this shard. Throws BadInput if a glob matches nothing in any.
   std::vector<const Schema*> selected_ops() const;
 
   Sampling sampling() const;
   PoolOptions pool() const;
   RunInfo run_info() const;
+  Provenance provenance() const;
 
+  /// Throws BadInput if the real kernels are needed on a device that is not there.
+  void require_real_device() const;
   /// A `careful` one survives a crash or a hang.
   std::shared_ptr<Subject> subject(bool careful) const;
-  std::shared_ptr<Subject> real(bool careful) const;
+
   MakeJudge judges() const;
 
   enum class Shrink : uint8_t { kNothing, kUnexpected };
@@ -41,15 +45,24 @@ class Setup {
   Results check(const List& list, Shrink shrink) const;
 
  private:
-  std::shared_ptr<Subject> make_subject(const std::string& name, bool careful) const;
+  std::shared_ptr<Subject> make_subject(const std::string& name, const std::string& device, bool careful) const;
+  std::vector<const Schema*> whole_selection() const;
+  void start_torch();
+  void adopt_recording();
+
+  bool on_cpu() const { return device_ == "cpu"; }
   CompareOptions compare_options() const;
   void add_examples();
 
   const Flags& flags_;
+  std::shared_ptr<const Recording> recording_;
+  std::string device_;
+  Shard shard_;
   std::string instruction_set_;
   mutable std::optional<Schemas> schemas_;
   std::optional<PythonOptions> python_;  ///< set if a Python process supplies the real side
   std::string torch_version_;
+  mutable bool device_found_ = false;
   std::vector<std::string> example_ops_;
 };
 

@@ -17,6 +17,10 @@ cmake_path(GET TORCH_CPU_LIBRARY PARENT_PATH TORCH_LIBRARY_DIR)
 find_library(TORCH_C10_LIBRARY c10 HINTS ${TORCH_LIBRARY_DIR} REQUIRED)
 find_library(TORCH_LIBRARY torch HINTS ${TORCH_LIBRARY_DIR} REQUIRED)
 
+file(STRINGS ${TORCH_INCLUDE_DIR}/torch/headeronly/version.h version_lines REGEX "define TORCH_VERSION_M..OR")
+string(REGEX MATCHALL "[0-9]+" version_parts "${version_lines}")
+list(JOIN version_parts . TORCH_MINOR_VERSION)
+
 add_library(fakecheck::torch INTERFACE IMPORTED GLOBAL)
 target_include_directories(fakecheck::torch INTERFACE ${TORCH_INCLUDE_DIR} ${TORCH_INCLUDE_DIR}/torch/csrc/api/include)
 # libtorch has no symbols of its own; it is kept because it brings in the GPU libraries of a build that has them.

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "expectations/regen.h"
+
 namespace fakecheck {
 namespace {
 
@@ -58,6 +60,7 @@ std::vector<Finding> findings_of(const OpResult& result, const RunInfo& run, con
     }
   }
   for (Finding& finding : findings) {
+    finding.accept = lines_that_accept(result, finding.dtypes, list);
     if (!finding.kind) continue;
     int64_t mismatched = 0;
     int64_t samples = 0;

@@ -186,6 +186,19 @@ class Rewriter {
 
 }  // namespace
 
+std::vector<std::string> lines_that_accept(const OpResult& result, const std::vector<Dtype>& dtypes, const List& list) {
+  std::vector<Draft> drafts;
+  for (const Dtype dtype : dtypes) {
+    const Line* old = list.find(result.op, dtype);
+    if (const auto line =
+            needed(result.op, cell_of(result, dtype), old != nullptr ? &*old->expectation : nullptr, /*prune=*/false))
+      add(drafts, *line);
+  }
+  std::vector<std::string> lines;
+  for (const Draft& draft : drafts) lines.push_back(format(draft.line));
+  return lines;
+}
+
 Regenerated regenerate(const List& list, const Results& results, const std::vector<std::string>& known_ops,
                        bool prune) {
   if (prune && !list.holds_for(results.run.settings))

@@ -7,7 +7,10 @@
 
 #include "generators/layouts.h"
 #include "harness/remote_subject.h"
+#include "samples/bad_input.h"
 #include "samples/codec.h"
+#include "samples/notation.h"
+#include "samples/results.h"
 
 namespace fakecheck {
 namespace {
@@ -64,7 +67,7 @@ Failure smallest(const Example& example, const Sampler& sampler, Judge& judge, c
   Failure failure{example.drawn.sample, example.verdict};
   const bool hangs =
       example.verdict.real.text == Observation::kTimeout || example.verdict.subject.text == Observation::kTimeout;
-  if (example.expected || hangs || example.drawn.dtype_lacking) return failure;
+  if (example.expected || hangs || example.drawn.dtype_lacking || judge.options().recorded) return failure;
   if (example.verdict.subject == Observation::refused(Observation::kUnsupported)) return failure;
   // Python takes a thousand times longer over a sample, and the last tries of a search rarely gain anything.
   const int patience = dynamic_cast<RemoteSubject*>(&judge.subject().unwrapped()) != nullptr ? 24 : INT_MAX;
@@ -115,7 +118,8 @@ OpResult check_op(const Schema& schema, const Check& check, Judge& judge, const 
       failure.verdict.note = "the op has no fake or meta kernel";
   }
   result.layouts = {layouts.begin(), layouts.end()};
-  result.why_no_samples = sampler.why_none_valid();
+  const bool left_out = result.cells.empty() && !sampler.dtypes().empty();
+  result.why_no_samples = left_out ? std::string(kLeftOut) : sampler.why_none_valid();
   result.not_sampled = sampler.not_sampled();
   return result;
 }
@@ -125,13 +129,21 @@ void for_each_op(const std::vector<const Schema*>& ops, const PoolOptions& pool,
                  const std::function<void(size_t, const std::string&)>& done) {
   // Each worker has its own copy of this, and keeps it from one task to the next.
   std::unique_ptr<Judge> quick;
+  constexpr std::string_view kBadInput = "bad input: ";
   const auto run_task = [&](const Task& task) {
-    if (task.careful) return work(*ops[task.index], *make_judge(true), task);
-    if (!quick) quick = make_judge(false);
-    return work(*ops[task.index], *quick, task);
+    try {
+      if (task.careful) return work(*ops[task.index], *make_judge(true), task);
+      if (!quick) quick = make_judge(false);
+      return work(*ops[task.index], *quick, task);
+    } catch (const BadInput& error) {
+      return fmt::format("{}{}", kBadInput, printable(error.what()));
+    }
   };
   try {
-    run_in_workers(ops.size(), pool, run_task, done);
+    run_in_workers(ops.size(), pool, run_task, [&](size_t index, const std::string& line) {
+      if (line.starts_with(kBadInput)) throw BadInput(line.substr(kBadInput.size()));
+      done(index, line);
+    });
   } catch (const WorkerLost& lost) {
     throw std::runtime_error(
         fmt::format("workers keep dying ({}) on {}, outside any kernel", lost.what(), ops[lost.index]->name));

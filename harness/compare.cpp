@@ -147,4 +147,8 @@ bool lacks_dtype(const Observation& real) {
   return real.answer == Answer::kError && real.text.find("not implemented for '") != std::string::npos;
 }
 
+bool lacks_kernel(const Observation& real) {
+  return real.answer == Answer::kError && real.text.starts_with("Could not run '");
+}
+
 }  // namespace fakecheck

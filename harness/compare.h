@@ -13,6 +13,7 @@ struct CompareOptions {
   bool symbolic = false;             ///< answers are symbolic, and are compared at other sizes too
   bool values = false;               ///< the values that the subject computes are compared too
   bool recorded = false;             ///< the real answers come from a file, and experiments from another device
+  bool complete_device = true;       ///< false for one that may lack the kernels that a composite op calls
   bool backward = false;             ///< gradients are compared too
   const Schemas* schemas = nullptr;  ///< if given, the real kernels outside aten are held against them
 };
@@ -29,5 +30,7 @@ std::optional<Kind> compare(const Sample& sample, const Observation& real, const
 
 /// Whether the real kernel's error says that it has no code for a dtype.
 bool lacks_dtype(const Observation& real);
+/// Whether it says that the device has no kernel for the op, or for one that it calls.
+bool lacks_kernel(const Observation& real);
 
 }  // namespace fakecheck

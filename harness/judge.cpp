@@ -192,6 +192,7 @@ Verdict Judge::judge_as_given(const Sample& sample, Observation real) {
 void Judge::decide(const Sample& sample, Verdict& verdict) {
   // Python can't express some calls, such as a number for most tensors. Neither side ran a kernel.
   if (verdict.real.text.starts_with(kMalformed)) return;
+  if (!options_.complete_device && lacks_kernel(verdict.real)) return;
   const auto mismatch_given = [&](DataFacts facts) {
     return compare(sample, verdict.real, verdict.subject, options_, facts);
   };

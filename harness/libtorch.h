@@ -5,6 +5,9 @@
 
 namespace fakecheck {
 
+/// Throws BadInput unless `device` names a type of device that LibTorch, or a loaded back end, knows.
+void require_device_name(const std::string& device);
+
 /// Every overload in the dispatcher that takes part in tensor computation.
 Schemas dispatcher_schemas(const std::string& device = "cpu");
 

@@ -37,7 +37,7 @@ std::shared_ptr<Counter> shared_counter() {
 
 class Worker {
  public:
-  explicit Worker(const Work& work) : work_(work) {}
+  Worker(const Work& work, std::function<void()> prepare) : work_(work), prepare_(std::move(prepare)) {}
 
   const std::optional<Assignment>& assignment() const { return assignment_; }
   int descriptor() const { return assignment_ ? child_->channel().descriptor() : -1; }
@@ -71,6 +71,7 @@ class Worker {
 
  private:
   void serve(Channel& channel) {
+    prepare_();
     while (const auto line = channel.receive()) {
       channel.send(work_({std::stoul(line->substr(1)), line->front() == '!',
                           [this] { beats_->fetch_add(1, std::memory_order_relaxed); }}));
@@ -78,6 +79,7 @@ class Worker {
   }
 
   const Work& work_;
+  std::function<void()> prepare_;
   std::shared_ptr<Counter> beats_ = shared_counter();
   std::unique_ptr<Child> child_;
   std::optional<Assignment> assignment_;
@@ -92,7 +94,8 @@ void run_in_workers(size_t count, const PoolOptions& options, const Work& work,
   std::deque<Assignment> waiting;
   for (size_t index = 0; index < count; ++index) waiting.push_back({index});
   std::deque<Worker> workers;
-  while (workers.size() < std::min(options.jobs, count)) workers.emplace_back(work);
+  while (workers.size() < std::min(options.jobs, count))
+    workers.emplace_back(work, [&options, slot = workers.size()] { options.prepare(slot); });
 
   const auto assign_next = [&](Worker& worker) {
     if (worker.assignment() || waiting.empty()) return;

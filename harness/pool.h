@@ -18,6 +18,8 @@ struct Task {
 struct PoolOptions {
   size_t jobs = 1;
   double timeout_seconds = 20;
+  /// Called first in each new worker, with a number below `jobs` that no other living worker has.
+  std::function<void(size_t)> prepare = [](size_t) {};
 };
 
 /// A task kept killing its worker even when careful. The message is the cause of the last death.

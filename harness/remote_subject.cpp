@@ -1,5 +1,7 @@
 #include "harness/remote_subject.h"
 
+#include <algorithm>
+#include <array>
 #include <utility>
 
 #include "samples/codec.h"
@@ -10,6 +12,13 @@ namespace {
 /// A process that is slow to start serves from a fork of itself. It reports that fork's death with this and the cause,
 /// and makes another when told to restart.
 constexpr std::string_view kDied = "died: ";
+
+/// After such an error an accelerator fails every later call of the process. It may also be an earlier call's.
+bool poisons_device(const Observation& answer) {
+  constexpr std::array kSigns{"device-side assert", "CUDA error", "HIP error", "illegal memory access"};
+  return answer.answer == Observation::Answer::kError &&
+         std::ranges::any_of(kSigns, [&](const char* sign) { return answer.text.find(sign) != std::string::npos; });
+}
 
 class IsolatedSubject final : public RemoteSubject {
  public:
@@ -49,7 +58,13 @@ std::vector<Observation> RemoteSubject::ask(const std::string& request, size_t c
     std::optional<std::string> line;
     while (answers.size() < count && (line = child_->channel().receive(timeout_)) && !line->starts_with(kDied))
       answers.push_back(decode_observation(*line));
-    if (answers.size() == count) return answers;
+    if (answers.size() == count) {
+      if (std::ranges::none_of(answers, poisons_device)) return answers;
+      child_.reset();
+      fresh_ = true;
+      if (alone) return answers;
+      continue;
+    }
     const std::string cause = line ? line->substr(kDied.size()) : child_->stop();
     if (line) {
       child_->channel().send("restart");
@@ -71,7 +86,9 @@ std::vector<Observation> RemoteSubject::observe_all(const std::vector<Sample>& s
   for (const Sample& sample : samples) request += (request.empty() ? R"({"batch":[)" : ",") + encode(sample);
   std::vector<Observation> answers = ask(request + "]}", samples.size());
   // Only a sample that is asked alone can be blamed for a crash.
-  return answers.back().answer == Observation::Answer::kCrash ? Subject::observe_all(samples) : answers;
+  const bool spoilt =
+      answers.back().answer == Observation::Answer::kCrash || std::ranges::any_of(answers, poisons_device);
+  return spoilt ? Subject::observe_all(samples) : answers;
 }
 
 void RemoteSubject::observe(const Program& program, const Visit& visit) {

@@ -1,9 +1,15 @@
 #include "harness/sampler.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <set>
 
+#include "generators/devices.h"
+#include "harness/compare.h"
+#include "harness/recording.h"
 #include "opinfo/opinfo.h"
+#include "samples/bad_input.h"
 #include "samples/codec.h"
 
 namespace fakecheck {
@@ -13,6 +19,10 @@ namespace {
 constexpr int64_t kProbes = 4;
 constexpr int64_t kSparsePeriod = 4;
 constexpr int kShrinkAttempts = 400;
+
+gen::Oracle oracle_of(const Sampling& sampling, Subject& real) {
+  return [&kernels = sampling.host ? *sampling.host : real](const Sample& sample) { return kernels.observe(sample); };
+}
 
 bool blames_dtype(const Drawn& drawn) {
   constexpr std::array kSigns{"not implemented for", "type", "Type", "loat", "omplex", "nteg", "ool", "Half", "real"};
@@ -26,15 +36,51 @@ Sampler::Sampler(const Schema& schema, const Schemas& schemas, const Sampling& s
     : schema_(schema),
       sampling_(sampling),
       real_(real),
-      generator_(gen::generator_for(schema, schemas, [&real](const Sample& sample) { return real.observe(sample); })),
-      sparse_generator_(
-          gen::sparse_generator_for(schema, schemas, [&real](const Sample& sample) { return real.observe(sample); })) {}
+      generator_(gen::generator_for(schema, schemas, oracle_of(sampling, real))),
+      sparse_generator_(gen::sparse_generator_for(schema, schemas, oracle_of(sampling, real))) {}
 
 const gen::Generator* Sampler::generator_of(Dtype dtype, int64_t index) const {
-  const bool strided = generator_.why_no_samples().empty() && generator_.samples_dtype(dtype);
+  const bool on_cpu = sampling_.device == "cpu";
+  const bool strided =
+      generator_.why_no_samples().empty() && generator_.samples_dtype(dtype) && (on_cpu || !is_quantized(dtype));
   const bool sparse = sparse_generator_ && sparse_generator_->samples_dtype(dtype);
-  if (sparse && (!strided || index % kSparsePeriod == kSparsePeriod - 1)) return &*sparse_generator_;
+  if (sparse && (!strided || index % kSparsePeriod == kSparsePeriod - 1)) return on_cpu ? &*sparse_generator_ : nullptr;
   return strided ? &generator_ : nullptr;
+}
+
+Sample Sampler::placed(Sample sample, int64_t index) const {
+  if (sampling_.device == "cpu" || index < kProbes) return sample;
+  return gen::with_mixed_devices(sample, sampling_.device, sampling_.seed).value_or(std::move(sample));
+}
+
+bool Sampler::host_takes(Dtype dtype) const {
+  for (int64_t index = 0; index < kProbes; ++index) {
+    gen::Choices choices(sampling_.seed, schema_.name, dtype, index);
+    try {
+      if (sampling_.host->observe(generator_.generate(choices, dtype, index)).succeeded()) return true;
+    } catch (const gen::Draw::Rejected&) {
+      continue;
+    }
+  }
+  return false;
+}
+
+bool Sampler::recall(Drawn& drawn) const {
+  // The recording's samples may have been made without a device, and then none has mixed ones.
+  for (const Sample& sample : {placed(drawn.sample, drawn.index), drawn.sample}) {
+    if (auto answer = sampling_.recording->answer_to(sample)) {
+      drawn.sample = sample;
+      drawn.real = *std::move(answer);
+      return true;
+    }
+  }
+  const bool cpu_lacks_it = drawn.index < kProbes ? lacks_kernel(sampling_.host->observe(drawn.sample))
+                                                  : !host_takes(drawn.sample.filed_dtype());
+  if (sampling_.device != "cpu" && cpu_lacks_it) return false;
+  throw BadInput(
+      fmt::format("{} doesn't fit this run: it has no answer to the sample {}. Give the --op, --dtype, --seed and "
+                  "--samples that it was recorded with, by the same version of fakecheck",
+                  sampling_.recording->path(), drawn.sample.id));
 }
 
 std::vector<Dtype> Sampler::dtypes() const {
@@ -49,11 +95,18 @@ std::optional<Drawn> Sampler::draw(Dtype dtype, int64_t index) {
   const auto note_rejection = [&](const std::string& why) {
     if (rejection_.empty() || (dtype == Dtype::f32 && index == 0)) rejection_ = why;
   };
+  const gen::Generator* generator = generator_of(dtype, index);
+  if (generator == nullptr) return std::nullopt;
   gen::Choices choices(sampling_.seed, schema_.name, dtype, index);
   try {
-    Drawn drawn{
-        .sample = generator_of(dtype, index)->generate(choices, dtype, index), .tape = choices.tape(), .index = index};
-    drawn.real = real_.observe(drawn.sample);
+    Drawn drawn{.sample = generator->generate(choices, dtype, index), .tape = choices.tape(), .index = index};
+    if (!sampling_.recording) {
+      drawn.sample = placed(std::move(drawn.sample), index);
+      drawn.real = real_.observe(drawn.sample);
+    } else if (!recall(drawn)) {
+      note_rejection("none was recorded. Give `samples` the device too");
+      return std::nullopt;
+    }
     any_valid_ = any_valid_ || drawn.real.succeeded();
     if (!drawn.real.succeeded()) note_rejection(drawn.real.text);
     return drawn;
@@ -87,8 +140,8 @@ Sample Sampler::shrunk(const Drawn& drawn, const std::function<bool(Sample&)>& f
   gen::shrink(drawn.tape, kShrinkAttempts, [&](const gen::Tape& tape) {
     gen::Choices choices(tape);
     try {
-      Sample candidate = generator_of(drawn.sample.filed_dtype(), drawn.index)
-                             ->generate(choices, drawn.sample.filed_dtype(), drawn.index);
+      const Dtype dtype = drawn.sample.filed_dtype();
+      Sample candidate = placed(generator_of(dtype, drawn.index)->generate(choices, dtype, drawn.index), drawn.index);
       const auto [text, is_new] = tried.insert(encode(candidate));
       if (!is_new) return *text == latest;
       if (!fails(candidate)) return false;

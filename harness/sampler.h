@@ -8,12 +8,19 @@
 
 namespace fakecheck {
 
+class Recording;
+
 struct Sampling {
   static constexpr int64_t kDefaultCount = 20;
 
   std::vector<Dtype> dtypes{default_dtypes().begin(), default_dtypes().end()};
   uint64_t seed = 0;
   int64_t count = kDefaultCount;  ///< for each overload and dtype
+  std::string device = "cpu";
+  /// The real CPU kernels, where those are not the real side. Entries ask them, so samples are the same on any device.
+  std::shared_ptr<Subject> host;
+  /// If set, it has the real answers. A sample that it lacks is then BadInput.
+  std::shared_ptr<const Recording> recording;
 };
 
 struct Drawn {
@@ -46,6 +53,11 @@ class Sampler {
   /// Null if the overload is not sampled in `dtype`.
   const gen::Generator* generator_of(Dtype dtype, int64_t index) const;
   std::optional<Drawn> draw(Dtype dtype, int64_t index);
+  /// The sample as the run's device gets it.
+  Sample placed(Sample sample, int64_t index) const;
+  /// Gives `drawn` its recorded answer. Returns false if samples made for the CPU would not have it.
+  bool recall(Drawn& drawn) const;
+  bool host_takes(Dtype dtype) const;
 
   const Schema& schema_;
   const Sampling& sampling_;

@@ -29,6 +29,12 @@ std::string shell_quoted(std::string_view word) {
   return quoted + "'";
 }
 
+std::string clipped(std::string_view text, size_t most) {
+  if (text.size() <= most) return std::string(text);
+  while (most > 0 && (static_cast<unsigned char>(text[most]) & 0xC0U) == 0x80U) --most;
+  return std::string(text.substr(0, most)) + "...";
+}
+
 std::string xml_escaped(std::string_view text) {
   constexpr std::string_view kSpecial = "<>&\"'\n";
   // A trip through the JSON writer replaces bytes that are not UTF-8.

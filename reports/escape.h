@@ -11,6 +11,9 @@ namespace fakecheck {
 /// `word` as one word of a POSIX shell.
 std::string shell_quoted(std::string_view word);
 
+/// At most `most` bytes of `text`, and `...` if there were more. No character is cut in two.
+std::string clipped(std::string_view text, size_t most);
+
 /// For an XML attribute or element. What XML can't hold at all is replaced.
 std::string xml_escaped(std::string_view text);
 

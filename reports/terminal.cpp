@@ -37,6 +37,25 @@ std::string findings_text(const Results& results, const std::function<std::strin
   return text;
 }
 
+std::string history_text(const History& history) {
+  std::string text;
+  for (const Dated& dated : history.findings) {
+    if (dated.age == Age::kSame) continue;
+    text += fmt::format("{:8} {}{}\n", name_of(dated.age), headline(dated.finding),
+                        dated.remark.empty() ? "" : "; " + dated.remark);
+  }
+  for (const std::string& op : history.appeared) text += fmt::format("appeared {}\n", printable(op));
+  for (const std::string& op : history.vanished) text += fmt::format("vanished {}\n", printable(op));
+  return text + fmt::format("since the baseline: {}\n", history.counts_text());
+}
+
+std::string totals_text(const Results& results) {
+  const auto failing = std::ranges::count_if(results.findings, &Finding::fails);
+  return fmt::format("{} overloads, {} samples, {} valid, {} mismatched, {} unexpected {}", results.overloads(),
+                     results.total(&Cell::samples), results.total(&Cell::valid), results.total(&Cell::mismatched),
+                     failing, failing == 1 ? "finding" : "findings");
+}
+
 std::string summary_text(const Results& results) {
   constexpr size_t kMostNamed = 12;
   std::vector<std::string> unchecked;
@@ -57,11 +76,7 @@ std::string summary_text(const Results& results) {
     text += fmt::format("guards pin {} of {} sizes ({:.1f}%), {} of them where the real kernel takes others\n",
                         all.pinned, all.sizes, 100.0 * static_cast<double>(all.pinned) / static_cast<double>(all.sizes),
                         all.needlessly);
-  const auto failing = std::ranges::count_if(results.findings, &Finding::fails);
-  return text + fmt::format("{}: {} overloads, {} samples, {} valid, {} mismatched, {} unexpected {}\n",
-                            results.passes() ? "PASSED" : "FAILED", results.overloads(), results.total(&Cell::samples),
-                            results.total(&Cell::valid), results.total(&Cell::mismatched), failing,
-                            failing == 1 ? "finding" : "findings");
+  return text + fmt::format("{}: {}\n", results.passes() ? "PASSED" : "FAILED", totals_text(results));
 }
 
 }  // namespace fakecheck

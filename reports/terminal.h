@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "samples/results.h"
+#include "reports/history.h"
 
 namespace fakecheck {
 
@@ -12,6 +12,12 @@ std::string headline(const Finding& finding);
 
 /// Every finding. `replay_command` gives the command that shows an example again, or nothing.
 std::string findings_text(const Results& results, const std::function<std::string(const Failure&)>& replay_command);
+
+/// A line for each finding that is not the same, and for each overload that appeared or vanished.
+std::string history_text(const History& history);
+
+/// Such as `12 overloads, 240 samples, 200 valid, 3 mismatched, 1 unexpected finding`.
+std::string totals_text(const Results& results);
 
 /// The totals and the verdict.
 std::string summary_text(const Results& results);

@@ -196,12 +196,6 @@ SymbolRange range_from(const Json& json) {
   return {bound(json[0]), bound(json[1])};
 }
 
-Kind kind_from(const Json& json) {
-  const auto kind = parse_kind(text_from(json));
-  if (!kind) reject("a kind of mismatch", json);
-  return *kind;
-}
-
 Cell cell_from(const Json& json) {
   Cell cell{.dtype = dtype_from(member(json, "dtype"))};
   read(json, "samples", cell.samples, count_from);

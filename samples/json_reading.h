@@ -82,4 +82,10 @@ inline Dtype dtype_from(const Json& json) {
   return *dtype;
 }
 
+inline Kind kind_from(const Json& json) {
+  const auto kind = parse_kind(text_from(json));
+  if (!kind) reject("a kind of mismatch", json);
+  return *kind;
+}
+
 }  // namespace fakecheck::json_reading

@@ -1,11 +1,33 @@
 #include "samples/results.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <charconv>
 #include <utility>
 
+#include "samples/bad_input.h"
 #include "samples/hash.h"
 
 namespace fakecheck {
+
+Shard Shard::parse(std::string_view text) {
+  constexpr int64_t kMostShards = 100'000;
+  const auto number = [](std::string_view digits) {
+    int64_t value = 0;
+    const auto [end, error] = std::from_chars(digits.begin(), digits.end(), value);
+    return error == std::errc() && end == digits.end() ? value : 0;
+  };
+  const size_t slash = text.find('/');
+  const Shard shard{number(text.substr(0, slash)),
+                    slash != std::string_view::npos ? number(text.substr(slash + 1)) : 0};
+  if (shard.index < 1 || shard.index > shard.count || shard.count > kMostShards)
+    throw BadInput(
+        fmt::format("a shard is I/N, with I from 1 to N and N at most {}, but this is '{}'", kMostShards, text));
+  return shard;
+}
+
+std::string Shard::text() const { return fmt::format("{}/{}", index, count); }
 
 bool Shard::has(std::string_view op) const {
   return std::cmp_equal(stable_hash(op) % static_cast<uint64_t>(count), index - 1);
@@ -17,6 +39,13 @@ std::string_view name_of(Finding::Type type) {
                                              : "unexpected-pass";
 }
 
+std::vector<std::string> Results::known_ops() const {
+  std::vector<std::string> names = unselected;
+  for (const OpResult& op : ops) names.push_back(op.op);
+  std::ranges::sort(names);
+  return names;
+}
+
 int64_t Results::total(int64_t Cell::* count) const {
   int64_t sum = 0;
   for (const OpResult& op : ops) sum += op.total(count);
@@ -25,6 +54,11 @@ int64_t Results::total(int64_t Cell::* count) const {
 
 int64_t Results::overloads() const {
   return std::ranges::count_if(ops, [](const OpResult& op) { return op.total(&Cell::valid) > 0; });
+}
+
+bool Results::checked_nothing() const {
+  return total(&Cell::samples) == 0 && findings.empty() &&
+         std::ranges::count(ops, kLeftOut, &OpResult::why_no_samples) == 0;
 }
 
 bool Results::passes() const { return std::ranges::none_of(findings, &Finding::fails); }

@@ -10,6 +10,9 @@ struct Shard {
   int64_t index = 1;
   int64_t count = 1;
 
+  /// From text such as `2/4`. Throws BadInput.
+  static Shard parse(std::string_view text);
+  std::string text() const;
   /// Whether the overload is in this part. That rests on its name alone.
   bool has(std::string_view op) const;
   bool operator==(const Shard&) const = default;
@@ -27,7 +30,9 @@ struct RunInfo {
   std::vector<Dtype> dtypes;
   std::string fakecheck_version;
   std::string replay_options;  ///< what `replay` needs to see what this run saw
+  std::string list_digest;     ///< tells apart the lists that runs were held against
   Shard shard;
+  int64_t selected = 0;  ///< overloads, in all shards together
 
   /// Such as `fake.cpu.backward`.
   std::string list_name() const { return subject + "." + device + (mode.empty() ? "" : "." + mode); }
@@ -46,20 +51,30 @@ struct Finding {
   std::vector<Dtype> dtypes;
   std::optional<Kind> kind;
   std::string message;
-  bool fails = true;  ///< false where the list was made with other settings
+  bool fails = true;                ///< false where the list was made with other settings
+  std::vector<std::string> accept;  ///< the lines with which a list would expect what happened in these dtypes
 };
 
 std::string_view name_of(Finding::Type type);
+
+/// Why an overload has no valid sample, where its list says `never`.
+constexpr std::string_view kLeftOut = "the list says never to run it";
 
 struct Results {
   RunInfo run;
   std::vector<OpResult> ops;  ///< sorted by name
   std::vector<Finding> findings;
+  std::vector<std::string> unselected;  ///< the other overloads that the dispatcher had, sorted
+
+  /// Selected or not, sorted.
+  std::vector<std::string> known_ops() const;
 
   int64_t total(int64_t Cell::* count) const;
   /// How many overloads had a valid sample.
   int64_t overloads() const;
   bool passes() const;
+  /// Whether no overload had a sample, although the list left none out.
+  bool checked_nothing() const;
   const OpResult* find(const std::string& op) const;
   /// The example of a mismatch, or null.
   const Failure* example_of(const Finding& finding) const;

@@ -3,6 +3,7 @@
 
 #include "harness/libtorch.h"
 #include "harness/torch/convert.h"
+#include "samples/bad_input.h"
 
 namespace fakecheck {
 namespace {
@@ -78,17 +79,26 @@ Schema parse_schema(const std::string& text) {
   }
 }
 
+void require_device_name(const std::string& device) {
+  try {
+    c10::computeDispatchKey(std::nullopt, at::kStrided, c10::Device(device));
+  } catch (const c10::Error&) {
+    throw BadInput("this LibTorch has no device '" + device + "'. A back end of your own needs --load or --import");
+  }
+}
+
 Schemas dispatcher_schemas(const std::string& device) {
   const DispatchKey backend = c10::computeDispatchKey(std::nullopt, at::kStrided, c10::Device(device));
+  const bool falls_back = c10::Dispatcher::singleton().hasBackendFallbackForDispatchKey(backend);
   Schemas schemas;
   for (const c10::OperatorName& name : c10::Dispatcher::singleton().getAllOpNames()) {
     const auto op = c10::Dispatcher::singleton().findSchema(name);
     if (!op) continue;
     Schema schema = schema_from(op->schema());
     schema.tags = tags_of(*op);
-    schema.has_kernel = op->hasKernelForDispatchKey(backend);
-    schema.has_quantized_kernel =
-        op->hasKernelForDispatchKey(c10::computeDispatchKey(at::kQInt8, at::kStrided, c10::Device(device)));
+    schema.has_kernel =
+        op->hasKernelForDispatchKey(backend) || (falls_back && op->hasKernelForDispatchKey(DispatchKey::CPU));
+    schema.has_quantized_kernel = op->hasKernelForDispatchKey(DispatchKey::QuantizedCPU);
     schema.has_meta_kernel = op->hasKernelForDispatchKey(DispatchKey::Meta);
     schema.implicit = op->hasKernelForDispatchKey(DispatchKey::CompositeImplicitAutograd);
     schema.composite = schema.implicit || op->hasKernelForDispatchKey(DispatchKey::CompositeExplicitAutograd) ||

@@ -1,0 +1,15 @@
+#include "cli/output.h"
+#include "cli/results.h"
+#include "samples/bad_input.h"
+
+namespace fakecheck::cli {
+
+ExitCode report(const Flags& flags) {
+  require_reports_writable(flags);
+  const Results results = merged_results(flags.results);
+  const ExitCode code = publish(flags, results, read_baseline(flags));
+  if (results.checked_nothing()) throw BadInput("the selection has no samples, so nothing was checked");
+  return code;
+}
+
+}  // namespace fakecheck::cli

@@ -1,0 +1,18 @@
+// Reads results files, and writes the reports of a run.
+#pragma once
+
+#include "cli/flags.h"
+#include "samples/results.h"
+
+namespace fakecheck::cli {
+
+/// The files, merged. Throws BadInput unless they are all the shards of one run.
+Results merged_results(const std::vector<std::string>& paths);
+
+/// The file of --baseline, if that was given. Throws BadInput.
+std::optional<Results> read_baseline(const Flags& flags);
+
+/// Writes and prints the reports, and returns the gate's exit code.
+ExitCode publish(const Flags& flags, const Results& results, const std::optional<Results>& baseline);
+
+}  // namespace fakecheck::cli

@@ -33,7 +33,8 @@ ExitCode replay(const Flags& flags) {
         "our fake tensors have no Python interface. Use --emit cpp, or name a Python subject with --subject");
   if (flags.emit == "cpp" && flags.subject.starts_with("python"))
     throw BadInput("C++ can't reach Python's kernels. Use --emit python");
-  const Setup setup(flags);
+  if (!flags.emit.empty() && flags.trace) throw BadInput("--emit has no program for --trace");
+const Setup setup(flags);
   const std::unique_ptr<Judge> judge = setup.judges()(/*careful=*/true);
   size_t samples = 0;
   size_t mismatched = 0;

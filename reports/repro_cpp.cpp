@@ -204,17 +204,80 @@ int main() {{
 }}
 )";
 
+constexpr std::string_view kSymbolicProgram = R"(#include <torch/torch.h>
+{includes}#include "fake/symbolic/shape_env.h"
+
+namespace fake = fakecheck::fake;
+
+std::vector<at::Tensor> inputs(at::Device device) {{
+{tensors}  return {{{inputs}}};
+}}
+
+std::vector<at::Tensor> other_inputs(at::Device device) {{
+{other_tensors}  return {{{inputs}}};
+}}
+
+template <typename Evaluate>
+std::string describe(at::Device device, std::vector<at::Tensor> all, Evaluate evaluate) try {{
+{unpack}  std::vector<c10::IValue> stack{stack};
+  c10::Dispatcher::singleton().findSchemaOrThrow({op}, {overload}).callBoxed(stack);
+  std::ostringstream text;
+  for (const c10::IValue& result : stack) {{
+    if (result.isTensorList()) for (const at::Tensor& t : result.toTensorVector()) all.push_back(t);
+    else if (result.isTensor() && result.toTensor().defined()) all.push_back(result.toTensor());
+    else if (result.isSymInt()) text << evaluate(result.toSymInt()) << "; ";
+    else text << result << "; ";
+  }}
+  for (const at::Tensor& t : all) {{
+    text << t.scalar_type();
+    for (int64_t d = 0; d < t.dim(); ++d) text << " " << evaluate(t.sym_size(d)) << ":" << evaluate(t.sym_stride(d));
+    text << " +" << evaluate(t.sym_storage_offset()) << "; ";
+  }}
+  return text.str();
+}} catch (const c10::Error& error) {{
+  std::cout << "raised: " << error.msg() << '\n';
+  return "an error";
+}}
+
+int main() {{
+{setup}  const at::Device device({device});
+  const std::string real = describe(device, other_inputs(device), [](c10::SymInt number) {{ return number; }});
+  const auto env = std::make_shared<fake::ShapeEnv>();
+  const fake::Mode mode({{.shape_env = env}});
+  std::vector<at::Tensor> fakes = inputs(device);
+  std::map<std::string, at::Tensor> others;
+  for (size_t i = 0; i < fakes.size(); ++i) {{
+    const std::string name = "t" + std::to_string(i);
+    others[name] = other_inputs(device)[i];
+    fakes[i] = mode.from_real(fakes[i], name, std::vector(fakes[i].dim(), fake::Dim::kDynamic));
+  }}
+  const fake::Scope scope(mode);
+  const std::string subject = describe(device, fakes, [&](c10::SymInt number) {{
+    const auto value = env->bind(others).value_of(number);
+    return value ? value->toSymInt() : number;
+  }});
+  std::cout << "real:    " << real << "\nsubject: " << subject << '\n';
+  return real == subject || env->bind(others).broken_guard() ? 0 : 1;
+}}
+)";
+
+std::string tensor_lines(const std::vector<TensorSpec>& tensors) {
+  std::string text;
+  for (size_t i = 0; i < tensors.size(); ++i)
+    text += fmt::format("  const at::Tensor t{} = {};\n", i, tensor_expression(tensors, i));
+  return text;
+}
+
 }  // namespace
 
 std::string cpp_repro(const Failure& failure, const Schema& schema, const ReproOptions& options) {
   const Sample& sample = failure.sample;
-  std::string tensors;
+  std::string unpack;
   std::vector<std::string> inputs;
   std::vector<std::string> leaves;
   for (size_t i = 0; i < sample.tensors.size(); ++i) {
-    tensors += fmt::format("  const at::Tensor {} = {};\n", inputs.emplace_back(fmt::format("t{}", i)),
-                           tensor_expression(sample.tensors, i));
-    if (sample.tensors[i].requires_grad) leaves.push_back(inputs.back());
+    unpack += fmt::format("  const at::Tensor {} = all[{}];\n", inputs.emplace_back(fmt::format("t{}", i)), i);
+if (sample.tensors[i].requires_grad) leaves.push_back(inputs.back());
   }
   const std::string backward =
       fmt::format(R"(  std::erase_if(results, [](const at::Tensor& t) {{ return !t.defined() || !t.requires_grad(); }});
@@ -230,10 +293,10 @@ std::string cpp_repro(const Failure& failure, const Schema& schema, const ReproO
   const std::string device = quoted(options.device);
   const size_t dot = std::min(sample.op.find('.'), sample.op.size());
   return fmt::format(
-      fmt::runtime(failure.verdict.mismatch == Kind::kSchema ? kSchemaProgram : kProgram),
+      fmt::runtime(failure.verdict.mismatch == Kind::kSchema ? kSchemaProgram : sample.symbolic && !sample.backward ? kSymbolicProgram : kProgram),
       fmt::arg("includes", fmt::format("{}{}", setup.empty() ? "" : "#include <dlfcn.h>\n",
                                        fake ? "#include \"fake/mode.h\"\n" : "")),
-      fmt::arg("tensors", tensors), fmt::arg("stack", stack_expression(sample, schema)),
+      fmt::arg("tensors", tensor_lines(sample.tensors)), fmt::arg("unpack", unpack), fmt::arg("other_tensors", tensor_lines(sample.resized.empty() ? sample.tensors : sample.resized.front())), fmt::arg("stack", stack_expression(sample, schema)),
       fmt::arg("op", quoted(sample.op.substr(0, dot))),
       fmt::arg("overload", quoted(sample.op.substr(std::min(dot + 1, sample.op.size())))),
       fmt::arg("backward", sample.backward ? backward : ""),

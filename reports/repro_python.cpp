@@ -186,6 +186,10 @@ std::string tensor_names(const Sample& sample, bool (*wanted)(const TensorSpec&)
   return fmt::format("{}", fmt::join(names, ", "));
 }
 
+std::string all_names(const Sample& sample) {
+  return tensor_names(sample, [](const TensorSpec& /*spec*/) { return true; });
+}
+
 /// PyTorch's own check raises on a kernel that breaks its schema's word.
 std::string schema_repro(const Sample& sample, const Schema& schema, const ReproOptions& options) {
   return fmt::format(
@@ -214,7 +218,7 @@ std::string call_lines(const Failure& failure, const Schema& schema, bool flatte
                                 tensor_names(sample, [](const TensorSpec& spec) { return spec.requires_grad; })));
   }
   const Verdict& verdict = failure.verdict;
-  const bool raises = !verdict.real.succeeded() || !verdict.subject.succeeded() ||
+  const bool raises = !sample.resized.empty() || !verdict.real.succeeded() || !verdict.subject.succeeded() ||
                       !std::ranges::all_of(verdict.subject.cached, &Observation::succeeded);
   if (!raises) return fmt::format("    {}\n", fmt::join(lines, "\n    "));
   return fmt::format(R"(    try:
@@ -226,6 +230,45 @@ std::string call_lines(const Failure& failure, const Schema& schema, bool flatte
                      fmt::join(lines, "\n        "));
 }
 
+/// A function that makes the tensors.
+std::string inputs_function(std::string_view name, Sample sample, const std::vector<TensorSpec>& tensors) {
+  sample.tensors = tensors;
+  return fmt::format("def {}(device):\n{}    return [{}]\n\n", name, tensor_lines(sample, "    "), all_names(sample));
+}
+
+constexpr std::string_view kSymbolicMode = R"(env = ShapeEnv(duck_shape=False)
+mode = FakeTensorMode(allow_fallback_kernels=False, shape_env=env)
+fakes = [mode.from_tensor(t.detach().requires_grad_(t.requires_grad)) for t in inputs({0})]
+)";
+
+constexpr std::string_view kAtOtherSizes = R"(values = env.bind_symbols(fakes, other_inputs({0}))
+
+def at_other_sizes(x):
+    if torch.is_tensor(x):
+        sizes, strides = ([at_other_sizes(n) for n in numbers] for numbers in (x.shape, x.stride()))
+        return torch.empty(2**40, dtype=x.dtype).as_strided(sizes, strides, at_other_sizes(x.storage_offset()))
+    return int(x.node.expr.xreplace(values)) if isinstance(x, torch.SymInt) else x
+
+real = describe({0}, *other_inputs({0}))
+with mode, enable_python_dispatcher():
+    fake = describe({0}, *fakes, evaluated=at_other_sizes)
+assert all(guard.expr.xreplace(values) for guard in env.guards), "the guards reject the other inputs"
+)";
+
+constexpr std::string_view kAtOwnSizes = R"(real = describe({0}, *inputs({0}))
+with mode, enable_python_dispatcher():
+    fake = describe({0}, *fakes)
+)";
+
+/// The statements that set `real` and `fake`, for a symbolic sample.
+std::string symbolic_answers(const Sample& sample, std::string_view device) {
+  const bool resized = !sample.resized.empty();
+  return inputs_function("inputs", sample, sample.tensors) +
+         (resized ? inputs_function("other_inputs", sample, sample.resized.front()) : "") +
+         fmt::format(kSymbolicMode, quoted(device)) +
+         fmt::format(fmt::runtime(resized ? kAtOtherSizes : kAtOwnSizes), quoted(device));
+}
+
 }  // namespace
 
 std::string python_repro(const Failure& failure, const Schema& schema, const ReproOptions& options) {
@@ -233,29 +276,35 @@ std::string python_repro(const Failure& failure, const Schema& schema, const Rep
   const Kind kind = failure.verdict.mismatch.value_or(Kind::kStrides);
   if (kind == Kind::kSchema) return schema_repro(sample, schema, options);
   const bool fake = options.subject == "python";
-  const bool symbols = fake && std::ranges::any_of(failure.verdict.subject.outputs, has_symbol);
+  const bool symbols = sample.symbolic || (fake && std::ranges::any_of(failure.verdict.subject.outputs, has_symbol));
+const bool resized = !sample.resized.empty();
   const bool flatten = schema.returns.size() != 1 || schema.returns.front().list;
   const bool shows_inputs = kind == Kind::kInputMetadata || kind == Kind::kCache;
 
   std::string text = "import torch\n";
-  if (fake) text += "from torch._subclasses.fake_tensor import FakeTensorMode\n";
+  if (sample.symbolic) text += "from torch._dispatch.python import enable_python_dispatcher\n";
+if (fake) text += "from torch._subclasses.fake_tensor import FakeTensorMode\n";
   if (symbols) text += "from torch.fx.experimental.symbolic_shapes import ShapeEnv\n";
   if (flatten) text += "from torch.utils._pytree import tree_leaves\n";
-  text += extensions(options) + "\ndef describe(device):\n" + tensor_lines(sample, "    ") +
-          call_lines(failure, schema, flatten);
-  if (shows_inputs || kind == Kind::kAlias || kind == Kind::kIdentity) {
+  text += extensions(options) + "\ndef describe(device";
+if (sample.symbolic && !sample.tensors.empty()) text += ", " + all_names(sample);
+if (resized) text += ", evaluated=lambda x: x";
+text += "):\n" + (sample.symbolic ? "" : tensor_lines(sample, "    ")) + call_lines(failure, schema, flatten);
+if (shows_inputs || kind == Kind::kAlias || kind == Kind::kIdentity) {
     text += fmt::format("    tensors = [t for t in [{}] + results if torch.is_tensor(t)]\n",
-                        tensor_names(sample, [](const TensorSpec& /*spec*/) { return true; }));
+                        all_names(sample));
   }
+  std::string shown = shows_inputs ? "tensors" : "results";
+  if (resized && kind != Kind::kAlias && kind != Kind::kIdentity) shown = "map(evaluated, " + shown + ")";
   text += fmt::format("    return [{} if torch.is_tensor(t) else t for t in {}]\n\n", facts_for(kind, options),
-                      shows_inputs ? "tensors" : "results");
+                      shown);
 
   const std::string describe = fmt::format("describe({})", quoted(std::string_view(options.device)));
   const std::string in_mode =
       fmt::format("with FakeTensorMode(allow_fallback_kernels=False{}):\n    ", symbols ? ", shape_env=ShapeEnv()" : "");
   const auto [left, right] =
       kind == Kind::kCache ? std::pair("first", "cached") : std::pair("real", fake ? "fake" : "meta");
-  text += kind == Kind::kCache ? fmt::format("{0}first, cached = {1}, {1}\n", in_mode, describe)
+  text += sample.symbolic ? symbolic_answers(sample, options.device) : kind == Kind::kCache ? fmt::format("{0}first, cached = {1}, {1}\n", in_mode, describe)
           : fake               ? fmt::format("real = {1}\n{0}fake = {1}\n", in_mode, describe)
                                : fmt::format("real, meta = {}, describe(\"meta\")\n", describe);
   return text + fmt::format("print(\"{0}:\", {0})\nprint(\"{1}:\", {1})\nassert {0} == {1}\n", left, right);

@@ -34,6 +34,19 @@ class MalformedError(Exception):
     """This torch can't make the call at all."""
 
 
+class Symbolic(str):
+    """The text of a SymInt, SymFloat or SymBool, which keeps its expression so that it can be evaluated later."""
+
+    expr: Any
+    kind: type
+
+    @staticmethod
+    def of(number: Any) -> "Symbolic":
+        text = Symbolic(number)
+        text.expr, text.kind = number.node.expr, number.node.pytype
+        return text
+
+
 def dtype_named(name: str) -> torch.dtype:
     if name not in DTYPES:
         raise MalformedError(f"this torch has no dtype {name}")
@@ -65,7 +78,7 @@ def decode(value: Any, tensors: list[torch.Tensor], results: list[list[Any]]) ->
 def encode(value: Any) -> Any:
     """Anything but a tensor or a list."""
     if isinstance(value, (torch.SymInt, torch.SymFloat, torch.SymBool)):
-        return str(value)
+        return Symbolic.of(value)
     if isinstance(value, float) and not math.isfinite(value):
         return {"float": str(value)}
     if isinstance(value, complex):
@@ -84,7 +97,7 @@ def encode(value: Any) -> Any:
 
 
 def _extent(number: Any) -> int | str:
-    return number if isinstance(number, int) else str(number)
+    return number if isinstance(number, int) else Symbolic.of(number)
 
 
 def parts_of(sparse: torch.Tensor) -> list[torch.Tensor]:

@@ -152,7 +152,9 @@ def _bytes_of(tensor: torch.Tensor) -> list[int]:
     )
 
 
-class _WithoutData(Subject):
+class WithoutData(Subject):
+    """Tells a refusal from an error."""
+
     def _refusal_in(self, error: Exception) -> str | None:
         text = str(error)
         if isinstance(error, fake_tensor.DynamicOutputShapeException) or any(sign in text for sign in _NEEDS_DATA):
@@ -165,7 +167,7 @@ class _WithoutData(Subject):
         )
 
 
-class MetaSubject(_WithoutData):
+class MetaSubject(WithoutData):
     def __init__(self) -> None:
         super().__init__("meta")
 
@@ -183,6 +185,13 @@ class FakeSubject(MetaSubject):
         super().__init__()
         self.device = device
         self._mode = fake_tensor.FakeTensorMode(allow_fallback_kernels=False)
+
+    def observe(self, record: Json) -> list[Json]:
+        if not record.get("symbolic"):
+            return super().observe(record)
+        from fakecheck.symbolic import SymbolicSubject  # slow, and the other checks do without it
+
+        return SymbolicSubject(self.device).observe(record)
 
     @contextlib.contextmanager
     def _inputs(self, specs: list[Json]) -> Iterator[list[torch.Tensor]]:

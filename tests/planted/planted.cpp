@@ -8,6 +8,7 @@
 
 #include "fake/rule.h"
 #include "opinfo/opinfo.h"
+#include "fake/symbolic/shape_env.h"
 
 namespace {
 
@@ -72,10 +73,10 @@ const Planted kUnary[] = {
 
 template <typename Function>
 void plant(torch::Library& library, const std::string& name, const std::string& signature, Function* real,
-           Function* fake) {
+           Function* fake, const std::string& prefix = "planted::") {
   library.def((name + signature).c_str(), torch::dispatch(c10::DispatchKey::CPU, real));
-  fakecheck::fake::rule("planted::" + name, fake);
-  fakecheck::gen::op("planted::" + name, [](fakecheck::gen::Draw& draw) {
+  fakecheck::fake::rule(prefix + name, fake);
+  fakecheck::gen::op(prefix + name, [](fakecheck::gen::Draw& draw) {
     return fakecheck::gen::Args{draw.tensor({.min_rank = 2, .max_rank = 2, .min_size = 2}).contiguous().trusted()};
   });
 }
@@ -111,6 +112,39 @@ TORCH_LIBRARY(planted, library) {
       library, "output_count", "(Tensor x) -> Tensor[]", +[](const Tensor& x) { return std::vector{fresh(x)}; },
       +[](const Tensor& x) { return std::vector{fresh(x), fresh(x)}; });
   library.def("backward(Tensor x) -> Tensor", [](const Tensor& x) { return WrongInBackward::apply(x); });
+}
+
+Tensor flat(const Tensor& x) { return at::empty_symint({x.sym_numel()}, x.options()); }
+Tensor at_most_four_rows(const Tensor& x) { return at::empty_symint({x.sym_size(0).min(4)}, x.options()); }
+Tensor nonzeros(const Tensor& x) { return x.masked_select(x.ne(0)); }
+
+int64_t hint(const c10::SymInt& size) { return fakecheck::fake::hint_of(size).value_or(0); }
+
+c10::SymInt unbacked(int64_t lowest) { return fakecheck::fake::data_dependent_size(lowest); }
+
+// These are right until sizes are symbols.
+const Planted kSized[] = {
+    {"right", flat, flat},
+    {"baked_size", [](const Tensor& x) { return at::empty({hint(x.sym_numel())}, x.options()); }, flat},
+    {"missing_guard",
+     [](const Tensor& x) { return at::empty_symint({hint(x.sym_size(0)) > 4 ? 4 : x.sym_size(0)}, x.options()); },
+     at_most_four_rows},
+    {"needless_symbol", [](const Tensor& x) { return at::empty_symint({unbacked(0), unbacked(0)}, x.options()); },
+ [](const Tensor& x) { return nonzeros(x).unsqueeze(1); }},
+{"narrow_range", [](const Tensor& x) { return at::empty_symint({unbacked(1000)}, x.options()); }, nonzeros},
+};
+
+TORCH_LIBRARY(sized, library) {
+  for (const Planted& op : kSized) plant(library, op.name, "(Tensor x) -> Tensor", op.real, op.fake, "sized::");
+}
+
+// Its metadata is right, but no run of a graph gives the values that the eager call gave.
+TORCH_LIBRARY(untraced, library) {
+  const Unary counts = [](const Tensor& x) {
+    static int calls = 0;
+    return fresh(x).fill_(++calls);
+  };
+  plant(library, "counter", "(Tensor x) -> Tensor", counts, fresh, "untraced::");
 }
 
 }  // namespace

@@ -234,7 +234,7 @@ class Tracer final : public Interceptor {
 
 }  // namespace
 
-Graph make_fx(const Traceable& function, const std::vector<at::Tensor>& inputs, const TraceOptions& options) {
+Graph detail::trace(const Traceable& function, const std::vector<at::Tensor>& inputs, const TraceOptions& options) {
   for (const auto& [name, decomposition] : options.decompositions) {
     const size_t dot = name.find('.');
     TORCH_CHECK(c10::Dispatcher::singleton().findSchema(

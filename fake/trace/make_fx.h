@@ -31,10 +31,9 @@ struct TraceOptions {
 
 using Traceable = std::function<std::vector<c10::IValue>(const std::vector<at::Tensor>&)>;
 
-/// The inputs are named `x0`, `x1` and so on. They may be real or meta tensors.
-Graph make_fx(const Traceable& function, const std::vector<at::Tensor>& inputs, const TraceOptions& options = {});
-
 namespace detail {
+
+Graph trace(const Traceable& function, const std::vector<at::Tensor>& inputs, const TraceOptions& options);
 
 template <typename Result>
 void append_outputs(std::vector<c10::IValue>& outputs, const Result& result) {
@@ -49,10 +48,17 @@ void append_outputs(std::vector<c10::IValue>& outputs, const Result& result) {
 
 }  // namespace detail
 
-/// For a module, or a callable that takes each input as a tensor. It may return nothing, a tensor, a number, or tuples
-/// and vectors of those.
+/// For a Traceable, and inputs in a vector. They are named `x0`, `x1` and so on, and may be real or meta tensors.
+// A template, as merely asking whether a module converts to a Traceable doesn't compile.
+template <typename Function>
+Graph make_fx(Function&& function, const std::vector<at::Tensor>& inputs, const TraceOptions& options = {}) {
+  return detail::trace(std::forward<Function>(function), inputs, options);
+}
+
+/// For inputs in braces, and a module or a callable that takes each as a tensor. It may return nothing, a tensor, a
+/// number, or tuples and vectors of those.
 template <typename Function, size_t kCount>
-  requires(!std::is_convertible_v<Function, Traceable>)
+  requires(!std::same_as<std::remove_cvref_t<Function>, Traceable>)
 Graph make_fx(Function&& function, const at::Tensor (&inputs)[kCount],
               const TraceOptions& options = {}) {  // NOLINT(*-c-arrays)
   const Traceable traceable = [&](const std::vector<at::Tensor>& tensors) {
@@ -65,7 +71,7 @@ Graph make_fx(Function&& function, const at::Tensor (&inputs)[kCount],
     }
     return outputs;
   };
-  return make_fx(traceable, std::vector<at::Tensor>(inputs, inputs + kCount), options);
+  return detail::trace(traceable, std::vector<at::Tensor>(inputs, inputs + kCount), options);
 }
 
 }  // namespace fakecheck::fake

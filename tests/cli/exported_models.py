@@ -49,7 +49,7 @@ class Recorder(torch.fx.Interpreter):
 
     def run_node(self, node):
         result = super().run_node(node)
-        if node.op == "call_module":
+        if node.op == "call_module" and isinstance(self.fetch_attr(node.target), torch.fx.GraphModule):
             inner = Recorder(self.fetch_attr(node.target))
             inner.run(*self.fetch_args_kwargs_from_env(node)[0])
             self.seen |= inner.seen

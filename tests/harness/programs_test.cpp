@@ -12,7 +12,7 @@ namespace fakecheck {
 namespace {
 
 at::Tensor scaled_rows(const at::Tensor& x) {
-  return (x * torch::tensor({1.0F, 2.0F}).add_(1)).view_symint({x.sym_size(0) * 2, 1});
+  return x.mul(torch::tensor({1.0F, 2.0F}).add_(1)).view_symint({x.sym_size(0) * 2, 1});
 }
 
 /// Traced symbolically, and then written and read again.

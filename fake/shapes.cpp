@@ -8,8 +8,7 @@ namespace {
 SymInt times(const SymInt& a, const SymInt& b) {
   if (a.is_heap_allocated() || b.is_heap_allocated()) return a * b;
   int64_t result = 0;
-  require(!__builtin_mul_overflow(a.as_int_unchecked(), b.as_int_unchecked(), &result) &&
-              SymInt::check_range(result),
+  require(!__builtin_mul_overflow(a.as_int_unchecked(), b.as_int_unchecked(), &result) && SymInt::check_range(result),
           "a size overflows 64 bits: {} times {}", a, b);
   return result;
 }
@@ -17,8 +16,7 @@ SymInt times(const SymInt& a, const SymInt& b) {
 SymInt plus(const SymInt& a, const SymInt& b) {
   if (a.is_heap_allocated() || b.is_heap_allocated()) return a + b;
   int64_t result = 0;
-  require(!__builtin_add_overflow(a.as_int_unchecked(), b.as_int_unchecked(), &result) &&
-              SymInt::check_range(result),
+  require(!__builtin_add_overflow(a.as_int_unchecked(), b.as_int_unchecked(), &result) && SymInt::check_range(result),
           "a size overflows 64 bits: {} plus {}", a, b);
   return result;
 }
@@ -127,7 +125,7 @@ Sizes broadcast_sizes(SizesRef a, SizesRef b) {
 bool expands_to(SizesRef from, SizesRef to) {
   if (from.size() > to.size()) return false;
   return std::ranges::equal(from, to.slice(to.size() - from.size()), [](const SymInt& have, const SymInt& want) {
-    return have.is_same(want) || surely(have.sym_eq(1)) || have == want;
+    return have.is_same(want) || surely(have.sym_eq(1)) || have.sym_eq(want).expect_true(__FILE__, __LINE__);
   });
 }
 

@@ -39,7 +39,8 @@ Tensors per_dimension(const Tensor& self, const Tensors& given) {
 Tensors with_stand_ins(const Tensor& self, Tensors indices) {
   bool must_select_none = false;
   for (size_t d = 0; d < indices.size(); ++d)
-    must_select_none = must_select_none || (indices[d].defined() && self.sym_sizes()[d] == 0);
+    must_select_none =
+        must_select_none || (indices[d].defined() && TORCH_GUARD_OR_FALSE(self.sym_sizes()[d].sym_eq(0)));
   must_select_none = must_select_none && std::ranges::none_of(indices, [](const Tensor& index) {
                        return index.defined() && is_empty(index);
                      });
@@ -66,7 +67,8 @@ Selection select_by(const Tensor& self, const Tensors& indices) {
   require(!found.indices.empty() || is_empty(self), "needs at least one index that selects from a dimension");
   found.sizes.insert(found.sizes.begin() + found.position, found.broadcast.begin(), found.broadcast.end());
   found.source_strides.insert(found.source_strides.begin() + found.position, found.broadcast.size(), 0);
-  require(product(found.indexed) != 0 || product(found.broadcast) == 0, "can't index an empty dimension of {}", self);
+  require(product(found.indexed).sym_ne(0) | product(found.broadcast).sym_eq(0), "can't index an empty dimension of {}",
+          self);
   return found;
 }
 

@@ -112,7 +112,8 @@ void add_height(Lowered& call) {
 }
 
 ConvBackend backend_for(const Lowered& call, const Tensor& bias) {
-  if (call.input.sym_sizes()[0] == 0 || call.input.sym_sizes()[1] == 0) return ConvBackend::Empty;
+  if (TORCH_GUARD_OR_FALSE(call.input.sym_sizes()[0].sym_eq(0)) || call.input.sym_sizes()[1] == 0)
+    return ConvBackend::Empty;
   require(!is_empty(call.input), "only the batch or the channels may be empty, but the input is {}", call.input);
   if (!on_cpu()) return ConvBackend::Cudnn;
   const Convolution& each = call.convolution;

@@ -80,7 +80,8 @@ Tensor index_select(const Tensor& self, int64_t dim, const Tensor& index) {
   require_vector_index(index, kIndexes);
   require(self.dim() > 0 || index.sym_numel() == 1, "a tensor without dimensions takes one index, but got {}", index);
   require_separate(destination(), {self, index});
-  if (!is_empty(index)) require_indexable(self, dim);
+  require(size_at(self, dim).sym_ne(0) | index.sym_numel().sym_eq(0), "can't index the empty dimension {} of {}", dim,
+          self);
   return dense(with_size(self.sym_sizes(), dim, index.sym_numel()), self.scalar_type());
 }
 

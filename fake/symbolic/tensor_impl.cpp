@@ -61,6 +61,11 @@ void SymbolicImpl::assign_static(const Geometry& geometry) {
   settle(*storage_.unsafeGetStorageImpl());
 }
 
+c10::SymBool SymbolicImpl::sym_is_non_overlapping_and_dense_custom() const {
+  c10::SymBool dense = sym_is_non_overlapping_and_dense_default();
+  return dense.has_hint() ? dense : dense.guard_or_false(__FILE__, __LINE__);
+}
+
 const SymbolicImpl& SymbolicImpl::made_static() const {
   const_cast<SymbolicImpl*>(this)->assign_static(
       {sym_sizes_default(), sym_strides_default(), sym_storage_offset_default()});

@@ -29,6 +29,9 @@ class SymbolicImpl final : public c10::TensorImpl {
   int64_t size_custom(int64_t dim) const override { return sym_size_custom(dim).guard_int(__FILE__, __LINE__); }
   int64_t numel_custom() const override { return sym_numel_default().guard_int(__FILE__, __LINE__); }
   int64_t storage_offset_custom() const override { return sym_storage_offset_default().guard_int(__FILE__, __LINE__); }
+  /// Where only an unbacked size of 0 or 1 would make it so, it is not: the strides that this decides don't matter
+  /// then.
+  c10::SymBool sym_is_non_overlapping_and_dense_custom() const override;
 
  private:
   const SymbolicImpl& made_static() const;

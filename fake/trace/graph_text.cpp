@@ -23,6 +23,7 @@ std::string literal_text(const c10::IValue& value, c10::TypeKind kind = c10::Typ
   }
   if (value.isList())
     return "[" + joined(value.toListRef(), ", ", [](const c10::IValue& item) { return literal_text(item); }) + "]";
+  if (value.isDouble()) return fmt::format("{:#}", value.toDouble());
   if (value.isString()) return fmt::format("{:?}", value.toStringRef());
   if (value.isInt() && kind == c10::TypeKind::ScalarTypeType) return std::string(short_name(value.toScalarType()));
   if (value.isInt() && kind == c10::TypeKind::LayoutType) return c10::str(value.toLayout());

@@ -29,6 +29,8 @@ std::vector<IValue> checked_inputs(const Graph& graph, const std::vector<at::Ten
 
 /// The traced program may have branched on a plain number that a call returned, or used it as a literal.
 void require_same_numbers(const Graph& graph, size_t node, std::span<IValue> outputs) {
+  // Arithmetic on sizes may have a value that was known only by assuming a check, and that check is a node of its own.
+  if (graph.nodes[node].op.schema().name().starts_with("sym::")) return;
   const std::vector<Meta>& traced = graph.nodes[node].outputs;
   for (size_t i = 0; i < std::min(traced.size(), outputs.size()); ++i) {
     const auto* then = std::get_if<IValue>(&traced[i]);

@@ -60,7 +60,8 @@ TEST_F(Symbolic, ZeroAndOneSpecialiseByDefault) {
 
   const auto general = std::make_shared<ShapeEnv>(ShapeEnvOptions{.specialize_zero_one = false});
   const Tensor y = Mode({.shape_env = general}).from_real(torch::ones({1}), "y", {Dim::kDynamic});
-  EXPECT_EQ(general->range_of(y.sym_size(0)), (ValueRange{0, std::nullopt}));
+  EXPECT_EQ(describe(y), "f32[s0]{1}");
+  EXPECT_EQ(general->bind({{"y", torch::ones({3})}}).broken_guard(), std::nullopt);
 }
 
 TEST_F(Symbolic, ABranchRecordsAGuardOnce) {
@@ -129,6 +130,8 @@ TEST_F(Symbolic, OpsTakeSizesThatRestOnData) {
   const Tensor x = input(torch::ones({5, 4}));
   const Tensor picked = x.index({x.sum(1) > 0});
   EXPECT_EQ(c10::str((picked.relu() + picked).mm(x.t()).sym_sizes()), "[u0, s0]");
+  EXPECT_EQ(describe(picked.select(1, 0).exp()), "f32[u0]{1}");
+  EXPECT_EQ(describe(x.index({x > 0})), "f32[u1]{1}");
   EXPECT_EQ(env->guards(), Texts());
 }
 
@@ -158,7 +161,7 @@ TEST_F(Symbolic, NonzeroOfAnUnchangedTensorGivesTheSameSymbol) {
 
 TEST_F(Symbolic, BadUseIsAClearError) {
   EXPECT_ERROR(mode.from_real(torch::ones({2}), "x", {Dim::kDuck, Dim::kDuck}), "has no dimension 1");
-  EXPECT_ERROR(Mode().from_real(torch::ones({2}), "x", {Dim::kDuck}), "ShapeEnv");
+  EXPECT_ERROR(Mode().from_real(torch::ones({2}), "x", {Dim::kDuck}), "only in a mode with Options::shape_env");
   EXPECT_ERROR(env->unbacked_int("mine") + ShapeEnv().unbacked_int("theirs"), "belongs to another ShapeEnv");
 }
 

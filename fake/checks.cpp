@@ -22,7 +22,7 @@ at::MemOverlapStatus overlap_of(const Tensor& a, const Tensor& b) {
   using enum at::MemOverlapStatus;
   if (a.is_same(b)) return Full;
   if (is_empty(a) || is_empty(b)) return No;
-  if (!a.is_non_overlapping_and_dense() || !b.is_non_overlapping_and_dense()) return TooHard;
+  if (!is_dense(a) || !is_dense(b)) return TooHard;
   const auto span = [](const Tensor& t) {
     return std::array{t.sym_storage_offset() * t.element_size(),
                       (t.sym_storage_offset() + t.sym_numel()) * t.element_size()};

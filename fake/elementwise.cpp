@@ -31,7 +31,7 @@ std::optional<Sizes> agreed_strides(const Operands& operands, SizesRef sizes) {
     if (all([&](const Tensor& t) { return is_dense_in(t, format); })) return dense_strides(sizes, format);
   }
   const SizesRef first = operands[0].sym_strides();
-  if (all([&](const Tensor& t) { return t.is_non_overlapping_and_dense() && same_sizes(t.sym_strides(), first); })) {
+  if (all([&](const Tensor& t) { return is_dense(t) && same_sizes(t.sym_strides(), first); })) {
     return Sizes(first);
   }
   return std::nullopt;
@@ -89,9 +89,7 @@ Tensor elementwise(const Operands& operands, ScalarType dtype) {
 }
 
 Tensor elementwise(const Operands& operands, ScalarType dtype, ScalarType promoted) {
-  const auto moves = [&](const Tensor* t) {
-    return t->scalar_type() != promoted && !t->is_non_overlapping_and_dense();
-  };
+  const auto moves = [&](const Tensor* t) { return t->scalar_type() != promoted && !is_dense(*t); };
   if (std::ranges::none_of(operands, moves) || !call_device().is_cpu()) return elementwise(operands, dtype);
   Tensors copies;
   for (const Tensor* operand : operands) copies.push_back(moves(operand) ? like(*operand, promoted) : *operand);

@@ -3,6 +3,7 @@
 #include <c10/core/GradMode.h>
 
 #include "fake/state.h"
+#include "fake/tensor.h"
 #include "fake/values.h"
 
 namespace fakecheck::fake {
@@ -23,6 +24,13 @@ void call_replaced(const c10::OperatorHandle& op, torch::jit::Stack& stack, c10:
   } else {
     answer();
   }
+}
+
+std::optional<c10::SymInt> size_read_from(const at::Tensor& tensor, std::string_view op, int64_t lowest,
+                                          const std::optional<c10::SymInt>& highest) {
+  const ModeState* mode = mode_of(tensor);
+  if (mode == nullptr || mode->env == nullptr || storage_of(tensor).is_constant()) return std::nullopt;
+  return unbacked_size(*mode->env, c10::str(op, "(", describe(tensor), ")"), lowest, highest);
 }
 
 }  // namespace fakecheck::fake

@@ -78,6 +78,12 @@ SymInt sum_of(SizesRef terms) {
 
 bool is_empty(const Tensor& tensor) { return surely(tensor.sym_numel().sym_eq(0)); }
 
+bool is_dense(const Tensor& tensor) {
+  const c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
+  return impl.has_symbolic_sizes_strides() ? surely(impl.sym_is_non_overlapping_and_dense())
+                                           : impl.is_non_overlapping_and_dense();
+}
+
 bool same_sizes(SizesRef a, SizesRef b) {
   return std::ranges::equal(a, b, [](const SymInt& x, const SymInt& y) { return x.is_same(y) || surely(x.sym_eq(y)); });
 }
@@ -164,7 +170,7 @@ Sizes column_major_strides(SizesRef sizes) {
 
 Sizes preserved_strides(const Tensor& tensor) {
   Sizes strides = strides_of(tensor);
-  if (tensor.is_non_overlapping_and_dense()) return strides;
+  if (is_dense(tensor)) return strides;
   return strides_in_order(tensor.sym_sizes(), iteration_order(tensor.sym_sizes(), strides));
 }
 

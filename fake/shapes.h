@@ -40,6 +40,8 @@ SymInt product(SizesRef sizes);
 /// Rejects a sum that overflows.
 SymInt sum_of(SizesRef terms);
 bool is_empty(const Tensor& tensor);
+/// Whether the elements fill a stretch of memory, in any order. False where only the data can tell.
+bool is_dense(const Tensor& tensor);
 bool same_sizes(SizesRef a, SizesRef b);
 
 Sizes concat(SizesRef front, SizesRef back);

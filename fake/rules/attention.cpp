@@ -20,6 +20,7 @@ void require_heads(const Tensor& query, const Tensor& key, const Tensor& value) 
     require(each.sym_size(3).sym_eq(query.sym_size(3)), "{} and {} differ in head size", each, query);
     require_same_dtype(each, query);
   }
+  require(key.sym_size(2).sym_eq(value.sym_size(2)), "{} and {} differ in length", key, value);
 }
 
 void require_mask(const Tensor& mask, const Tensor& query, const Tensor& key) {

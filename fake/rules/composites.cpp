@@ -123,6 +123,24 @@ void packing_backward(const Op& op, Stack& stack, std::span<c10::IValue> args) {
   with_batch_sizes(op, stack, args[2], batch, args[0].toTensor().size(0));
 }
 
+/// The number of sequences is the first batch size.
+void pad_packed(const Op& op, Stack& stack, std::span<c10::IValue> args) {
+  const Tensor data = args[0].toTensor();
+  const Tensor batch_sizes = args[1].toTensor();
+  const int64_t total_length = args[4].toInt();
+  const bool is_valid = data.dim() > 0 && data.sym_size(0) > 0 && batch_sizes.dim() == 1 && !is_empty(batch_sizes) &&
+                        batch_sizes.is_cpu() && batch_sizes.scalar_type() == at::kLong &&
+                        (total_length <= 0 || batch_sizes.sym_numel() <= total_length);
+  const auto batch = is_valid ? size_read_from(batch_sizes, op.schema().name(), 0, data.sym_size(0)) : std::nullopt;
+  if (!batch) return decompose(op, stack);
+  require_fits(args[3].toScalar(), data.scalar_type());
+  const Sizes sizes =
+      concat({total_length > 0 ? total_length : batch_sizes.sym_numel(), *batch}, trailing(data, data.dim() - 1));
+  const Tensor padded = data.select(0, 0).expand_symint(sizes).clone(MemoryFormat::Contiguous);
+  answer_with(args[2].toBool() ? padded.transpose(0, 1) : padded, stack, args.size());
+  stack.emplace_back(batch_sizes.new_empty_symint({*batch}));
+}
+
 /// The composite builds a grid of the output's size, from a literal where that is 1, and multiplies it by the gradient.
 void affine_grid_backward(const Op& /*op*/, Stack& stack, std::span<c10::IValue> args) {
   const Tensor& grad = args[0].toTensor();
@@ -153,8 +171,16 @@ void choose_range(const Op& /*op*/, Stack& stack, std::span<c10::IValue> args) {
 
 /// The rows that stay rest on the mask, but the composite reads it before it looks at the dtype.
 void prune_rows(const Op& op, Stack& stack, std::span<c10::IValue> args) {
-  require_dtype(args[0].toTensor(), kReals, "the weight to prune");
-  decompose(op, stack);
+  const Tensor weight = args[0].toTensor();
+  const Tensor& mask = args[1].toTensor();
+  const ScalarType index = args[2].toScalarType();
+  require_dtype(weight, kReals, "the weight to prune");
+  const bool is_valid = weight.dim() == 2 && mask.sym_numel() == weight.sym_size(0) &&
+                        mask.scalar_type() == at::kBool && (index == at::kInt || index == at::kLong);
+  const auto kept = is_valid ? size_read_from(mask, op.schema().name(), 0, weight.sym_size(0)) : std::nullopt;
+  if (!kept) return decompose(op, stack);
+  answer_with(weight.new_empty_symint({*kept, weight.sym_size(1)}), stack, args.size());
+  stack.emplace_back(weight.new_empty_symint({weight.sym_size(0)}, index));
 }
 
 /// The composite reads the split points before it looks at the dimension. An empty one splits alike at any points.
@@ -163,9 +189,18 @@ void split_at_tensor(const Op& op, Stack& stack, std::span<c10::IValue> args) {
   const Tensor points = args[1].toTensor();
   const int64_t dim = args[2].toInt();
   require_rank(self, 1, INT64_MAX, "the tensor to split");
-  if (size_at(self, dim) != 0 || points.dim() != 1 || points.scalar_type() != at::kLong) return decompose(op, stack);
+  const SymInt size = size_at(self, dim);
+  if (points.dim() != 1 || points.scalar_type() != at::kLong || !points.is_cpu()) return decompose(op, stack);
+  Tensors pieces;
+  SymInt start = 0;
+  for (int64_t i = 0; i < points.numel(); ++i) {
+    const auto end = size == 0 ? std::optional<SymInt>(0) : size_read_from(points, op.schema().name(), 0, size);
+    if (!end) return decompose(op, stack);
+    pieces.push_back(self.slice_symint(dim, std::exchange(start, *end), end));
+  }
+  pieces.push_back(self.slice_symint(dim, start));
   torch::jit::drop(stack, args.size());
-  stack.emplace_back(self.tensor_split(Ints(points.numel(), 0), dim));
+  stack.emplace_back(pieces);
 }
 
 /// The composite reads the largest indices before it counts the values.
@@ -184,8 +219,19 @@ void reshape_from_tensor(const Op& op, Stack& stack, std::span<c10::IValue> args
   require_rank(shape, 1, 1, "the shape");
   require_dtype(shape, at::kLong, "the shape");
   if (!is_fake(shape) || storage_of(shape).is_constant()) return decompose(op, stack);
-  if (shape.sym_numel() > 1 && self.sym_numel() != 1) refuse_dynamic_shape();
-  answer_with(self.reshape_symint(Sizes(shape.numel(), self.sym_numel())), stack, args.size());
+  if (shape.sym_numel() <= 1 || self.sym_numel() == 1)
+    return answer_with(self.reshape_symint(Sizes(shape.numel(), self.sym_numel())), stack, args.size());
+  // Whether any other tensor must be copied rests on the sizes.
+  if (!self.is_contiguous()) refuse_dynamic_shape();
+  Sizes sizes;
+  for (int64_t d = 0; d < shape.numel(); ++d) {
+    const auto size = is_empty(self) ? size_read_from(shape, op.schema().name(), 0)
+                                     : size_read_from(shape, op.schema().name(), 1, self.sym_numel());
+    if (!size) refuse_dynamic_shape();
+    sizes.push_back(*size);
+  }
+  require(product(sizes).sym_eq(self.sym_numel()), "sizes {} don't hold the elements of {}", sizes, self);
+  answer_with(self.as_strided_symint(sizes, dense_strides(sizes)), stack, args.size());
 }
 
 /// These kernels put tensors together without the dispatcher, so a trace needs the call whole.
@@ -209,6 +255,7 @@ void replace_composites(torch::Library& library) {
   replace<network>(library, {"lstm.input", "gru.input", "rnn_relu.input", "rnn_tanh.input"});
   replace<packed_network>(library, {"lstm.data", "gru.data", "rnn_relu.data", "rnn_tanh.data"});
   replace<packing_backward>(library, {"_pack_padded_sequence_backward"});
+  replace<pad_packed>(library, {"_pad_packed_sequence"});
   replace<affine_grid_backward>(library, {"affine_grid_generator_backward"});
   replace<split_at_tensor>(library, {"tensor_split.tensor_indices_or_sections"});
   replace<reshape_from_tensor>(library, {"_reshape_from_tensor"});

@@ -1,6 +1,7 @@
 // Composite ops whose kernels ask for plain sizes, and so would specialise them. LibTorch takes them apart at the
 // autograd keys, so calls with symbols are taken apart there into the same ops, on SymInts. These give the right values
 // and gradients too, so a trace may record them.
+#include <ATen/MemoryOverlap.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/ops/_unsafe_view.h>
 #include <ATen/ops/gather.h>
@@ -28,7 +29,11 @@ Answer isclose(const Tensor& self, const Tensor& other, double rtol, double atol
   return self.isclose(other, rtol, atol).bitwise_or_(self.isnan().bitwise_and(other.isnan()));
 }
 
-Tensor kron(const Tensor& self, const Tensor& other) {
+void fit(const Tensor& out, SizesRef sizes) {
+  if (!same_sizes(out.sym_sizes(), sizes)) out.resize__symint(sizes);
+}
+
+Tensor kron_out(const Tensor& self, const Tensor& other, const Tensor& out) {
   Sizes outer;
   Sizes inner;
   Sizes sizes;
@@ -38,9 +43,16 @@ Tensor kron(const Tensor& self, const Tensor& other) {
     inner.append({1, size_of(other)});
     sizes.push_back(size_of(self) * size_of(other));
   }
-  return at::_unsafe_view_symint(at::_unsafe_view_symint(self, outer).mul(at::_unsafe_view_symint(other, inner)),
-                                 sizes);
+  const Tensor first = at::_unsafe_view_symint(self, outer);
+  const Tensor second = at::_unsafe_view_symint(other, inner);
+  if (!out.defined()) return at::_unsafe_view_symint(first.mul(second), sizes);
+  fit(out, sizes);
+  Tensor products = at::_unsafe_view_symint(out, broadcast_sizes(outer, inner));
+  at::mul_out(products, first, second);
+  return out;
 }
+
+Tensor kron(const Tensor& self, const Tensor& other) { return kron_out(self, other, {}); }
 
 Tensor outer_out(const Tensor& self, const Tensor& other, Tensor out) {
   require_rank(self, 1, 1, "self");
@@ -68,14 +80,18 @@ Answer chain_matmul(const Tensors& matrices) {
 Answer matrix_norm(const Tensor& self, const Scalar& order, const Ints& dims, bool keepdim,
                    std::optional<ScalarType> dtype) {
   const double p = order.toDouble();
-  if (is_empty(self) || self.dim() < 2 || dims.size() != 2) return std::nullopt;
+  if (self.dim() < 2 || dims.size() != 2) return std::nullopt;
   int64_t first = wrap_dim(dims[0], self);
   int64_t second = wrap_dim(dims[1], self);
   dim_mask({first, second}, self.dim());
+  // The greatest of nothing has a rule of its own.
+  const bool takes_svd = std::abs(p) == 2;
+  if (std::isinf(p)) std::swap(first, second);
+  if (self.sym_size(second) == 0 || (takes_svd && self.sym_size(first) == 0)) return std::nullopt;
   const auto extreme = [&](const Tensor& of, int64_t dim) {
     return p > 0 ? of.amax(dim, keepdim) : of.amin(dim, keepdim);
   };
-  if (std::abs(p) == 2) {
+  if (takes_svd) {
     const ScalarType wide = dtype.value_or(self.scalar_type());
     const bool widens = c10::isComplexType(wide) == self.is_complex() && kLapack.has(self.scalar_type()) &&
                         c10::promoteTypes(self.scalar_type(), wide) == wide;
@@ -84,7 +100,6 @@ Answer matrix_norm(const Tensor& self, const Scalar& order, const Ints& dims, bo
     return keepdim ? norms.unsqueeze(-1).movedim({-2, -1}, {first, second}) : norms;
   }
   if (std::abs(p) != 1 && !std::isinf(p)) return std::nullopt;
-  if (std::isinf(p)) std::swap(first, second);
   return extreme(at::linalg_vector_norm(self, 1, first, keepdim, dtype),
                  !keepdim && first < second ? second - 1 : second);
 }
@@ -101,11 +116,6 @@ Answer take_along_dim(const Tensor& self, const Tensor& indices, std::optional<i
 
 Answer taken_along_dim(const Tensor& self, const Tensor& indices, std::optional<int64_t> dim) {
   return take_along_dim(self, indices, dim, {});
-}
-
-Answer gather_backward(const Tensor& grad, const Tensor& self, int64_t dim, const Tensor& index, bool sparse) {
-  if (sparse) return std::nullopt;
-  return grad.new_zeros_symint(self.sym_sizes()).scatter_add_(dim, index, grad);
 }
 
 std::optional<Tensors> unsafe_chunk(const Tensor& self, int64_t chunks, int64_t dim) {
@@ -147,17 +157,20 @@ void upsample(const Op& op, Arguments args, Results& results) {
 /// For an `out=` overload that copies the functional one's result, which has the name without `out`.
 template <Cast kCast>
 void copied_to_out(const Op& op, Arguments args, Results& results) {
+  const Tensor& out = args.back().toTensor();
+  // The kernels differ in the overlap that they reject.
+  if (at::has_internal_overlap(out) == at::MemOverlap::Yes) return;
   std::string name = c10::toString(op.operator_name());
   name.resize(name.size() - std::string_view(".out").size());
   Stack stack = args.slice(0, args.size() - 1).vec();
   overload_named(name).callBoxed(stack);
   const Tensor& result = stack.front().toTensor();
-  const Tensor& out = args.back().toTensor();
+
   require(out.device() == result.device() &&
               (out.dtype() == result.dtype() ||
                (kCast == Cast::kSafe && c10::canCast(result.scalar_type(), out.scalar_type()))),
           "{} can't write {} to {}", std::string_view(name), result, out);
-  if (!same_sizes(out.sym_sizes(), result.sym_sizes())) out.resize__symint(result.sym_sizes());
+  fit(out, result.sym_sizes());
   results.emplace_back(out.copy_(result));
 }
 
@@ -199,13 +212,14 @@ void add(torch::Library& library, std::initializer_list<const char*> names) {
 void add_decompositions(torch::Library& library) {
   add<by_function<isclose>>(library, {"isclose"});
   add<by_function<kron>>(library, {"kron"});
+  add<by_function<kron_out>>(library, {"kron.out"});
   add<by_function<outer_out>>(library, {"outer.out"});
   add<by_function<multi_dot>>(library, {"linalg_multi_dot"});
   add<by_function<chain_matmul>>(library, {"chain_matmul"});
   add<by_function<matrix_norm>>(library, {"linalg_matrix_norm"});
   add<by_function<taken_along_dim>>(library, {"take_along_dim"});
   add<by_function<take_along_dim>>(library, {"take_along_dim.out"});
-  add<by_function<gather_backward>>(library, {"gather_backward"});
+
   add<by_function<unsafe_chunk>>(library, {"unsafe_chunk"});
   add<upsample>(library, {"upsample_nearest1d.vec", "upsample_nearest2d.vec", "upsample_nearest3d.vec",
                           "_upsample_nearest_exact1d.vec", "_upsample_nearest_exact2d.vec",
@@ -216,10 +230,10 @@ void add_decompositions(torch::Library& library) {
   add<inner_out>(library, {"inner.out"});
   add<copied_to_out<Cast::kExact>>(
       library, {"tensordot.out", "linalg_multi_dot.out", "chain_matmul.out", "linalg_matrix_power.out",
-                "linalg_norm.out", "linalg_norm.ord_str_out", "linalg_matrix_norm.out",
+                "matrix_power.out", "linalg_norm.out", "linalg_norm.ord_str_out", "linalg_matrix_norm.out",
                 "linalg_matrix_norm.str_ord_out", "nuclear_norm.out", "nuclear_norm.dim_out"});
   add<copied_to_out<Cast::kSafe>>(
-      library, {"kron.out", "special_ndtr.out", "linalg_cond.out", "linalg_cond.p_str_out", "linalg_pinv.out",
+      library, {"special_ndtr.out", "linalg_cond.out", "linalg_cond.p_str_out", "linalg_pinv.out",
                 "linalg_pinv.atol_rtol_float_out", "linalg_tensorinv.out", "linalg_tensorsolve.out"});
 }
 

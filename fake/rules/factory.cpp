@@ -54,6 +54,40 @@ Tensor empty_like(const Tensor& self, OptionalDtype dtype, OptionalLayout layout
   return like(self, type, format.value_or(MemoryFormat::Preserve));
 }
 
+// LibTorch's kernels of the next ones ask for plain sizes.
+
+Tensor new_filled(const Tensor& self, const Sizes& sizes, OptionalDtype dtype, OptionalLayout layout) {
+  return constant_filled(sizes, dtype.value_or(self.scalar_type()), layout);
+}
+
+Tensor new_full(const Tensor& self, const Sizes& sizes, const Scalar& value, OptionalDtype dtype,
+                OptionalLayout layout) {
+  return new_filled(self, sizes, dtype, layout).fill_(value);
+}
+
+Tensor full(const Sizes& sizes, const Scalar& value, OptionalDtype dtype, OptionalLayout layout) {
+  const ScalarType real = c10::get_default_dtype_as_scalartype();
+  const ScalarType complex = real == at::kDouble ? at::kComplexDouble : at::kComplexFloat;
+  const ScalarType inferred = value.isBoolean()         ? at::kBool
+                              : value.isIntegral(false) ? at::kLong
+                              : value.isComplex()       ? complex
+                                                        : real;
+  return constant_filled(sizes, dtype.value_or(inferred), layout).fill_(value);
+}
+
+Tensor uniform(const Sizes& sizes, OptionalDtype dtype, OptionalLayout layout) {
+  return constant_filled(sizes, dtype, layout).uniform_();
+}
+
+Tensor normal(const Sizes& sizes, OptionalDtype dtype, OptionalLayout layout) {
+  return constant_filled(sizes, dtype, layout).normal_();
+}
+
+template <auto kFactory>
+Tensor generated(const Sizes& sizes, const c10::IValue& /*generator*/, OptionalDtype dtype, OptionalLayout layout) {
+  return kFactory(sizes, dtype, layout);
+}
+
 // LibTorch builds the ranges below from an empty tensor and the `out=` overload.
 
 /// The length of a range in steps, which the kernels work out in doubles.
@@ -146,7 +180,7 @@ SymInt lower_count(int64_t rows, int64_t columns, int64_t offset) {
   const int64_t first_full = offset < columns - rows ? rows : std::max(columns - offset, first_used);
   const int64_t partial = first_full - first_used;
   return sum_of({product({partial, first_used + offset + 1}), product({partial, partial - 1}) / 2,
- product({rows - first_full, columns})});
+                 product({rows - first_full, columns})});
 }
 
 Tensor index_pairs(const SymInt& count, OptionalDtype dtype) {
@@ -196,6 +230,13 @@ FAKECHECK_RULES(factory) {
   rule("empty_strided", empty_strided);
   rule("scalar_tensor", scalar_tensor);
   rule("zeros ones", constant_filled);
+  rule("new_zeros new_ones", new_filled);
+  rule("new_full", new_full);
+  rule("full", full);
+  rule("rand", uniform);
+  rule("randn", normal);
+  rule("rand.generator", generated<uniform>);
+  rule("randn.generator", generated<normal>);
   rule("_efficientzerotensor", zero_tensor);
   rule("empty_like zeros_like ones_like", empty_like);
   rule("arange.start_out", arange_out);

@@ -130,8 +130,9 @@ Tensor int8_mm(const Tensor& self, const Tensor& weight, const Tensor& scales) {
   return dense({self.sym_size(0), weight.sym_size(0)}, self.scalar_type());
 }
 
+constexpr int64_t kRowsInBlock = 16;
+
 Tensor pack_int4(const Tensor& weight) {
-  constexpr int64_t kRowsInBlock = 16;
   require_rank(weight, 2, 2, "the weight");
   require_dtype(weight, at::kInt, "the weight");
   require(weight.sym_size(0) % kRowsInBlock == 0 && weight.sym_size(1) % 2 == 0,
@@ -146,6 +147,8 @@ Tensor int4_mm(const Tensor& self, const Tensor& weight, int64_t group, const Te
   require(weight.sym_size(1) == self.sym_size(1) / 2, "the weight {} doesn't fit the input {}", weight, self);
   require(group == 32 || group == 64 || group == 128 || group == 256, "the group size can't be {}", group);
   require(self.sym_size(1) % group == 0, "the columns of {} don't split into groups of {}", self, group);
+  require(is_empty(self) || weight.sym_size(0) % kRowsInBlock == 0, "{} must have a multiple of {} rows", weight,
+          kRowsInBlock);
   require_rank(scales, 3, 3, "qScaleAndZeros");
   require_sizes(scales, {scales.sym_size(0), weight.sym_size(0), 2}, "qScaleAndZeros");
   require_same_dtype(self, scales);
@@ -169,8 +172,9 @@ Tensor matmul_4bit(const Tensor& self, const Tensor& weight, int64_t block, int6
   require_dtype(self, block == features ? kBF16 | at::kFloat : Dtypes(at::kFloat), "the input");
   require_blocks(block, features);
   const SymInt weights = product({outputs, features});
-  require(block > 0 && weight.sym_numel() >= weights / 2 + weights / block,
-          "{} is too short for {} by {} weights and their scales", weight, outputs, features);
+  const SymInt biases = weight.sym_numel() - weights / 2 - weights / std::max<int64_t>(block, 1);
+  require(biases.sym_eq(0) | biases.sym_eq(outputs), "{} doesn't hold {} by {} weights, their scales and maybe a bias",
+          weight, outputs, features);
   return dense({self.sym_size(0), outputs}, self.scalar_type());
 }
 

@@ -16,7 +16,7 @@ Tensor softmax(const Tensor& self, int64_t dim, bool half_to_float) {
 Tensor softmax_backward(const Tensor& grad, const Tensor& output, int64_t dim, ScalarType input_dtype) {
   wrap_dim(dim, grad);
   const bool narrows = grad.scalar_type() == at::kFloat && input_dtype == at::kHalf;
-  if (!is_empty(output) && (grad.dim() > 0 || output.dim() > 0)) require_sizes(grad, output.sym_sizes(), "grad_output");
+  if (grad.dim() > 0 || output.dim() > 0) require_sizes(grad, output.sym_sizes(), "grad_output");
   if (!is_empty(output) && on_cpu()) {
     require_kernel(grad.scalar_type(), kFloats);
     require_same_dtype(grad, output);

@@ -19,7 +19,8 @@ auto sort(const Tensor& self, const c10::IValue& /*stable*/, int64_t dim) {
   require(!self.is_complex(), "complex numbers have no order, but got {}", self);
   if (self.dim() > 0 && self.sym_stride(dim) != 0) require_kernel(self.scalar_type(), kSortable);
   // The kernel copies the input to its destination, which does nothing if they are the same elements.
-  const bool in_place = destination().defined() && destination().is_set_to(self) && self.dim() > 0 && self.sym_stride(dim) == 0;
+  const bool in_place =
+      destination().defined() && destination().is_set_to(self) && self.dim() > 0 && self.sym_stride(dim) == 0;
   return std::tuple{in_place ? like(self) : checked_for_overlap(like(self), Overlap::kPartial, {self}),
                     checked_for_overlap(like(self, at::kLong), Overlap::kInternal, {}, 1)};
 }
@@ -84,6 +85,7 @@ Tensor bucketize(const c10::IValue& values, const Tensor& boundaries, bool out_i
 
 /// A small set is searched through a flat view, which its strides may not allow. A large one is sorted with `elements`.
 void require_searchable(const Tensor& elements, const Tensor& set) {
+  if (kReals.has(elements.scalar_type()) && kReals.has(set.scalar_type()) && set.is_contiguous_or_false()) return;
   const auto count = static_cast<double>(elements.sym_numel().guard_int(__FILE__, __LINE__));
   if (set.sym_numel() >= static_cast<int64_t>(10 * std::pow(count, 0.145))) {
     require_kernel(c10::promoteTypes(elements.scalar_type(), set.scalar_type()), kSortable);

@@ -1,6 +1,12 @@
 // To and from sparse layouts.
 #include "fake/rules/sparse.h"
 
+#include <ATen/SparseCsrTensorImpl.h>
+#include <ATen/SparseTensorImpl.h>
+
+#include "fake/state.h"
+#include "fake/tensor.h"
+
 namespace fakecheck::fake {
 namespace {
 
@@ -14,8 +20,51 @@ Ints static_sizes(SizesRef sizes) {
 
 bool is_blocked(at::Layout layout) { return layout == at::kSparseBsr || layout == at::kSparseBsc; }
 
+/// As `sparse_from`, for parts whose count may be unbacked. LibTorch's constructors would ask for its value.
+Tensor holding(at::Layout layout, SizesRef sizes, const Tensors& parts) {
+  const int64_t counted = layout == at::kSparse ? 0 : parts[1].dim() - 1;
+  const auto emptied = [](const Tensor& part, int64_t dim) {
+    return dense(c10::fromIntArrayRefSlow(static_sizes(with_size(part.sym_sizes(), dim, 0))), part.scalar_type());
+  };
+  const Ints plain = static_sizes(sizes);
+  Tensors empty = parts;
+  empty.back() = emptied(parts.back(), counted);
+  empty.end()[-2] = emptied(parts.end()[-2], parts.end()[-2].dim() - 1);
+  Tensor sparse = sparse_from(layout, plain, empty, /*coalesced=*/true);
+  if (layout == at::kSparse) {
+    auto& impl = *static_cast<at::SparseTensorImpl*>(sparse.unsafeGetTensorImpl());
+    impl.set_indices_and_values_unsafe(parts[0], parts[1]);
+    impl.set_coalesced(true);
+  } else {
+    static_cast<at::SparseCsrTensorImpl*>(sparse.unsafeGetTensorImpl())
+        ->set_member_tensors(parts[0], parts[1], parts[2], c10::fromIntArrayRefSlow(plain));
+  }
+  return sparse;
+}
+
+/// A coalesced COO tensor like `model`, with `count` elements.
+Tensor with_count(const Tensor& model, int64_t sparse_dim, const SymInt& count) {
+  return holding(at::kSparse, model.sym_sizes(),
+                 {dense({sparse_dim, count}, at::kLong),
+                  dense(concat(count, model.sym_sizes().slice(sparse_dim)), model.scalar_type())});
+}
+
+Tensor compressed_from_dense(const Tensor& self, at::Layout layout, const Ints& block, int64_t sparse_end) {
+  const SizesRef batch = self.sym_sizes().slice(0, sparse_end - 2);
+  require(product(batch) != 0, "the batch of {} can't be empty", self);
+  Sizes grid(self.sym_sizes().slice(batch.size(), 2));
+  for (size_t d = 0; d < block.size(); ++d) grid[d] /= block[d];
+  const SymInt count = data_dependent_size(0, product(grid));
+  const SymInt lines = grid[layout == at::kSparseCsr || layout == at::kSparseBsr ? 0 : 1];
+  const Sizes places = concat(batch, count);
+  return holding(layout, self.sym_sizes(),
+                 {dense(concat(batch, lines + 1), at::kLong), dense(places, at::kLong),
+                  dense(concat(concat(places, c10::fromIntArrayRefSlow(block)), self.sym_sizes().slice(sparse_end)),
+                        self.scalar_type())});
+}
+
 /// A dense tensor's zeros are not stored, so its values decide the count.
-void from_dense(const Tensor& self, at::Layout layout, const std::optional<Ints>& block, OptionalInt dense_dim) {
+Tensor from_dense(const Tensor& self, at::Layout layout, const std::optional<Ints>& block, OptionalInt dense_dim) {
   require(layout != at::kStrided, "the layout must be a sparse one");
   require(block.has_value() == is_blocked(layout), "layout {} {} a block size", layout, block ? "takes no" : "needs");
   const int64_t sparse_end = self.dim() - dense_dim.value_or(0);
@@ -26,18 +75,19 @@ void from_dense(const Tensor& self, at::Layout layout, const std::optional<Ints>
     require((*block)[d] > 0 && self.sym_size(sparse_end - 2 + d) % (*block)[d] == 0, "blocks of {} don't tile {}",
             *block, self);
   }
-  if (layout == at::kSparse) require_kernel(self.scalar_type(), kSparseKernels);
-  refuse_dynamic_shape();
+  if (layout != at::kSparse) return compressed_from_dense(self, layout, block.value_or(Ints()), sparse_end);
+  require_kernel(self.scalar_type(), kSparseKernels);
+  return with_count(self, sparse_end, data_dependent_size(0, product(self.sym_sizes().slice(0, sparse_end))));
 }
 
 template <at::Layout kLayout>
-void dense_to_compressed(const Tensor& self, OptionalInt dense_dim) {
-  from_dense(self, kLayout, std::nullopt, dense_dim);
+Tensor dense_to_compressed(const Tensor& self, OptionalInt dense_dim) {
+  return from_dense(self, kLayout, std::nullopt, dense_dim);
 }
 
 template <at::Layout kLayout>
-void dense_to_blocked(const Tensor& self, const Ints& block, OptionalInt dense_dim) {
-  from_dense(self, kLayout, block, dense_dim);
+Tensor dense_to_blocked(const Tensor& self, const Ints& block, OptionalInt dense_dim) {
+  return from_dense(self, kLayout, block, dense_dim);
 }
 
 Tensor to_dense(const Tensor& self, std::optional<ScalarType> dtype) {
@@ -83,7 +133,11 @@ Answer index_select(const Tensor& self, int64_t dim, const Tensor& index) {
 Answer coalesce(const Tensor& self) {
   if (is_coalesced(self) || stored_count(self) <= 1) return std::nullopt;
   require_kernel(self.scalar_type(), kSparseKernels);
-  if (self.scalar_type() != at::kComplexHalf || !self.is_cpu()) return std::nullopt;
+  // Another sparse kernel could not take a symbol. LibTorch's refuses in a way that lets that one's checks run.
+  const bool has_symbols = mode_of(self)->env != nullptr && this_thread().call->outer == nullptr;
+  if (self.scalar_type() != at::kComplexHalf || !self.is_cpu())
+    return has_symbols ? Answer(with_count(self, self.sparse_dim(), data_dependent_size(1, stored_count(self))))
+                       : std::nullopt;
   if (stored_count(self) > product(self.sym_sizes().slice(0, self.sparse_dim())))
     require_kernel(self.scalar_type(), ~kC32);
   return with_structure_of(self, self.scalar_type())._coalesced_(true);
@@ -100,7 +154,8 @@ void from_diagonals(const Tensor& diagonals, const Tensor& offsets, const Ints& 
 }
 
 /// The rest of what it checks is data.
-void validate_compressed(bool /*by_rows*/, const Tensor& compressed, const Tensor& plain, int64_t lines, int64_t /*width*/, int64_t count) {
+void validate_compressed(bool /*by_rows*/, const Tensor& compressed, const Tensor& plain, int64_t lines,
+                         int64_t /*width*/, int64_t count) {
   require_same_dtype(compressed, plain);
   require(size_at(compressed, -1) - 1 == lines, "{} doesn't have the bounds of {} lines", compressed, lines);
   require(size_at(plain, -1) == count, "{} doesn't have {} indices", plain, count);
@@ -130,10 +185,11 @@ Tensor without_elements(const Sizes& sizes, const Tensor& model) {
 }
 
 FAKECHECK_RULES(sparse) {
-  rule("_to_sparse", [](const Tensor& self, std::optional<at::Layout> layout, const std::optional<Ints>& block,
-                        OptionalInt dense_dim) { from_dense(self, layout.value_or(at::kSparse), block, dense_dim); });
+  rule("_to_sparse",
+       [](const Tensor& self, std::optional<at::Layout> layout, const std::optional<Ints>& block,
+          OptionalInt dense_dim) { return from_dense(self, layout.value_or(at::kSparse), block, dense_dim); });
   rule("_to_sparse.sparse_dim", [](const Tensor& self, int64_t sparse_dim) {
-    from_dense(self, at::kSparse, std::nullopt, self.dim() - sparse_dim);
+    return from_dense(self, at::kSparse, std::nullopt, self.dim() - sparse_dim);
   });
   rule("_to_sparse_csr", dense_to_compressed<at::kSparseCsr>);
   rule("_to_sparse_csc", dense_to_compressed<at::kSparseCsc>);

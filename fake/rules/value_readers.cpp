@@ -67,11 +67,15 @@ Tensor quantile_out(const Tensor& self, const c10::IValue& q, std::optional<int6
   return out.copy_(values);
 }
 
-Tensor one_hot(const Tensor& self, int64_t classes) {
-  if (classes == -1) return at::compositeimplicitautograd::one_hot(self, classes);
+/// Without a number of classes, there is one for each value up to the greatest.
+Tensor one_hot(const Tensor& self, int64_t given) {
   require_dtype(self, at::kLong, "the input of one_hot");
-  require(classes > 0, "one_hot needs at least one class, but got {}", classes);
-  return self.new_empty_symint(concat(self.sym_sizes(), {classes}));
+  require(given > 0 || given == -1, "one_hot needs at least one class, but got {}", given);
+  const auto classes = given > 0        ? std::optional<SymInt>(given)
+                       : is_empty(self) ? std::nullopt
+                                        : size_read_from(self, "aten::one_hot", 1);
+  if (!classes) return at::compositeimplicitautograd::one_hot(self, given);
+  return self.new_empty_symint(concat(self.sym_sizes(), *classes));
 }
 
 /// The values are known, so the result is a constant. It is on the CPU whatever the device.

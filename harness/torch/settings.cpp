@@ -20,6 +20,8 @@ void quieten_libtorch() {
   c10::WarningUtils::set_warning_handler(&silence);
   // Samples are invalid on purpose, and a stack trace costs more than the call.
   c10::SetStackTraceFetcher(std::function<std::string()>([] { return std::string(); }));
+  // OpenMP starts afresh in a forked process, and then goes by the environment.
+  setenv("OMP_NUM_THREADS", "1", /*replace=*/1);
   at::set_num_threads(1);
   c10::AutogradState::get_tls_state().set_multithreading_enabled(false);
 }

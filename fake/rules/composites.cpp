@@ -14,6 +14,7 @@
 #include "fake/replaced.h"
 #include "fake/rules/layers.h"
 #include "fake/tensor.h"
+#include "fake/values.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -237,6 +238,14 @@ void reshape_from_tensor(const Op& op, Stack& stack, std::span<c10::IValue> args
 /// These kernels put tensors together without the dispatcher, so a trace needs the call whole.
 void keep_whole(const Op& op, Stack& stack, std::span<c10::IValue> /*args*/) { decompose(op, stack); }
 
+/// The composite prints the values of a tensor that it rejects.
+void meshgrid(const Op& op, Stack* stack) {
+  each_tensor_in(torch::jit::last(*stack, op.schema().arguments().size()), [](const Tensor& tensor) {
+    if (is_fake(tensor)) require_rank(tensor, 0, 1, "each tensor of a meshgrid");
+  });
+  decompose(op, *stack);
+}
+
 template <Replacement kReplacement>
 void if_fake(const Op& op, Stack* stack) {
   const std::span args = std::span(*stack).last(op.schema().arguments().size());
@@ -251,6 +260,8 @@ void replace(torch::Library& library, std::initializer_list<const char*> names) 
 
 void replace_composites(torch::Library& library) {
   replace<max_pool1d>(library, {"max_pool1d"});
+  for (const char* name : {"meshgrid", "meshgrid.indexing"})
+    library.impl(name, torch::CppFunction::makeFromBoxedFunction<&meshgrid>());
   replace<ctc_loss>(library, {"ctc_loss.IntList", "ctc_loss.Tensor"});
   replace<network>(library, {"lstm.input", "gru.input", "rnn_relu.input", "rnn_tanh.input"});
   replace<packed_network>(library, {"lstm.data", "gru.data", "rnn_relu.data", "rnn_tanh.data"});

@@ -158,7 +158,7 @@ void upsample(const Op& op, Arguments args, Results& results) {
 template <Cast kCast>
 void copied_to_out(const Op& op, Arguments args, Results& results) {
   const Tensor& out = args.back().toTensor();
-  // The kernels differ in the overlap that they reject.
+  // The kernels differ in which overlap and which dtypes they reject.
   if (at::has_internal_overlap(out) == at::MemOverlap::Yes) return;
   std::string name = c10::toString(op.operator_name());
   name.resize(name.size() - std::string_view(".out").size());
@@ -166,10 +166,8 @@ void copied_to_out(const Op& op, Arguments args, Results& results) {
   overload_named(name).callBoxed(stack);
   const Tensor& result = stack.front().toTensor();
 
-  require(out.device() == result.device() &&
-              (out.dtype() == result.dtype() ||
-               (kCast == Cast::kSafe && c10::canCast(result.scalar_type(), out.scalar_type()))),
-          "{} can't write {} to {}", std::string_view(name), result, out);
+  const bool casts = kCast == Cast::kSafe && c10::canCast(result.scalar_type(), out.scalar_type());
+  if (out.device() != result.device() || (out.dtype() != result.dtype() && !casts)) return;
   fit(out, result.sym_sizes());
   results.emplace_back(out.copy_(result));
 }

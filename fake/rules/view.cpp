@@ -94,9 +94,30 @@ at::SymDimVector inferred_sizes(const Tensor& self, SizesRef shape) {
   return sizes;
 }
 
+/// The strides of a view that only adds or drops dimensions of size 1. LibTorch finds none if another size may be 1.
+std::optional<at::SymDimVector> strides_around_ones(const Tensor& self, SizesRef sizes) {
+  at::SymDimVector strides(sizes.size(), 1);
+  int64_t own = self.dim();
+  const auto skip_ones = [&] {
+    while (own > 0 && is_one(self.sym_size(own - 1))) --own;
+  };
+  for (size_t d = sizes.size(); d-- > 0;) {
+    if (is_one(sizes[d])) {
+      if (d + 1 < sizes.size()) strides[d] = sizes[d + 1] * strides[d + 1];
+      continue;
+    }
+    skip_ones();
+    if (own == 0 || !same_sizes(self.sym_size(--own), sizes[d])) return std::nullopt;
+    strides[d] = self.sym_stride(own);
+  }
+  skip_ones();
+  return own == 0 ? std::optional(strides) : std::nullopt;
+}
+
 Tensor view(const Tensor& self, const Sizes& shape) {
   const auto sizes = inferred_sizes(self, shape);
-  const auto strides = at::detail::computeStride(self.sym_sizes(), self.sym_strides(), sizes);
+  auto strides = at::detail::computeStride(self.sym_sizes(), self.sym_strides(), sizes);
+  if (!strides) strides = strides_around_ones(self, sizes);
   if (!strides) fail("{} can't be viewed with sizes {}; reshape would copy it", self, shape);
   return view_of(self, sizes, *strides, self.sym_storage_offset());
 }

@@ -71,7 +71,7 @@ TEST(SymbolicRules, DecompositionsGiveTheRealValues) {
       [](const Tensor& x) { return at::linalg_matrix_norm(x, -1); },
       [](const Tensor& x) { return at::linalg_matrix_norm(x, INFINITY, {1, 0}, /*keepdim=*/true); },
       [](const Tensor& x) { return at::linalg_matrix_norm(at::stack({x, x.exp()}, 1), -2, {2, 0}, /*keepdim=*/true); },
-      [](const Tensor& x) { return x.take_along_dim(x.argsort(1).slice(0, 0, 1) - 2, 1); },
+      [](const Tensor& x) { return x.take_along_dim(x.argsort(int64_t{1}).slice(0, 0, 1) - 2, 1); },
       [](const Tensor& x) { return x.unsafe_chunk(2, 1).back(); },
       [](const Tensor& x) { return at::upsample_linear1d(x.unsqueeze(0), std::nullopt, false, std::vector{1.5}); },
       [&](const Tensor& x) { return into_out(x, [&](Tensor& out) { return at::kron_out(out, x, x); }); },

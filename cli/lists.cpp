@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <charconv>
+
 #include "cli/output.h"
 #include "reports/escape.h"
 #include "samples/bad_input.h"
@@ -42,6 +44,17 @@ std::string gate_list_text(const Flags& flags, const fs::path& path) {
                     path.string()));
   }
   return read_text(path);
+}
+
+void adopt_sample_count(const List& list, Flags& flags) {
+  if (flags.samples || !flags.expect.empty() || !flags.reference.empty()) return;
+  constexpr std::string_view kKey = "samples=";
+  const std::string settings = list.settings().value_or("");
+  const size_t place = settings.find(kKey);
+  if (place == std::string::npos) return;
+  int64_t count = 0;
+  std::from_chars(settings.data() + place + kKey.size(), settings.data() + settings.size(), count);
+  if (count > 0) flags.samples = count;
 }
 
 std::string regen_list_text(const Flags& flags, const fs::path& path) {

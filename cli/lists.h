@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "cli/flags.h"
+#include "expectations/list.h"
 #include "samples/results.h"
 
 namespace fakecheck::cli {
@@ -21,6 +22,9 @@ ExitCode save_list(const Flags& flags, const std::filesystem::path& path, const 
 
 /// The text of a list that is about to be regenerated, which may not exist yet.
 std::string regen_list_text(const Flags& flags, const std::filesystem::path& path);
+
+/// Without --samples, a shipped list gets as many samples as it was made with: those of the slow subjects have fewer.
+void adopt_sample_count(const List& list, Flags& flags);
 
 /// `2.14` for `2.14.1+cpu`.
 std::string minor_version(const std::string& version);

@@ -37,10 +37,13 @@ ExitCode regen(const Flags& flags) {
   if (flags.audit && !flags.reference.empty())
     throw BadInput("the audit needs the real kernels, so it doesn't go with --reference");
   if (flags.audit) return regen_audit(flags);
-  const Setup setup(flags);
+  Flags adjusted = flags;
+  const Setup setup(adjusted);
   setup.require_real_device();
-  return rewrite(flags, setup.run_info(), setup.known_ops(),
-                 [&](const List& list) { return setup.check(list, Setup::Shrink::kNothing); });
+  return rewrite(flags, setup.run_info(), setup.known_ops(), [&](const List& list) {
+    adopt_sample_count(list, adjusted);
+    return setup.check(list, Setup::Shrink::kNothing);
+  });
 }
 
 }  // namespace fakecheck::cli

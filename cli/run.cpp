@@ -10,7 +10,8 @@
 
 namespace fakecheck::cli {
 
-ExitCode run(const Flags& flags) {
+ExitCode run(const Flags& given) {
+  Flags flags = given;
   require_reports_writable(flags);
   const std::optional<Results> baseline = read_baseline(flags);
   const Setup setup(flags);
@@ -19,6 +20,7 @@ ExitCode run(const Flags& flags) {
   const auto path = list_path(flags, run.torch_version, run.list_name());
   const std::string text = gate_list_text(flags, path);
   const List list(text, path.string(), setup.known_ops());
+  adopt_sample_count(list, flags);
 
   Results results = setup.check(list, Setup::Shrink::kUnexpected);
   results.run.list_digest = text.empty() ? "none" : fmt::format("{:016x}", stable_hash(text));

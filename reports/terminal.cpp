@@ -59,9 +59,11 @@ std::string totals_text(const Results& results) {
 std::string summary_text(const Results& results) {
   constexpr size_t kMostNamed = 12;
   std::vector<std::string> unchecked;
+  bool needs_examples = false;
   for (const OpResult& op : results.ops) {
     if (!op.why_no_samples.empty())
       unchecked.push_back(printable(fmt::format("no valid sample of {}: {}", op.op, op.why_no_samples)));
+    needs_examples = needs_examples || (!op.why_no_samples.empty() && !op.op.starts_with("aten::"));
   }
   std::string text;
   if (unchecked.size() > kMostNamed) {
@@ -70,6 +72,7 @@ std::string summary_text(const Results& results) {
   } else if (!unchecked.empty()) {
     text = fmt::format("{}\n", fmt::join(unchecked, "\n"));
   }
+  if (needs_examples) text += "--examples FILE supplies valid calls; docs/custom-ops.md shows how to record some\n";
   Specialisation all;
   for (const OpResult& op : results.ops) all += op.specialisation;
   if (all.sizes > 0)

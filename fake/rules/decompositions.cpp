@@ -62,7 +62,8 @@ Tensor outer_out(const Tensor& self, const Tensor& other, Tensor out) {
 
 /// The cheapest order rests on the sizes, so the matrices are multiplied from the left.
 Answer multi_dot(const Tensors& tensors) {
-  if (tensors.size() < 2) return std::nullopt;
+  // In a dtype without a kernel, only some orders of empty matrices work.
+  if (tensors.size() < 2 || !kNumbers.has(tensors.front().scalar_type())) return std::nullopt;
   const Tensor& first = tensors.front();
   const Tensor& last = tensors.back();
   Tensor result = first.dim() == 1 ? first.unsqueeze(0) : first;

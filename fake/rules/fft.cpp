@@ -60,6 +60,11 @@ Tensor complex_to_real(const Tensor& self, const Ints& dims, int64_t /*normaliza
   require(self.is_complex(), "expected complex numbers, but got {}", self);
   require_signal(self, dims, kComplexes);
   require(length >= 1, "last_dim_size must be positive, but is {}", length);
+  if (on_cpu() && at::hasMKL()) {
+    const SymInt given = self.sym_size(dims.back());
+    require(given.sym_eq(length / 2 + 1) | given.sym_eq(length) | length.sym_eq(given / 2 + 1),
+            "{} is not half of a signal of length {}", self, length);
+  }
   const Tensor input = dims.size() == 1 ? self : complex_to_complex(self, Ints(dims.begin(), dims.end() - 1));
   return transformed(input, with_size(self.sym_sizes(), dims.back(), length), {dims.back()},
                      c10::toRealValueType(self.scalar_type()));

@@ -2,6 +2,7 @@
 #include <ATen/core/LegacyTypeDispatch.h>
 
 #include "fake/trace/frame.h"
+#include "fake/values.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -40,6 +41,28 @@ void require_same_numbers(const Graph& graph, size_t node, std::span<IValue> out
   }
 }
 
+/// Does below autograd what the autograd keys would do around the kernel.
+void call_as_eager(const c10::OperatorHandle& op, torch::jit::Stack& stack) {
+  using enum c10::DispatchKey;
+  // A composite is taken apart before any lazy bit is resolved.
+  const bool is_taken_apart = op.hasKernelForDispatchKey(CompositeImplicitAutograd) &&
+                              !op.hasKernelForDispatchKey(CPU) && !op.hasKernelForDispatchKey(CUDA);
+  if (is_taken_apart) {
+    // So are those that it calls, at the autograd keys, if these have nothing to record.
+    bool has_history = false;
+    each_tensor_in(stack, [&](const at::Tensor& tensor) { has_history = has_history || tensor.requires_grad(); });
+    c10::impl::LocalDispatchKeySet keys = c10::impl::tls_local_dispatch_key_set();
+    if (!has_history && !c10::InferenceMode::is_enabled())
+      keys.excluded_ = keys.excluded_ - c10::autograd_dispatch_keyset;
+    const c10::impl::ForceDispatchKeyGuard guard(keys);
+    return op.callBoxedForDispatchKey(CompositeImplicitAutograd, stack);
+  }
+  // The views that a kernel takes are not tracked: a sparse one resizes its result through them.
+  const c10::impl::ExcludeDispatchKeyGuard untracked(
+      op.hasKernelForDispatchKey(ADInplaceOrView) ? c10::DispatchKeySet() : c10::DispatchKeySet(ADInplaceOrView));
+  op.callBoxed(stack);
+}
+
 }  // namespace
 
 std::vector<IValue> Graph::run(const std::vector<at::Tensor>& arguments) const {
@@ -50,11 +73,7 @@ std::vector<IValue> Graph::run(const std::vector<at::Tensor>& arguments) const {
   torch::jit::Stack stack;
   for (size_t i = 0; i < nodes.size(); ++i) {
     frame.load(nodes[i], stack);
-    // As in an eager call, the views that a kernel takes are not tracked: a sparse one resizes its result through them.
-    const bool is_tracked = nodes[i].op.hasKernelForDispatchKey(c10::DispatchKey::ADInplaceOrView);
-    const c10::impl::ExcludeDispatchKeyGuard untracked(
-        is_tracked ? c10::DispatchKeySet() : c10::DispatchKeySet(c10::DispatchKey::ADInplaceOrView));
-    nodes[i].op.callBoxed(stack);
+    call_as_eager(nodes[i].op, stack);
     require_same_numbers(*this, i, frame.store(stack));
     for (const Ref ref : dying[i]) frame[ref] = IValue();
   }

@@ -3,13 +3,9 @@
 # TorchConfig.cmake is not used: it demands the development files of LibTorch's own dependencies (protobuf, MKL, the
 # CUDA toolkit), none of which a program that only links LibTorch needs.
 
-if(TARGET fakecheck::torch)
-  return()
-endif()
-
 # The suffixes let the prefix be the archive, a conda environment, or a wheel's torch.utils.cmake_prefix_path.
-find_path(TORCH_INCLUDE_DIR ATen/core/Tensor.h PATH_SUFFIXES ../../include)
-find_library(TORCH_CPU_LIBRARY torch_cpu PATH_SUFFIXES ../../lib)
+find_path(TORCH_INCLUDE_DIR ATen/core/Tensor.h PATHS ${FAKECHECK_TORCH_HINT} PATH_SUFFIXES include ../../include)
+find_library(TORCH_CPU_LIBRARY torch_cpu PATHS ${FAKECHECK_TORCH_HINT} PATH_SUFFIXES lib ../../lib)
 if(NOT TORCH_INCLUDE_DIR OR NOT TORCH_CPU_LIBRARY)
   message(FATAL_ERROR "LibTorch was not found. Add its folder to CMAKE_PREFIX_PATH.")
 endif()
@@ -21,6 +17,9 @@ file(STRINGS ${TORCH_INCLUDE_DIR}/torch/headeronly/version.h version_lines REGEX
 string(REGEX MATCHALL "[0-9]+" version_parts "${version_lines}")
 list(JOIN version_parts . TORCH_MINOR_VERSION)
 
+if(TARGET fakecheck::torch)
+  return()
+endif()
 add_library(fakecheck::torch INTERFACE IMPORTED GLOBAL)
 target_include_directories(fakecheck::torch INTERFACE ${TORCH_INCLUDE_DIR} ${TORCH_INCLUDE_DIR}/torch/csrc/api/include)
 # libtorch has no symbols of its own; it is kept because it brings in the GPU libraries of a build that has them.

@@ -13,3 +13,8 @@ add_executable(custom_ops_test custom_ops_test.cpp)
 target_link_options(custom_ops_test PRIVATE -Wl,--no-as-needed)
 target_link_libraries(custom_ops_test PRIVATE custom_ops GTest::gtest_main)
 add_test(NAME example.custom_ops COMMAND custom_ops_test)
+
+# The tests build it as a project of its own. Here the linters see it.
+add_library(consumer OBJECT consumer/consumer.cpp)
+target_link_libraries(consumer PRIVATE fakecheck::harness)
+target_compile_options(consumer PRIVATE -O0)

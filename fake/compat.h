@@ -9,6 +9,10 @@ namespace fakecheck::fake {
 /// The key that marks a fake tensor. It is below autograd, autocast and the conj and neg bits, and above BackendSelect.
 constexpr c10::DispatchKey kFakeKey = c10::DispatchKey::Fake;
 
+/// Whether PyTorch's own C++ FakeTensor had the key before this library was loaded. Its Python package takes it
+/// from 2.16 on.
+bool shares_fake_key();
+
 /// Makes writable access to the storage's data call `refuse`, or throw LibTorch's own error where it has no such hook.
 template <typename Storage>
 void forbid_data_access(Storage& storage, void (*refuse)(c10::StorageImpl*)) {

@@ -1,6 +1,5 @@
 // The kernel that every call on fake tensors reaches.
 #include <ATen/core/dispatch/Dispatcher.h>
-#include <torch/library.h>
 
 #include "fake/compat.h"
 #include "fake/constants.h"
@@ -151,7 +150,5 @@ void answer(const c10::OperatorHandle& op, const Call& call, Stack& stack) {
     answer_without_rule(op, call, stack);
   }
 }
-
-TORCH_LIBRARY_IMPL(_, Fake, library) { library.fallback(torch::CppFunction::makeFromBoxedFunction<&dispatch>()); }
 
 }  // namespace fakecheck::fake

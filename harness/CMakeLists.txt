@@ -1,5 +1,6 @@
 fakecheck_library(harness SHARED)
-target_link_libraries(fakecheck_harness PUBLIC fakecheck_fake fmt::fmt nlohmann_json::nlohmann_json PRIVATE rapidcheck Iconv::Iconv)
+target_link_libraries(fakecheck_harness PUBLIC fakecheck_fake $<BUILD_INTERFACE:fmt::fmt> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
+                      PRIVATE rapidcheck Iconv::Iconv)
 foreach(folder samples generators opinfo)
   target_sources(fakecheck_harness PRIVATE $<TARGET_OBJECTS:fakecheck_${folder}>)
 endforeach()

@@ -27,6 +27,16 @@ target_link_libraries(foreign PRIVATE fakecheck::torch)
 # A Python without the sanitizers' run-time loads it too.
 set_target_properties(foreign PROPERTIES COMPILE_OPTIONS -O0 LINK_OPTIONS "")
 
+add_library(toy MODULE backend/toy.cpp)
+target_link_libraries(toy PRIVATE fakecheck::torch)
+target_compile_options(toy PRIVATE -O0)
+
+add_library(toy_rules MODULE backend/toy_rules.cpp)
+target_link_libraries(toy_rules PRIVATE fakecheck::fake)
+target_compile_options(toy_rules PRIVATE -O0)
+
+add_subdirectory(fuzz)
+
 # The command that builds an emitted C++ repro with nothing but LibTorch, a word a line.
 string(JOIN "\n" compile_repro ${CMAKE_CXX_COMPILER} -std=c++20 repro.cpp -isystem${TORCH_INCLUDE_DIR}
   -isystem${TORCH_INCLUDE_DIR}/torch/csrc/api/include ${TORCH_CPU_LIBRARY} ${TORCH_C10_LIBRARY} -Wl,-rpath,${TORCH_LIBRARY_DIR})
@@ -36,5 +46,5 @@ file(GLOB scripts CONFIGURE_DEPENDS cli/test_*.py)
 foreach(script ${scripts})
   cmake_path(GET script STEM name)
   add_test(NAME cli.${name} COMMAND Python3::Interpreter -B -m unittest ${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/cli)
-  set_tests_properties(cli.${name} PROPERTIES ENVIRONMENT "FAKECHECK_BUILD=${PROJECT_BINARY_DIR};FAKECHECK_PYTHON=${Python3_EXECUTABLE}")
+  set_tests_properties(cli.${name} PROPERTIES ENVIRONMENT "FAKECHECK_BUILD=${PROJECT_BINARY_DIR};FAKECHECK_PYTHON=${Python3_EXECUTABLE};FAKECHECK_SANITIZE_FLAGS=$<$<BOOL:${FAKECHECK_SANITIZE}>:-fsanitize=${FAKECHECK_SANITIZE}>")
 endforeach()

@@ -8,6 +8,7 @@
 #include <ATen/ops/std_ops.h>
 #include <torch/library.h>
 
+#include "fake/compat.h"
 #include "fake/steps.h"
 
 namespace fakecheck::fake {
@@ -37,6 +38,7 @@ void add_rebinding(torch::Library& library) {
 }  // namespace
 
 TORCH_LIBRARY_IMPL(aten, Fake, library) {
+  if (shares_fake_key()) return;  // these would get PyTorch's own fake tensors too
   namespace ops = at::_ops;
   add_rebinding<ops::_add_relu_out, ops::_add_relu__Tensor, ops::_add_relu__Scalar, ops::adaptive_avg_pool3d_out,
                 ops::hardtanh_out, ops::mean_out, ops::std_correction_out>(library);

@@ -37,8 +37,22 @@ class CommandTest(unittest.TestCase):
         self.fakecheck("run", "--no-expect", "--json", "results.json", *args, code=code)
         return self.read_json("results.json")
 
+    def shell(self, line, code=0):
+        """The command, the scripts and this test's folder are on PATH."""
+        path = os.pathsep.join(map(str, (BUILD / "bin", ROOT / "scripts", self.folder, os.environ["PATH"])))
+        options = {"cwd": self.folder, "env": {**os.environ, "PATH": path}, "capture_output": True, "text": True}
+        done = subprocess.run(["bash", "-eo", "pipefail", "-c", line], check=False, **options)
+        self.assertEqual(done.returncode, code, line + "\n" + done.stdout + done.stderr)
+        return done
+
+    def read(self, name):
+        return (self.folder / name).read_text()
+
+    def write(self, name, text):
+        (self.folder / name).write_text(text)
+
     def read_json(self, name):
-        return json.loads((self.folder / name).read_text())
+        return json.loads(self.read(name))
 
     def observe(self, records, *args):
         lines = "".join(json.dumps(record) + "\n" for record in records)
@@ -47,3 +61,15 @@ class CommandTest(unittest.TestCase):
 
 def kinds_by_op(results):
     return {op["op"]: {kind for cell in op["cells"] for kind in cell.get("kinds", ())} for op in results["ops"]}
+
+
+def processes_in_group(group):
+    found = []
+    for stat in pathlib.Path("/proc").glob("[0-9]*/stat"):
+        try:
+            state, _, in_group = stat.read_text().rpartition(")")[2].split()[:3]
+        except OSError:
+            continue
+        if int(in_group) == group and state != "Z":
+            found.append(int(stat.parent.name))
+    return found

@@ -1,14 +1,13 @@
 """The harness catches what it claims to."""
 
 import os
-import pathlib
 import shlex
 import signal
 import subprocess
 import time
 import xml.etree.ElementTree as ET
 
-from support import COMMAND, PLANTED, CommandTest, kinds_by_op
+from support import COMMAND, PLANTED, CommandTest, kinds_by_op, processes_in_group
 
 KINDS = """sizes rank strides offset dtype device conj neg alias identity input-metadata output-count presence value
 missing-error spurious-error refused crash unsupported-dtype""".split()
@@ -16,18 +15,6 @@ missing-error spurious-error refused crash unsupported-dtype""".split()
 
 def planted(*names):
     return [*PLANTED, *(word for name in names for word in ("--op", "planted::" + name.replace("-", "_")))]
-
-
-def processes_in_group(group):
-    found = []
-    for stat in pathlib.Path("/proc").glob("[0-9]*/stat"):
-        try:
-            state, _, in_group = stat.read_text().rpartition(")")[2].split()[:3]
-        except OSError:
-            continue
-        if int(in_group) == group and state != "Z":
-            found.append(int(stat.parent.name))
-    return found
 
 
 def wait_until(condition):

@@ -1,0 +1,63 @@
+# What `cmake --install`, the archive and the wheel hold. The command finds its files relative to itself.
+
+include(CMakePackageConfigHelpers)
+
+# The public headers, and what they include. All the others may change in any release.
+set(headers
+  fake/mode.h fake/refusal.h fake/tensor_meta.h fake/symbolic/shape_env.h
+  fake/trace/graph.h fake/trace/make_fx.h fake/trace/propagate.h
+  fake/rule.h fake/checks.h fake/dtypes.h fake/elementwise.h fake/results.h fake/shapes.h fake/symbols.h fake/unboxing.h)
+set(libraries fakecheck_fake)
+set(bundled fmt::fmt)
+
+set(library_path "$ORIGIN" "$ORIGIN/fakecheck")
+set(command_path "$ORIGIN/../lib")
+# A wheel's command is told where its environment's torch is.
+if(NOT SKBUILD)
+  list(APPEND library_path ${TORCH_LIBRARY_DIR})
+  list(APPEND command_path ${TORCH_LIBRARY_DIR})
+endif()
+
+if(FAKECHECK_HARNESS)
+  list(APPEND headers harness/conformance.h opinfo/opinfo.h
+    generators/args.h generators/choices.h generators/draw.h generators/from_schema.h generators/generator.h
+    samples/dtype.h samples/observation.h samples/sample.h samples/schema.h samples/value.h)
+  list(APPEND libraries fakecheck_harness)
+  list(APPEND bundled rapidcheck)
+
+  set_target_properties(fakecheck PROPERTIES INSTALL_RPATH "${command_path}")
+  set_target_properties(fakecheck_cli PROPERTIES INSTALL_RPATH "${library_path}")
+  install(TARGETS fakecheck fakecheck_cli RUNTIME DESTINATION bin LIBRARY DESTINATION lib)
+  install(DIRECTORY expectations/lists DESTINATION share/fakecheck/expectations)
+  install(DIRECTORY python/fakecheck DESTINATION share/fakecheck/python PATTERN __pycache__ EXCLUDE)
+  install(PROGRAMS scripts/fakecheck-nightly DESTINATION $<IF:$<BOOL:${SKBUILD}>,${SKBUILD_SCRIPTS_DIR},bin>)
+  install(DIRECTORY docs examples/nightly DESTINATION share/doc/fakecheck)
+endif()
+install(FILES README.md LICENSE DESTINATION share/doc/fakecheck)
+
+foreach(header ${headers})
+  cmake_path(GET header PARENT_PATH folder)
+  install(FILES ${header} DESTINATION include/fakecheck/${folder})
+endforeach()
+foreach(library ${libraries})
+  string(REPLACE fakecheck_ "" name ${library})
+  set_target_properties(${library} PROPERTIES EXPORT_NAME ${name} INSTALL_RPATH "${library_path}")
+endforeach()
+install(TARGETS ${libraries} EXPORT fakecheckTargets LIBRARY DESTINATION lib INCLUDES DESTINATION include/fakecheck)
+foreach(library ${bundled})
+  get_target_property(type ${library} TYPE)
+  if(type STREQUAL SHARED_LIBRARY)
+    install(IMPORTED_RUNTIME_ARTIFACTS ${library} LIBRARY DESTINATION lib/fakecheck)
+  endif()
+endforeach()
+
+configure_file(cmake/fakecheckConfig.cmake.in fakecheckConfig.cmake @ONLY)
+write_basic_package_version_file(fakecheckConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(EXPORT fakecheckTargets NAMESPACE fakecheck:: DESTINATION lib/cmake/fakecheck)
+install(FILES cmake/LibTorch.cmake ${PROJECT_BINARY_DIR}/fakecheckConfig.cmake ${PROJECT_BINARY_DIR}/fakecheckConfigVersion.cmake
+        DESTINATION lib/cmake/fakecheck)
+
+set(CPACK_GENERATOR TGZ)
+set(CPACK_PACKAGE_FILE_NAME fakecheck-${PROJECT_VERSION}-torch${TORCH_MINOR_VERSION}-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_STRIP_FILES ON)
+include(CPack)

@@ -1,0 +1,18 @@
+# Every preset compiles the targets, so that they don't rot. The preset `fuzz` links them.
+add_custom_target(fuzzers)
+foreach(name list sample program results archive)
+  add_library(fuzz_${name}_object OBJECT ${name}.cpp)
+  target_link_libraries(fuzz_${name}_object PUBLIC fakecheck_samples)
+  target_compile_options(fuzz_${name}_object PRIVATE -O0)
+  if(FAKECHECK_SANITIZE MATCHES fuzzer)
+    add_executable(fuzz_${name} EXCLUDE_FROM_ALL)
+    target_link_libraries(fuzz_${name} PRIVATE fuzz_${name}_object fakecheck_samples fakecheck_expectations fakecheck_reports)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+    add_dependencies(fuzzers fuzz_${name})
+  endif()
+endforeach()
+
+if(TARGET fuzz_archive)
+  target_sources(fuzz_archive PRIVATE ${PROJECT_SOURCE_DIR}/harness/torch/archive.cpp)
+  target_link_libraries(fuzz_archive PRIVATE fakecheck::torch)
+endif()

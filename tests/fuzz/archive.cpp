@@ -1,0 +1,10 @@
+// A `.pt2` archive, or the JSON in one: the zip's checksum would keep most changes from reaching that reader.
+#include "harness/propagation.h"
+#include "samples/codec.h"
+#include "tests/fuzz/target.h"
+
+void fakecheck::fuzz(std::string_view input) {
+  const Exported exported = read_exported(input.starts_with('{') ? std::string(input) : exported_json(input));
+  insist(exported.node_names.size() == exported.program.calls.size());
+  encode(exported.program);
+}

@@ -24,6 +24,7 @@ endif()
 
 if(FAKECHECK_TESTS AND FAKECHECK_HARNESS)
   enable_testing()
+  add_subdirectory(bench)
   add_subdirectory(examples)
   add_subdirectory(tests)
 endif()

@@ -43,7 +43,7 @@ void kernels(CLI::App& app, Flags& flags) {
 
 void subject(CLI::App& app, Flags& flags) {
   app.add_option("--subject", flags.subject, "What answers the samples (default: fake)")
-      ->check(CLI::IsMember({"fake", "meta", "python", "python-meta", "real"}));
+      ->check(CLI::IsMember({"fake", "meta", "python", "python-meta", "python-cpp", "real"}));
   app.add_flag("--symbolic", flags.symbolic, "Make every size a symbol, and compare at other sizes too");
   kernels(app, flags);
 }

@@ -1,9 +1,11 @@
 // The command itself. It links no LibTorch, so that it can say so when that is missing or of another version, and then
 // loads the rest.
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <cstdint>
 #include <cstdlib>
+#include <filesystem>
 #include <iostream>
 #include <string>
 
@@ -11,11 +13,24 @@ namespace {
 
 constexpr int kBadSetup = 2;
 
+void* commands = nullptr;
+
 /// The minor version of the loaded library, such as `2.14`.
 std::string version_of(void* torch) {
   const auto packed = reinterpret_cast<uint64_t (*)()>(dlsym(torch, "aoti_torch_abi_version"));
   if (packed == nullptr) return "older than 2.9";
   return std::to_string(packed() >> 56U) + "." + std::to_string((packed() >> 48U) & 0xFFU);
+}
+
+/// Most of the work is making and dropping small objects, and glibc keeps only seven of each size at hand unless it is
+/// told otherwise at start-up. Returns if the user has settings of their own, or if this has been done.
+void restart_with_larger_caches(char** argv) {
+  if (std::getenv("GLIBC_TUNABLES") != nullptr) return;
+  std::error_code error;
+  const std::filesystem::path self = std::filesystem::read_symlink("/proc/self/exe", error);
+  if (error || self.filename() != "fakecheck") return;  // an emulator or the loader itself runs this
+  setenv("GLIBC_TUNABLES", "glibc.malloc.tcache_count=16384:glibc.malloc.trim_threshold=33554432", /*replace=*/1);
+  execv(self.c_str(), argv);
 }
 
 int fail(const std::string& message) {
@@ -25,7 +40,19 @@ int fail(const std::string& message) {
 
 }  // namespace
 
+// fake/print.cpp replaces at::print by preceding LibTorch, but here LibTorch is loaded first. This precedes both, and
+// hands the call to the definition that the commands' own link order gives.
+#define FAKECHECK_PRINT "_ZN2at5printERSoRKNS_6TensorEl"
+void* print_tensor(void* stream, const void* tensor, int64_t width) __asm__(FAKECHECK_PRINT);
+void* print_tensor(void* stream, const void* tensor, int64_t width) {
+  return reinterpret_cast<decltype(&print_tensor)>(dlsym(commands, FAKECHECK_PRINT))(stream, tensor, width);
+}
+
 int main(int argc, char** argv) {
+  restart_with_larger_caches(argv);
+  // Thread pools read these when they are loaded, and again after each fork.
+  for (const char* name : {"OMP_NUM_THREADS", "MKL_NUM_THREADS"}) setenv(name, "1", /*replace=*/1);
+
   const char* folder = std::getenv("FAKECHECK_LIBTORCH");
   const std::string prefix = folder != nullptr && *folder != '\0' ? std::string(folder) + "/" : "";
   const auto load = [](const std::string& name) { return dlopen(name.c_str(), RTLD_LAZY | RTLD_GLOBAL); };
@@ -40,7 +67,7 @@ int main(int argc, char** argv) {
     return fail("this copy was built for torch " FAKECHECK_TORCH_VERSION ", and the one that it found is " + found +
                 ". Build it again against that one, or set FAKECHECK_LIBTORCH to the `lib` folder of the right one");
   }
-  void* const commands = load("libfakecheck_cli.so");
+  commands = load("libfakecheck_cli.so");
   if (commands == nullptr) return fail(std::string("this copy doesn't fit the torch that it found: ") + dlerror());
   return reinterpret_cast<int (*)(int, char**)>(dlsym(commands, "fakecheck_main"))(argc, argv);
 }

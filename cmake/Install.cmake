@@ -19,7 +19,7 @@ if(NOT SKBUILD)
 endif()
 
 if(FAKECHECK_HARNESS)
-  list(APPEND headers harness/conformance.h opinfo/opinfo.h
+  list(APPEND headers harness/conformance.h harness/programs.h opinfo/opinfo.h
     generators/args.h generators/choices.h generators/draw.h generators/from_schema.h generators/generator.h
     samples/dtype.h samples/observation.h samples/sample.h samples/schema.h samples/value.h)
   list(APPEND libraries fakecheck_harness)

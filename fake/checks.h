@@ -49,7 +49,8 @@ void require(bool condition, std::string_view format, const Values&... values) {
 /// The same for a condition on sizes that only the data may know, such as `a.sym_eq(b)`.
 template <typename... Values>
 void require(const c10::SymBool& condition, std::string_view format, const Values&... values) {
-  require(condition.expect_true(__FILE__, __LINE__), format, values...);
+  require(condition.is_heap_allocated() ? condition.expect_true(__FILE__, __LINE__) : condition.as_bool_unchecked(),
+          format, values...);
 }
 
 /// Rejects a dtype that the CPU kernel lacks. Other devices have other sets, so it checks nothing there.

@@ -5,6 +5,8 @@
 #include <array>
 
 #include "fake/results.h"
+#include "fake/short_cut.h"
+#include "fake/state.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -77,6 +79,13 @@ const Tensor& wrapped(const Scalar& number) {
 }
 
 Tensor elementwise(const Operands& operands, ScalarType dtype) {
+  const Tensor* model = result_model(operands);
+  const Call* call = this_thread().call;
+  return model != nullptr && call != nullptr ? made_like_model(*model, dtype, call->mode, call->device)
+                                             : general_elementwise(operands, dtype);
+}
+
+Tensor general_elementwise(const Operands& operands, ScalarType dtype) {
   Sizes sizes = sizes_of(operands[0]);
   for (size_t i = 1; i < operands.size(); ++i) sizes = broadcast_sizes(sizes, operands[i].sym_sizes());
   if (const auto strides = agreed_strides(operands, sizes)) return strided(sizes, *strides, dtype);

@@ -6,6 +6,7 @@
 #include <deque>
 #include <mutex>
 
+#include "fake/memo.h"
 #include "fake/registry.h"
 
 namespace fakecheck::fake {
@@ -114,6 +115,12 @@ Plan make_plan(const c10::OperatorHandle& op) {
   }
   std::ranges::stable_partition(plan.rules,
                                 [](const BoundRule& bound) { return RuleAccess::device(*bound.rule).has_value(); });
+  // A back end's rule may rest on settings of its own.
+  plan.remembered = plan.written.empty() && is_worth_remembering(plan.name) &&
+                    std::ranges::all_of(plan.rules, [](const BoundRule& bound) {
+                      const c10::DeviceType device = RuleAccess::device(*bound.rule).value_or(c10::kCPU);
+                      return device == c10::kCPU || device == c10::kCUDA;
+                    });
   plan.mixed_devices =
       std::ranges::any_of(plan.rules, [](const BoundRule& bound) { return RuleAccess::mixed_devices(*bound.rule); });
   return plan;

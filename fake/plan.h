@@ -44,6 +44,7 @@ struct Plan {
   bool returns_tensors = false;
   bool changes_only_metadata = false;
   bool is_random = false;
+  bool remembered = false;  ///< its rule's answers are kept
 
   BoundRule rule_for(c10::DeviceType device) const;
   const Rule* rule_for(Flavour flavour) const;

@@ -21,11 +21,16 @@ SymInt plus(const SymInt& a, const SymInt& b) {
   return result;
 }
 
-bool surely(const c10::SymBool& condition) { return condition.guard_or_false(__FILE__, __LINE__); }
+bool surely(const c10::SymBool& condition) {
+  return condition.is_heap_allocated() ? condition.guard_or_false(__FILE__, __LINE__) : condition.as_bool_unchecked();
+}
 
 /// Positive if dimension `a` belongs outside `b`, negative if inside, and 0 if no operand tells.
 int compare_dims(SizesRef sizes, c10::ArrayRef<Sizes> operands, int64_t a, int64_t b) {
-  const auto usually = [](const c10::SymBool& condition) { return condition.guard_size_oblivious(__FILE__, __LINE__); };
+  const auto usually = [](const c10::SymBool& condition) {
+    return condition.is_heap_allocated() ? condition.guard_size_oblivious(__FILE__, __LINE__)
+                                         : condition.as_bool_unchecked();
+  };
   for (const Sizes& strides : operands) {
     if (usually(strides[a].sym_eq(0)) || usually(strides[b].sym_eq(0))) continue;
     if (usually(strides[a].sym_lt(strides[b]))) return -1;
@@ -85,7 +90,10 @@ bool is_dense(const Tensor& tensor) {
 }
 
 bool same_sizes(SizesRef a, SizesRef b) {
-  return std::ranges::equal(a, b, [](const SymInt& x, const SymInt& y) { return x.is_same(y) || surely(x.sym_eq(y)); });
+  return std::ranges::equal(a, b, [](const SymInt& x, const SymInt& y) {
+    if (!x.is_heap_allocated() && !y.is_heap_allocated()) return x.as_int_unchecked() == y.as_int_unchecked();
+    return x.is_same(y) || surely(x.sym_eq(y));
+  });
 }
 
 Sizes concat(SizesRef front, SizesRef back) {

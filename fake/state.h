@@ -15,6 +15,8 @@ namespace symbolic {
 class Env;
 }
 
+class Memo;
+
 struct ModeState : c10::intrusive_ptr_target {
   explicit ModeState(const Options& chosen);
 
@@ -22,6 +24,7 @@ struct ModeState : c10::intrusive_ptr_target {
   symbolic::Env* env;  ///< that of `options.shape_env`, or null
   Statistics statistics;
   Converter converter{*this};
+  std::shared_ptr<Memo> memo;  ///< of the calls with symbolic sizes, once there is one
 };
 
 struct Plan;

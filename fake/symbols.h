@@ -1,6 +1,8 @@
 // How a rule answers what only the data can tell, and avoids guards that its answer doesn't need.
 #pragma once
 
+#include <c10/util/FunctionRef.h>
+
 #include <functional>
 #include <optional>
 

@@ -72,6 +72,14 @@ at::Tensor make_tensor(c10::Storage storage, at::ScalarType dtype, const Geometr
   return tensor;
 }
 
+at::Tensor make_static(c10::Storage storage, at::ScalarType dtype, c10::IntArrayRef sizes, c10::IntArrayRef strides) {
+  const auto keys = dense_keys(storage.device()).add(kFakeKey);
+  const c10::Storage& memory = storage;
+  at::Tensor tensor = make_impl(memory, std::move(storage), keys, c10::scalarTypeToTypeMeta(dtype));
+  tensor.unsafeGetTensorImpl()->set_sizes_and_strides(sizes, strides);
+  return tensor;
+}
+
 at::Tensor make_view(const at::Tensor& base, at::ScalarType dtype, const Geometry& geometry) {
   // A view of an inference tensor is one too, and a view of any other is not, whatever the current mode.
   const c10::Storage& storage = base.storage();

@@ -38,6 +38,9 @@ c10::SymInt bytes_needed(const Geometry& geometry, at::ScalarType dtype);
 /// A fake tensor over `storage`, which came from make_storage.
 at::Tensor make_tensor(c10::Storage storage, at::ScalarType dtype, const Geometry& geometry);
 
+/// The same for plain numbers, and no offset.
+at::Tensor make_static(c10::Storage storage, at::ScalarType dtype, c10::IntArrayRef sizes, c10::IntArrayRef strides);
+
 /// The same over the storage of `base`, with its lazy bits.
 at::Tensor make_view(const at::Tensor& base, at::ScalarType dtype, const Geometry& geometry);
 

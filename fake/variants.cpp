@@ -1,4 +1,5 @@
 // Derives the in-place and out= overloads of an op from its functional rule.
+#include "fake/memo.h"
 #include "fake/registry.h"
 #include "fake/state.h"
 #include "fake/steps.h"
@@ -85,7 +86,12 @@ Tensor delivered(Tensor result, Writes writes, size_t index) {
 
 void answer_by_rule(const BoundRule& bound, const Call& call, Stack& stack) {
   Results results;
-  RuleAccess::kernel (*bound.rule)(call.args, results);
+  const auto compute = [&] { RuleAccess::kernel (*bound.rule)(call.args, results); };
+  if (call.plan.remembered) {
+    remembered_results(call, results, compute);
+  } else {
+    compute();
+  }
   if (bound.form != Form::kSame) {
     Writes writes = bound.form == Form::kOut ? RuleAccess::out(*bound.rule) : RuleAccess::in_place(*bound.rule);
     if (bound.form == Form::kInPlace) writes.resize = Resize::kNever;

@@ -23,7 +23,8 @@ struct PythonTorch {
 /// Throws BadInput with the cause if the interpreter, its torch, a library or an import fails.
 PythonTorch ask_python(const PythonOptions& options);
 
-/// `name` is `real`, `python` or `python-meta`. The process starts at the first sample, and again after a crash.
+/// `name` is `real`, `python`, `python-meta` or `python-cpp`. The process starts at the first sample, and again after a
+/// crash.
 std::unique_ptr<Subject> python_subject(const std::string& name, const PythonOptions& options);
 
 }  // namespace fakecheck

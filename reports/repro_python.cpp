@@ -275,38 +275,37 @@ std::string python_repro(const Failure& failure, const Schema& schema, const Rep
   const Sample& sample = failure.sample;
   const Kind kind = failure.verdict.mismatch.value_or(Kind::kStrides);
   if (kind == Kind::kSchema) return schema_repro(sample, schema, options);
-  const bool fake = options.subject == "python";
+  const bool fake = options.subject == "python" || options.subject == "python-cpp";
   const bool symbols = sample.symbolic || (fake && std::ranges::any_of(failure.verdict.subject.outputs, has_symbol));
-const bool resized = !sample.resized.empty();
+  const bool resized = !sample.resized.empty();
   const bool flatten = schema.returns.size() != 1 || schema.returns.front().list;
   const bool shows_inputs = kind == Kind::kInputMetadata || kind == Kind::kCache;
 
   std::string text = "import torch\n";
   if (sample.symbolic) text += "from torch._dispatch.python import enable_python_dispatcher\n";
-if (fake) text += "from torch._subclasses.fake_tensor import FakeTensorMode\n";
+  if (fake) text += "from torch._subclasses.fake_tensor import FakeTensorMode\n";
   if (symbols) text += "from torch.fx.experimental.symbolic_shapes import ShapeEnv\n";
   if (flatten) text += "from torch.utils._pytree import tree_leaves\n";
   text += extensions(options) + "\ndef describe(device";
-if (sample.symbolic && !sample.tensors.empty()) text += ", " + all_names(sample);
-if (resized) text += ", evaluated=lambda x: x";
-text += "):\n" + (sample.symbolic ? "" : tensor_lines(sample, "    ")) + call_lines(failure, schema, flatten);
-if (shows_inputs || kind == Kind::kAlias || kind == Kind::kIdentity) {
-    text += fmt::format("    tensors = [t for t in [{}] + results if torch.is_tensor(t)]\n",
-                        all_names(sample));
+  if (sample.symbolic && !sample.tensors.empty()) text += ", " + all_names(sample);
+  if (resized) text += ", evaluated=lambda x: x";
+  text += "):\n" + (sample.symbolic ? "" : tensor_lines(sample, "    ")) + call_lines(failure, schema, flatten);
+  if (shows_inputs || kind == Kind::kAlias || kind == Kind::kIdentity) {
+    text += fmt::format("    tensors = [t for t in [{}] + results if torch.is_tensor(t)]\n", all_names(sample));
   }
   std::string shown = shows_inputs ? "tensors" : "results";
   if (resized && kind != Kind::kAlias && kind != Kind::kIdentity) shown = "map(evaluated, " + shown + ")";
-  text += fmt::format("    return [{} if torch.is_tensor(t) else t for t in {}]\n\n", facts_for(kind, options),
-                      shown);
+  text += fmt::format("    return [{} if torch.is_tensor(t) else t for t in {}]\n\n", facts_for(kind, options), shown);
 
   const std::string describe = fmt::format("describe({})", quoted(std::string_view(options.device)));
-  const std::string in_mode =
-      fmt::format("with FakeTensorMode(allow_fallback_kernels=False{}):\n    ", symbols ? ", shape_env=ShapeEnv()" : "");
+  const std::string in_mode = fmt::format("with FakeTensorMode(allow_fallback_kernels=False{}):\n    ",
+                                          symbols ? ", shape_env=ShapeEnv()" : "");
   const auto [left, right] =
       kind == Kind::kCache ? std::pair("first", "cached") : std::pair("real", fake ? "fake" : "meta");
-  text += sample.symbolic ? symbolic_answers(sample, options.device) : kind == Kind::kCache ? fmt::format("{0}first, cached = {1}, {1}\n", in_mode, describe)
-          : fake               ? fmt::format("real = {1}\n{0}fake = {1}\n", in_mode, describe)
-                               : fmt::format("real, meta = {}, describe(\"meta\")\n", describe);
+  text += sample.symbolic        ? symbolic_answers(sample, options.device)
+          : kind == Kind::kCache ? fmt::format("{0}first, cached = {1}, {1}\n", in_mode, describe)
+          : fake                 ? fmt::format("real = {1}\n{0}fake = {1}\n", in_mode, describe)
+                                 : fmt::format("real, meta = {}, describe(\"meta\")\n", describe);
   return text + fmt::format("print(\"{0}:\", {0})\nprint(\"{1}:\", {1})\nassert {0} == {1}\n", left, right);
 }
 

@@ -86,7 +86,6 @@ class Pass {
 
   Propagation run() && {
     const Scope scope(mode_);
-    // A graph has no use for a history, and its calls are quicker without.
     const at::AutoDispatchBelowADInplaceOrView below_autograd;
     if (options_.details) start_details();
     torch::jit::Stack stack;
@@ -211,6 +210,8 @@ class Pass {
 Propagator::Propagator(const Graph& graph) : graph_(graph), last_uses_(last_uses(graph)) {}
 
 Propagation Propagator::operator()(const PropagateOptions& options) const {
+  // A graph has no use for a history or for version counters, and its calls are quicker without.
+  const c10::InferenceMode inference;
   return Pass(graph_, last_uses_, options).run();
 }
 

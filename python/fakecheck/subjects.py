@@ -221,3 +221,21 @@ class FakeSubject(MetaSubject):
             return super()._observe_sample(sample)
         finally:
             self._mode = plain
+
+
+class CppFakeSubject(FakeSubject):
+    """PyTorch's own FakeTensor in C++, which only its Python package can make."""
+
+    def __init__(self, device: str) -> None:
+        super().__init__(device)
+        mode = getattr(fake_tensor, "CppFakeTensorMode", None)
+        if mode is None:
+            raise RuntimeError(f"torch {torch.__version__} has no CppFakeTensorMode. Name a newer one with --python")
+        self._mode = mode(allow_fallback_kernels=False)
+
+    def _fake(self, meta: torch.Tensor, device: str) -> torch.Tensor:
+        return self._mode.fake_tensor_converter.from_meta_and_device(self._mode, meta, torch.device(device))
+
+    def _observe_sample(self, sample: Json) -> Json:
+        """It has no cache to check."""
+        return Subject._observe_sample(self, sample)

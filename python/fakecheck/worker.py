@@ -93,13 +93,8 @@ def start(subject: str, device: str, options: list[str]) -> tuple[str, Callable[
             (torch.ops.load_library if option == "--load" else import_module)(value)
         except Exception as error:
             raise RuntimeError(f"{option} {value} failed: {type(error).__name__}: {error}") from None
-    made = (
-        subjects.FakeSubject(device)
-        if subject == "python"
-        else subjects.MetaSubject()
-        if subject == "python-meta"
-        else subjects.Subject(device)
-    )
+    kinds = {"real": subjects.Subject, "python": subjects.FakeSubject, "python-cpp": subjects.CppFakeSubject}
+    made = subjects.MetaSubject() if subject == "python-meta" else kinds[subject](device)
     # Otherwise the collector keeps walking torch's modules, for a sixth of the time.
     gc.freeze()
     gc.set_threshold(20_000)

@@ -131,6 +131,10 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   library.impl("relu", odd_relu);
 }
 
+// The fallbacks for the lazy bits would copy, and so come back here for ever.
+TORCH_LIBRARY_IMPL(aten, Negative, library) { library.impl("_copy_from", torch::CppFunction::makeFallthrough()); }
+TORCH_LIBRARY_IMPL(aten, Conjugate, library) { library.impl("_copy_from", torch::CppFunction::makeFallthrough()); }
+
 TORCH_LIBRARY(toy, library) {
   library.def("asserts(Tensor x) -> Tensor");
   library.impl("asserts", c10::DispatchKey::PrivateUse1, asserts_on_three_rows);

@@ -29,7 +29,10 @@ class BackEnd(CommandTest):
             self.assertLessEqual({(op, True, False), (op, False, True)}, seen)
 
     def test_a_device_side_assert_costs_one_sample(self):
-        calls = [{"op": "toy::asserts", "tensors": [{"dtype": "f32", "sizes": [n]}], "args": [{"t": 0}]} for n in (2, 3, 4, 3, 5)]
+        calls = [
+            {"op": "toy::asserts", "tensors": [{"dtype": "f32", "sizes": [n]}], "args": [{"t": 0}]}
+            for n in (2, 3, 4, 3, 5)
+        ]
         self.write("calls.jsonl", "".join(json.dumps(call) + "\n" for call in calls))
         lines = self.fakecheck("observe", "--subject", "real", *TOY, "calls.jsonl").stdout.splitlines()
         self.assertEqual(["device-side assert" in line for line in lines], [False, True, False, True, False])
@@ -75,7 +78,7 @@ class Reference(CommandTest):
         whole = self.read("real.jsonl")
         for text, args, cause in (
             (whole, ["--seed", 1], "no answer to the sample"),
-            (whole, ["--op", "cos"], "no answer to the sample aten::cos/f32/0"),
+            (whole, ["--op", "cos"], "no answer to the sample aten::cos/"),
             (whole, ["--device", "cuda"], "recorded on cpu, and the run is on cuda"),
             (whole, ["--backward"], "don't go with --reference"),
             (whole[: whole.rindex('{"id"')], [], "no answer to the sample aten::sin/"),
@@ -84,4 +87,6 @@ class Reference(CommandTest):
         ):
             with self.subTest(cause):
                 self.write("bad.jsonl", text)
-                self.assertIn(cause, self.fakecheck("run", *SELECTION, *args, "--reference", "bad.jsonl", code=2).stderr)
+                self.assertIn(
+                    cause, self.fakecheck("run", *SELECTION, *args, "--reference", "bad.jsonl", code=2).stderr
+                )

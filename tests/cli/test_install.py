@@ -29,14 +29,17 @@ class Installed(CommandTest):
     def test_a_torch_that_is_missing_or_of_another_version_is_named(self):
         self.assertIn("can't load LibTorch", self.shell("FAKECHECK_LIBTORCH=. moved/bin/fakecheck run", code=2).stderr)
         self.write("other.cpp", 'extern "C" unsigned long aoti_torch_abi_version() { return 0x0209UL << 48; }')
-        subprocess.run([os.environ.get("CXX", "c++"), "-shared", "-o", "libtorch.so", "other.cpp"], cwd=self.folder, check=True)
+        subprocess.run(
+            [os.environ.get("CXX", "c++"), "-shared", "-o", "libtorch.so", "other.cpp"], cwd=self.folder, check=True
+        )
         shown = self.shell("FAKECHECK_LIBTORCH=. moved/bin/fakecheck run", code=2).stderr
         self.assertRegex(shown, r"built for torch 2\.\d+, and the one that it found is 2\.9")
 
     def test_a_separate_project_links_both_libraries_with_the_public_headers_alone(self):
         headers = self.folder / "moved/include/fakecheck"
-        self.write("all.h", "".join(f'#include "{path.relative_to(headers)}"\n' for path in headers.rglob("*.h")))
-        flags = f"-include {self.folder}/all.h " + os.environ.get("FAKECHECK_SANITIZE_FLAGS", "")
-        self.shell(f"cmake -S '{ROOT}/examples/consumer' -B consumer -DCMAKE_PREFIX_PATH=$PWD/moved -DCMAKE_CXX_FLAGS='{flags}'")
+        shutil.copytree(ROOT / "examples" / "consumer", self.folder / "source")
+        includes = "".join(f'#include "{path.relative_to(headers)}"\n' for path in headers.rglob("*.h"))
+        self.write("source/consumer.cpp", includes + self.read("source/consumer.cpp"))
+        self.shell('CXXFLAGS=$FAKECHECK_SANITIZE_FLAGS cmake -S source -B consumer -DCMAKE_PREFIX_PATH="$PWD/moved"')
         shown = self.shell("cmake --build consumer >&2 && consumer/consumer").stdout
         self.assertEqual(shown, "f32[1048576,1048576]{1,1048576} cuda:0\nrelu conforms\n")

@@ -1,0 +1,178 @@
+"""Prints a Markdown table for each section of the benchmark. bench/run builds what it needs, and starts it."""
+
+import argparse
+import json
+import os
+import random
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import peers
+
+Row = tuple[str, ...]
+SELECTION = ("--dtype", "f32,i64")
+
+
+@dataclass
+class Timing:
+    output: str
+    wall: float
+    cpu: float  # of the process and all that it started
+    megabytes: float  # of the largest of those
+
+
+class Bench:
+    def __init__(self, binaries: Path, folder: Path, programs: list[Path]) -> None:
+        self.binaries, self.folder, self.given_programs = binaries, folder, programs
+
+    def timed(self, *args: object, command: str = "fakecheck") -> Timing:
+        start = time.perf_counter()
+        words = [str(self.binaries / command), *map(str, args)]
+        with subprocess.Popen(
+            words, cwd=self.folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+        ) as child:
+            assert child.stdout is not None
+            output = child.stdout.read()
+            _, status, usage = os.wait4(child.pid, 0)
+        if os.waitstatus_to_exitcode(status) not in (0, 1):
+            raise SystemExit(f"{' '.join(words)} failed")
+        return Timing(output, time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+
+    def best(self, *args: object) -> Timing:
+        return min((self.timed(*args) for _ in range(3)), key=lambda timing: timing.wall)
+
+    def programs(self) -> list[Path]:
+        if not self.given_programs:
+            self.timed(self.folder, command="bench_models")
+        return self.given_programs or sorted(self.folder.glob("*.*.jsonl"))
+
+    def valid_samples(self, *args: object) -> list[str]:
+        path = self.folder / "samples"
+        path.write_text(self.timed("samples", *args).output)
+        answers = self.timed("observe", "--subject", "real", path).output.splitlines()
+        return [
+            line for line, answer in zip(path.read_text().splitlines(), answers, strict=True) if '"outputs":' in answer
+        ]
+
+
+def single_ops(bench: Bench) -> Iterator[Row]:
+    options = (
+        "--benchmark_format=json",
+        "--benchmark_repetitions=7",
+        "--benchmark_min_time=0.1s",
+        "--benchmark_enable_random_interleaving",
+    )
+    runs = json.loads(bench.timed(*options, command="bench_ops").output)["benchmarks"]
+    medians = {run["run_name"]: run["cpu_time"] for run in runs if run.get("aggregate_name") == "median"}
+    yield "op", "ns", "of LibTorch's Meta `add`"
+    for name, nanoseconds in sorted(medians.items()):
+        yield name.replace("_", " "), f"{nanoseconds:.0f}", f"{nanoseconds / medians['meta_add']:.2f}"
+
+
+def programs(bench: Bench) -> Iterator[Row]:
+    yield "program", "calls", "fakecheck, µs a call", "Python's FakeTensor, µs", "ratio"
+    for path in bench.programs():
+        program = json.loads(path.read_text())
+        calls = len(program["calls"])
+        for symbolic in (False, True) if ".eval" in path.name else (False,):
+            command = ("propagate", path, *(("--dynamic", "0:0") if symbolic else ()), "--repeat")
+            rounds = (400_000 if symbolic else 2_000_000) // calls
+            ours = (bench.timed(*command, rounds + 1).cpu - bench.timed(*command, 1).cpu) / (rounds * calls)
+            theirs = peers.fake_tensor_seconds(program, symbolic)
+            name = path.stem + (", symbolic batch" if symbolic else "")
+            yield name, str(calls), f"{ours * 1e6:.2f}", f"{theirs * 1e6:.0f}", f"{theirs / ours:.0f}"
+
+
+def rate(bench: Bench) -> Iterator[Row]:
+    one, two = (bench.best("run", *SELECTION, "--jobs", jobs, "--json", "-") for jobs in (1, 2))
+    valid = json.loads(one.output)["totals"]["valid"]
+    dense = [line for line in bench.valid_samples(*SELECTION) if '"parts"' not in line]
+    theirs = 1 / peers.cross_ref_seconds([json.loads(line) for line in random.Random(0).sample(dense, 4000)])
+    yield "checker", "valid samples a second", "ratio"
+    yield "`CrossRefFakeMode`", f"{theirs:,.0f}", ""
+    yield "`run --jobs 1`, start to finish", f"{valid / one.wall:,.0f}", f"{valid / one.wall / theirs:.0f} times that"
+    yield "`run --jobs 2`", f"{valid / two.wall:,.0f}", f"{one.wall / two.wall:.2f} times one job"
+
+
+def gate(bench: Bench) -> Iterator[Row]:
+    whole, single = bench.timed("run", "--json", "-"), bench.best("run", "--op", "aten::add.Tensor", "--json", "-")
+    calls = (
+        {key: sample.get(key) for key in ("op", "tensors", "args", "kwargs")}
+        for sample in map(json.loads, bench.valid_samples())
+    )
+    distinct = len({hash(json.dumps(call)) for call in calls})
+    yield "command", "valid samples", "seconds", "largest process, MB"
+    for name, timing, remark in (
+        ("run", whole, f" ({distinct:,} distinct)"),
+        ("run --op aten::add.Tensor", single, ""),
+    ):
+        yield (
+            f"`{name}`",
+            f"{json.loads(timing.output)['totals']['valid']:,}{remark}",
+            f"{timing.wall:.1f}",
+            f"{timing.megabytes:.0f}",
+        )
+
+
+def scaling(bench: Bench) -> Iterator[Row]:
+    def samples(times: int) -> Timing:
+        return bench.timed(
+            "run",
+            "--op",
+            "add*",
+            "--op",
+            "s[ou]*",
+            *SELECTION,
+            "--samples",
+            150 * times,
+            "--no-expect",
+            "--failures",
+            "",
+        )
+
+    def program(times: int) -> Timing:
+        calls = [{"op": "aten::relu", "args": [{"r": [i - 1, 0]} if i else {"t": 0}]} for i in range(40_000 * times)]
+        (bench.folder / "long").write_text(json.dumps({"tensors": [{"dtype": "f32", "sizes": [2]}], "calls": calls}))
+        return bench.timed("propagate", "long")
+
+    def lines(times: int) -> Timing:
+        (bench.folder / "list").write_text(
+            "".join(f"xfail other::op{i} {{f32}} sizes\n" for i in range(40_000 * times))
+        )
+        return bench.timed("regen", "--op", "relu", "--expect", "list", "--check")
+
+    yield "ten times the", "times the CPU time", "largest process, MB"
+    for name, measure in (("samples", samples), ("calls of a program", program), ("lines of a list", lines)):
+        small, large = measure(1), measure(10)
+        yield name, f"{large.cpu / small.cpu:.1f}", f"{small.megabytes:.0f} to {large.megabytes:.0f}"
+
+
+SECTIONS: dict[str, Callable[[Bench], Iterator[Row]]] = {
+    section.__name__: section for section in (single_ops, programs, rate, gate, scaling)
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="bench/run")
+    parser.add_argument("binaries", type=Path, help=argparse.SUPPRESS)
+    parser.add_argument("--only", action="append", choices=SECTIONS)
+    parser.add_argument("programs", nargs="*", type=Path, help="programs to measure in place of our own")
+    options = parser.parse_intermixed_args()
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench(options.binaries, Path(folder), [path.resolve() for path in options.programs])
+        for name in options.only or SECTIONS:
+            heading, *rows = SECTIONS[name](bench)
+            print(
+                *("| " + " | ".join(row) + " |" for row in (heading, ("---",) * len(heading), *rows)),
+                "",
+                sep="\n",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()

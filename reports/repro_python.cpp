@@ -260,6 +260,13 @@ with mode, enable_python_dispatcher():
     fake = describe({0}, *fakes)
 )";
 
+constexpr std::string_view kConverted = R"(real = describe({0}, *inputs({0}))
+mode = FakeTensorMode(allow_fallback_kernels=False)
+fakes = [mode.from_tensor(t) for t in inputs({0})]
+with mode:
+    fake = describe({0}, *fakes)
+)";
+
 /// The statements that set `real` and `fake`, for a symbolic sample.
 std::string symbolic_answers(const Sample& sample, std::string_view device) {
   const bool resized = !sample.resized.empty();
@@ -278,6 +285,10 @@ std::string python_repro(const Failure& failure, const Schema& schema, const Rep
   const bool fake = options.subject == "python" || options.subject == "python-cpp";
   const bool symbols = sample.symbolic || (fake && std::ranges::any_of(failure.verdict.subject.outputs, has_symbol));
   const bool resized = !sample.resized.empty();
+  // FakeTensorMode can't make a compressed tensor, but it can convert one.
+  const bool compressed =
+      std::ranges::any_of(sample.tensors, [](const TensorSpec& spec) { return spec.parts.size() == 3; });
+  const bool converts = sample.symbolic || (options.subject == "python" && compressed && kind != Kind::kCache);
   const bool flatten = schema.returns.size() != 1 || schema.returns.front().list;
   const bool shows_inputs = kind == Kind::kInputMetadata || kind == Kind::kCache;
 
@@ -287,9 +298,9 @@ std::string python_repro(const Failure& failure, const Schema& schema, const Rep
   if (symbols) text += "from torch.fx.experimental.symbolic_shapes import ShapeEnv\n";
   if (flatten) text += "from torch.utils._pytree import tree_leaves\n";
   text += extensions(options) + "\ndef describe(device";
-  if (sample.symbolic && !sample.tensors.empty()) text += ", " + all_names(sample);
+  if (converts && !sample.tensors.empty()) text += ", " + all_names(sample);
   if (resized) text += ", evaluated=lambda x: x";
-  text += "):\n" + (sample.symbolic ? "" : tensor_lines(sample, "    ")) + call_lines(failure, schema, flatten);
+  text += "):\n" + (converts ? "" : tensor_lines(sample, "    ")) + call_lines(failure, schema, flatten);
   if (shows_inputs || kind == Kind::kAlias || kind == Kind::kIdentity) {
     text += fmt::format("    tensors = [t for t in [{}] + results if torch.is_tensor(t)]\n", all_names(sample));
   }
@@ -303,6 +314,8 @@ std::string python_repro(const Failure& failure, const Schema& schema, const Rep
   const auto [left, right] =
       kind == Kind::kCache ? std::pair("first", "cached") : std::pair("real", fake ? "fake" : "meta");
   text += sample.symbolic        ? symbolic_answers(sample, options.device)
+          : converts             ? inputs_function("inputs", sample, sample.tensors) +
+                                       fmt::format(kConverted, quoted(std::string_view(options.device)))
           : kind == Kind::kCache ? fmt::format("{0}first, cached = {1}, {1}\n", in_mode, describe)
           : fake                 ? fmt::format("real = {1}\n{0}fake = {1}\n", in_mode, describe)
                                  : fmt::format("real, meta = {}, describe(\"meta\")\n", describe);

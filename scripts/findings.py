@@ -35,6 +35,15 @@ WRONG = {
 }  # fmt: skip
 
 
+INTRODUCTION = """\
+`scripts/findings --samples {samples}` writes this page, from runs on the CPU. Each row is the smallest call that shows a
+fault, in the notation of [formats.md](formats.md#notation). The repro of every overload named here was run in plain
+torch. A section opens with the whole repro of its smallest call; `fakecheck run --subject SUBJECT --no-expect --op OP`
+and then `replay --emit python` give any other's. The cause in a heading is inferred from what the smallest call still
+needs. Refusals, crashes and dtypes that only the real kernel rejects are in the lists, and not here.
+"""
+
+
 def is_row_major(tensor: Json) -> bool:
     return "strides" not in tensor
 
@@ -71,7 +80,13 @@ class Fault:
         return str(self.sample["op"]).removeprefix("aten::")
 
     @property
+    def resizes_out(self) -> bool:
+        return writes_out(self.sample) and " becomes " in self.real
+
+    @property
     def cause(self) -> str:
+        if self.resizes_out and self.kind in ("strides", "cache"):
+            return f"{WRONG[self.kind]}, with an `out=` tensor that gets resized"
         return f"{WRONG[self.kind]}, with {next(name for name, applies in TRIGGERS if applies(self.sample))}"
 
 
@@ -84,18 +99,19 @@ def replay(fakecheck: str, faults: list[Fault], *options: str) -> str:
     return done.stdout
 
 
-def faults_in(fakecheck: str, results: Json) -> list[Fault]:
-    failures = [failure for op in results["ops"] for failure in op.get("failures", ())]
-    faults = [
-        Fault(results["run"]["subject"], each["kind"], each["sample"])
-        for each in failures
-        if each["kind"] not in NOT_FAULTS
-    ]
-    explained = re.findall(r"^  sample +(.*)\n  real +(.*)\n  subject +(.*)$", replay(fakecheck, faults), re.MULTILINE)
+def faults_in(fakecheck: str, subject: str, all_results: list[Json]) -> list[Fault]:
+    ops = [op for results in all_results if results["run"]["subject"] == subject for op in results["ops"]]
+    failures = [failure for op in ops for failure in op.get("failures", ())]
+    faults = [Fault(subject, each["kind"], each["sample"]) for each in failures if each["kind"] not in NOT_FAULTS]
+    if not faults:
+        return []
+    lines = r"^  sample +(.*)\n  real +(.*)\n  subject +(.*)(?:\n  note +(from the cache: .*))?$"
+    explained = re.findall(lines, replay(fakecheck, faults), re.MULTILINE)
     for fault, texts, repro in zip(
         faults, explained, replay(fakecheck, faults, "--emit", "python").split("\f\n"), strict=True
     ):
-        fault.call, fault.real, fault.answer = texts
+        fault.call, fault.real, answer, cached = texts
+        fault.answer = cached or answer
         fault.repro = repro
     return faults
 
@@ -117,33 +133,39 @@ def cell(text: str) -> str:
     return "`" + shown.replace("`", "'").replace("|", "\\|") + "`"
 
 
+def likeness(fault: Fault) -> str:
+    """Within a section, faults that agree in this are taken to be one."""
+    if fault.kind == "spurious-error":
+        return re.sub(r"torch\.\w+|c10::\w+|[^A-Za-z]", "", fault.answer)[:48]
+    if fault.kind == "layout" or (fault.kind in ("strides", "cache") and fault.resizes_out):
+        return ""
+    return family(fault)
+
+
 def family(fault: Fault) -> str:
     return fault.overload.partition(".")[0].rstrip("_")
 
 
 def section(cause: str, faults: list[Fault]) -> Iterator[str]:
     faults.sort(key=lambda fault: (len(fault.call), fault.call, fault.subject))
-    by_family = collections.defaultdict(list)
+    alike = collections.defaultdict(list)
     for fault in faults:
-        by_family[family(fault)].append(fault)
+        alike[likeness(fault)].append(fault)
     yield f"## {cause}\n\n```python\n{faults[0].repro}```\n"
     if faults[0].kind == "missing-error":
-        yield "Also: " + ", ".join(f"`{name}`" for name in sorted(by_family)) + ".\n"
+        yield "Also: " + ", ".join(f"`{name}`" for name in sorted(alike)) + ".\n"
         return
     yield "| smallest call | real | subject | in | alike |\n|---|---|---|---|---|"
-    for _, (first, *others) in sorted(by_family.items()):
-        alike = sorted({other.overload for other in others} - {first.overload})
-        yield f"| {cell(first.call)} | {cell(first.real)} | {cell(first.answer)} | {first.subject} | {', '.join(map(cell, alike))} |"
+    for _, (first, *others) in sorted(alike.items()):
+        names = sorted({other.overload for other in others} - {first.overload})
+        yield f"| {cell(first.call)} | {cell(first.real)} | {cell(first.answer)} | {first.subject} | {', '.join(map(cell, names))} |"
     yield ""
 
 
-def page(version: str, faults: list[Fault]) -> Iterator[str]:
-    yield f"# Faults found in torch {version}\n"
-    yield "`scripts/findings` writes this page. Each row is the smallest call that shows a fault, in the notation of"
-    yield "[formats.md](formats.md#notation), and its repro was run in plain torch. A section opens with the whole repro of its"
-    yield "smallest row; `fakecheck run --subject SUBJECT --no-expect --op OP` and then `replay --emit python` give any other's."
-    yield "The cause in a heading is inferred from what the smallest call still needs. Refusals, crashes and dtypes that only the"
-    yield "real kernel rejects are in the lists, and not here.\n"
+def page(run: Json, faults: list[Fault]) -> Iterator[str]:
+    samples = dict(setting.split("=") for setting in run["settings"].split())["samples"]
+    yield f"# Faults found in torch {run['torch']}\n"
+    yield INTRODUCTION.format(samples=samples)
     yield "| subject | overloads with a wrong answer to a valid call | overloads that accept an invalid call |\n|---|---|---|"
     for subject, name in SUBJECTS.items():
         counts = [
@@ -166,12 +188,12 @@ def main() -> None:
     fakecheck, *paths = sys.argv[1:]
     all_results = [json.loads(Path(path).read_text()) for path in paths]
     shown = []
-    for fault in (fault for results in all_results for fault in faults_in(fakecheck, results)):
+    for fault in (fault for subject in SUBJECTS for fault in faults_in(fakecheck, subject, all_results)):
         if shows_in_plain_torch(fault):
             shown.append(fault)
         else:
             print(f"left off, as its repro doesn't show it: {fault.subject} {fault.kind} {fault.call}", file=sys.stderr)
-    print("\n".join(page(all_results[0]["run"]["torch"], shown)).rstrip())
+    print("\n".join(page(all_results[0]["run"], shown)).rstrip())
 
 
 if __name__ == "__main__":

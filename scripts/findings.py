@@ -29,15 +29,15 @@ WRONG = {
     "sizes": "Wrong sizes", "rank": "Wrong sizes", "strides": "Wrong strides", "offset": "Wrong storage offset",
     "dtype": "Wrong dtype", "device": "Wrong device", "conj": "Wrong conj or neg bit", "neg": "Wrong conj or neg bit",
     "alias": "Wrong aliasing", "identity": "Wrong aliasing", "input-metadata": "Wrong change to an input",
-    "output-count": "Wrong outputs", "presence": "Wrong outputs", "value": "Wrong value", "layout": "Wrong sparse layout",
-    "quantization": "Wrong quantization", "cache": "A cached answer differs",
+    "output-count": "Wrong outputs", "presence": "Wrong outputs", "value": "Wrong value",
+    "layout": "Wrong sparse layout", "quantization": "Wrong quantization", "cache": "A cached answer differs",
     "spurious-error": "A valid call is rejected", "missing-error": "An invalid call is accepted",
 }  # fmt: skip
 
 
 INTRODUCTION = """\
-`scripts/findings --samples {samples}` writes this page, from runs on the CPU. Each row is the smallest call that shows a
-fault, in the notation of [formats.md](formats.md#notation). The repro of every overload named here was run in plain
+`scripts/findings --samples {samples}` writes this page, from runs on the CPU. Each row is the smallest call that
+shows a fault, in the notation of [commands.md](commands.md). The repro of every overload named here was run in plain
 torch. A section opens with the whole repro of its smallest call; `fakecheck run --subject SUBJECT --no-expect --op OP`
 and then `replay --emit python` give any other's. The cause in a heading is inferred from what the smallest call still
 needs. Refusals, crashes and dtypes that only the real kernel rejects are in the lists, and not here.
@@ -158,7 +158,8 @@ def section(cause: str, faults: list[Fault]) -> Iterator[str]:
     yield "| smallest call | real | subject | in | alike |\n|---|---|---|---|---|"
     for _, (first, *others) in sorted(alike.items()):
         names = sorted({other.overload for other in others} - {first.overload})
-        yield f"| {cell(first.call)} | {cell(first.real)} | {cell(first.answer)} | {first.subject} | {', '.join(map(cell, names))} |"
+        cells = [*map(cell, (first.call, first.real, first.answer)), first.subject, ", ".join(map(cell, names))]
+        yield f"| {' | '.join(cells)} |"
     yield ""
 
 
@@ -166,7 +167,8 @@ def page(run: Json, faults: list[Fault]) -> Iterator[str]:
     samples = dict(setting.split("=") for setting in run["settings"].split())["samples"]
     yield f"# Faults found in torch {run['torch']}\n"
     yield INTRODUCTION.format(samples=samples)
-    yield "| subject | overloads with a wrong answer to a valid call | overloads that accept an invalid call |\n|---|---|---|"
+    yield "| subject | overloads with a wrong answer to a valid call | overloads that accept an invalid call |"
+    yield "|---|---|---|"
     for subject, name in SUBJECTS.items():
         counts = [
             len({f.overload for f in faults if f.subject == subject and (f.kind == "missing-error") == invalid})

@@ -110,7 +110,9 @@ class SymbolicSubject(WithoutData):
 
         answer: Json = visit(general)
         # A guard renames the symbols of an input that the call leaves alone.
-        changed = {key: now for key, now in answer.pop("changed", {}).items() if now != visit(self._described[int(key)])}
+        changed = {
+            key: now for key, now in answer.pop("changed", {}).items() if now != visit(self._described[int(key)])
+        }
         return answer | {key: part for key, part in (("changed", changed), ("ranges", ranges)) if part}
 
     def _with_sources(self, expr: sympy.Expr) -> str:

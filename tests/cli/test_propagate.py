@@ -145,7 +145,10 @@ class Archives(CommandTest):
     def test_an_unknown_version_or_op_is_a_clear_error(self):
         for edit, cause in (
             (lambda graph: graph["schema_version"].update(major=99), "schema has version 99"),
-            (lambda graph: graph["graph_module"]["graph"]["nodes"][1].update(target="torch.ops.my.op.default"), "my::op"),
+            (
+                lambda graph: graph["graph_module"]["graph"]["nodes"][1].update(target="torch.ops.my.op.default"),
+                "my::op",
+            ),
             (lambda graph: graph["graph_module"].pop("graph"), "graph"),
         ):
             with self.subTest(cause):

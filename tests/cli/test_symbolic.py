@@ -32,7 +32,9 @@ class OurSubject(CommandTest):
 
     def test_a_run_says_how_often_sizes_are_specialised(self):
         for ops, pinned in ((["--op", "relu"], "0"), ([*PLANTED, "--op", "planted::right"], "[1-9][0-9]*")):
-            self.assertRegex(self.fakecheck("run", "--symbolic", "--no-expect", *ops, *FEW).stdout, rf"guards pin {pinned} of [1-9]")
+            self.assertRegex(
+                self.fakecheck("run", "--symbolic", "--no-expect", *ops, *FEW).stdout, rf"guards pin {pinned} of [1-9]"
+            )
 
     def test_the_trace_gate_compares_values(self):
         ops = ["--op", "add.out", "--op", "rand_like", "--op", "unsqueeze_", "--op", "nonzero"]

@@ -3,9 +3,8 @@
 import sys
 
 import custom_ops
-import torch
-
 import fakecheck
+import torch
 
 with fakecheck.record(sys.argv[1]):
     custom_ops.scale_channels(torch.randn(2, 3, 4, 5), torch.rand(3))

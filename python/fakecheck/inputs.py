@@ -29,7 +29,7 @@ def extent_of(spec: Json) -> int:
 
 
 def _plain_dtype(spec: Json) -> torch.dtype:
-    return dtype_named(_INTEGERS.get(spec["dtype"], spec["dtype"]))
+    return dtype_named(_INTEGERS.get(spec["dtype"]) or spec["dtype"])
 
 
 def _owner(specs: list[Json], index: int) -> int:
@@ -58,9 +58,9 @@ def _memory(spec: Json, size_in_bytes: int, device: str) -> torch.Tensor:
 
 
 def _quantized(spec: Json, memory: torch.UntypedStorage) -> torch.Tensor:
-    options = {"dtype": dtype_named(spec["dtype"]), "device": memory.device}
+    options: Json = {"dtype": dtype_named(spec["dtype"]), "device": memory.device}
     if "axis" not in spec:
-        return torch._empty_affine_quantized([0], scale=spec["scale"], zero_point=spec["zero_point"], **options)  # type: ignore[arg-type]
+        return torch._empty_affine_quantized([0], scale=spec["scale"], zero_point=spec["zero_point"], **options)
     channels = [spec["sizes"][spec["axis"]]]
     scales, zero_points = (
         torch.full(channels, spec["scale"], dtype=torch.float64),
@@ -68,7 +68,7 @@ def _quantized(spec: Json, memory: torch.UntypedStorage) -> torch.Tensor:
     )
     return torch._empty_per_channel_affine_quantized(
         spec["sizes"], scales=scales, zero_points=zero_points, axis=spec["axis"], **options
-    )  # type: ignore[arg-type]
+    )
 
 
 def _strided(spec: Json, memory: torch.UntypedStorage) -> torch.Tensor:

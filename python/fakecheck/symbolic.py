@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-import sympy
+import sympy  # type: ignore[import-untyped]
 import torch
 from torch._dispatch.python import enable_python_dispatcher
 from torch._dynamo.source import LocalSource
@@ -46,7 +46,7 @@ class SymbolicSubject(WithoutData):
     @contextlib.contextmanager
     def _inputs(self, specs: list[Json]) -> Iterator[list[torch.Tensor]]:
         mode = fake_tensor.FakeTensorMode(allow_fallback_kernels=False, shape_env=self._env)
-        fakes = []
+        fakes: list[torch.Tensor] = []
         with super()._inputs(specs) as reals:
             for spec, real in zip(specs, reals, strict=True):
                 # Given a source, the conversion would read the value of a 0-dim tensor.
@@ -55,7 +55,7 @@ class SymbolicSubject(WithoutData):
                 fakes.append(mode.from_tensor(real, static_shapes=static, source=source))
                 self._described.append(describe(fakes[-1]))
         with mode, enable_python_dispatcher():
-            yield fakes  # type: ignore[misc]
+            yield fakes
 
     def _refusal_in(self, error: Exception) -> str | None:
         if isinstance(error, symbolic_shapes.GuardOnDataDependentSymNode):

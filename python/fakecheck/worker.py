@@ -55,7 +55,7 @@ def schemas(device: str) -> list[Json]:
             continue
 
         def has(key: str, name: str = name) -> bool:
-            return torch._C._dispatch_has_kernel_for_dispatch_key(name, key)  # type: ignore[arg-type]
+            return torch._C._dispatch_has_kernel_for_dispatch_key(name, key)
 
         composites = (
             "CompositeImplicitAutograd",

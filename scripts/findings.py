@@ -37,10 +37,11 @@ WRONG = {
 
 INTRODUCTION = """\
 `scripts/findings --samples {samples}` writes this page, from runs on the CPU. Each row is the smallest call that
-shows a fault, in the notation of [commands.md](commands.md#reports). The repro of every overload named here was run in plain
-torch. A section opens with the whole repro of its smallest call; `fakecheck run --subject SUBJECT --no-expect --op OP`
-and then `replay --emit python` give any other's. The cause in a heading is inferred from what the smallest call still
-needs. Refusals, crashes and dtypes that only the real kernel rejects are in the lists, and not here.
+shows a fault, in the notation of [commands.md](commands.md#reports). The repro of each overload here was run in
+plain torch. A section opens with the whole repro of its smallest call;
+`fakecheck run --subject SUBJECT --no-expect --op OP` and then `replay --emit python` give any other's. The cause in a
+heading is inferred from what the smallest call still needs. Refusals, crashes and dtypes that only the real kernel
+rejects are in the lists, and not here.
 """
 
 

@@ -5,6 +5,7 @@ import json
 import os
 import random
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -162,6 +163,9 @@ def main() -> None:
     parser.add_argument("--only", action="append", choices=SECTIONS)
     parser.add_argument("programs", nargs="*", type=Path, help="programs to measure in place of our own")
     options = parser.parse_intermixed_args()
+    # LibTorch warns of many of the samples on standard error. Python's own messages keep a copy of it.
+    sys.stderr = os.fdopen(os.dup(2), "w")
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(options.binaries, Path(folder), [path.resolve() for path in options.programs])
         for name in options.only or SECTIONS:

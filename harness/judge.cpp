@@ -11,6 +11,7 @@
 #include "harness/schema_check.h"
 #include "samples/hash.h"
 #include "samples/notation.h"
+#include "harness/remote_subject.h"
 
 namespace fakecheck {
 
@@ -58,7 +59,11 @@ bool Judge::is_data_error(const Sample& sample, const Observation& real) {
 }
 
 bool Judge::reads_values(const Sample& sample) {
-  if (!read_detector_) read_detector_ = isolated(value_read_detector(), kDetectorSeconds);
+  if (!read_detector_) {
+    // It makes the real call again, which needs a process of its own only where that did.
+    const bool remote = dynamic_cast<RemoteSubject*>(real_.get()) != nullptr || options_.recorded;
+    read_detector_ = remote ? isolated(value_read_detector(), kDetectorSeconds) : value_read_detector();
+  }
   return read_detector_->observe(sample).outputs == std::vector<Output>{Value(true)};
 }
 

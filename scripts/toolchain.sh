@@ -37,6 +37,12 @@ export CXX=$toolchain/bin/clang++ CC=$toolchain/bin/clang
 export CCACHE_DIR=${CCACHE_DIR:-$cache/ccache} CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
 export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
 
+# conda_create PREFIX PACKAGE...: a small environment beside the toolchain.
+conda_create() {
+  "$(command -v micromamba || command -v mamba || command -v conda)" create --yes --quiet --prefix "$1" \
+    --override-channels --channel conda-forge "${@:2}" >&2
+}
+
 build_folder() {
   if [ "$1" = release ]; then echo "$root/build"; else echo "$root/build/$1"; fi
 }

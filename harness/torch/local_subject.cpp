@@ -28,8 +28,9 @@ struct Unanswered : std::exception {
 }  // namespace
 
 Returned LocalSubject::run(const OpCall& call, const Resolve& resolve) {
-  const c10::OperatorHandle op = find_op(call.op);
-  torch::jit::Stack stack = to_stack(call, op.schema(), resolve);
+  if (!last_op_ || last_op_->first != call.op) last_op_.emplace(call.op, find_op(call.op));
+ const c10::OperatorHandle op = last_op_->second;
+torch::jit::Stack stack = to_stack(call, op.schema(), resolve);
   if (!device_.is_cpu()) place_results(op.schema(), stack, device_);
   op.callBoxed(stack);
   return flatten(stack, op.schema());

@@ -240,14 +240,17 @@ Gradients empty_gradients(const Lowered& call, const std::optional<Sizes>& bias_
 
 void require_gradient_dtypes(const Lowered& call, const Tensor& grad, const OutputMask& wanted) {
   using enum ConvBackend;
-  require_same_dtype(grad, call.input);
+  // For the bias's gradient alone, most kernels only sum.
+  const bool is_dilated = call.backend == SlowDilated2d || call.backend == SlowDilated3d;
+  if (wanted[0] || wanted[1] || is_mkldnn(call.backend) || call.backend == SlowTranspose3d)
+    require_same_dtype(grad, call.input);
   if (is_mkldnn(call.backend)) {
     if (wanted[0]) require_convertible(call.weight, grad.scalar_type());
-  } else if (wanted[0] || (call.backend != Slow2d && call.backend != Slow3d && call.backend != SlowTranspose2d)) {
+  } else if (wanted[0] || call.backend == SlowTranspose3d || call.backend == Cudnn) {
     require_same_dtype(grad, call.weight);
   }
-  if (call.backend == SlowDilated2d || call.backend == SlowDilated3d) {
-    require_kernel(grad.scalar_type(), dtypes_of(call.backend));
+  if (is_dilated) {
+    require_kernel(call.input.scalar_type(), dtypes_of(call.backend));
   } else if (wanted[0] || wanted[1] || wanted[2]) {
     const bool only_sums = !wanted[0] && !wanted[1] && call.backend != SlowTranspose3d;
     require_kernel(grad.scalar_type(), only_sums ? kNumbers | kB8 : kFloats);

@@ -316,7 +316,7 @@ Tensor matrix_exp(const Tensor& a) {
   if (a.sym_size(-1) == 0) return like(a);
   if (a.sym_size(-1) == 1) return a.exp();
   a.view_symint({-1, a.sym_size(-1), a.sym_size(-1)});  // the kernel rejects a batch that it can't view as one
-  if (!is_empty(a)) require_kernel(a.scalar_type(), kFloats | kComplexes);
+  require_kernel(a.scalar_type(), is_empty(a) ? ~kFloat8s : kFloats | kComplexes);
   return row_major_like(a);
 }
 

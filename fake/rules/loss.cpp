@@ -220,8 +220,9 @@ auto multilabel_margin_loss(const Tensor& self, const Tensor& target, int64_t re
   require_contiguous_destination(target.sym_sizes(), 1);
   const ScalarType dtype = self.scalar_type();
   const bool single = reduces(reduction) || self.dim() < 2;
-  return std::tuple{dense(single ? SizesRef() : leading(self, 1), unless_unwritten(dtype, is_empty(self))),
-                    dense(target.sym_sizes(), dtype)};
+  return std::tuple{
+      dense(single ? SizesRef() : leading(self, 1), unless_unwritten(dtype, is_empty(self))),
+      dense(target.sym_sizes(), is_empty(self) && destination(1).defined() ? destination(1).scalar_type() : dtype)};
 }
 
 Tensor multilabel_margin_loss_backward(const Tensor& grad, const Tensor& self, const Tensor& target, int64_t reduction,

@@ -18,7 +18,7 @@ Tensor upsample(const Tensor& self, const Sizes& extent) {
   require_image(self, kSpatial);
   // The iterator sees the input with strides of 0 across the pixels, so it finds an overlap only if there is one pixel.
   if (kSpatial == 1 && destination().defined() && extent[0] == 1)
-    require_copyable_from(view_of(self, sizes, self.sym_strides(), self.sym_storage_offset()), sizes);
+    require_copyable_from(view_of(self, sizes, with_size(self.sym_strides(), 2, 0), self.sym_storage_offset()), sizes);
   return in_format_of(self, sizes);
 }
 

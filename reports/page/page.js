@@ -65,8 +65,10 @@ const field = (label, className, ...content) =>
   element("div", "field " + className, element("span", "", label), element("pre", "", ...content));
 
 function example(failure) {
-  const sides = element("div", "sides", field("real", "real", ...marked(failure.real, failure.subject)),
-    field("subject", "subject", ...marked(failure.subject, failure.real)));
+  // A meta tensor stands for no device, so that label is no difference.
+  const subject = data.name.includes("meta.") ? failure.subject.replace(/(?<=[}\d]|conj|neg) meta\b/g, "") : failure.subject;
+  const sides = element("div", "sides", field("real", "real", ...marked(failure.real, subject)),
+    field("subject", "subject", ...marked(subject, failure.real)));
   return [field("call", "", failure.call), sides, failure.note && field("note", "", failure.note),
     field("repro (--emit python or --emit cpp makes it a standalone program)", "command", failure.repro)];
 }
@@ -83,9 +85,10 @@ function findingCard(op, finding) {
 }
 
 function details(op, columns) {
-  const listed = op.failures.filter((failure) => !op.findings.some((finding) => finding.current && finding.kind === failure.kind));
+  const ofView = op.findings.filter((finding) => finding.age === state().view);
+  const listed = ofView.length > 0 ? [] : op.failures.filter((failure) => !op.findings.some((finding) => finding.current && finding.kind === failure.kind));
   const cell = element("td", "", element("p", "quiet", `Kernel: ${op.kernel}.${op.why && " No valid sample: " + op.why}`),
-    ...op.findings.map((finding) => findingCard(op, finding)),
+    ...(ofView.length > 0 ? ofView : op.findings).map((finding) => findingCard(op, finding)),
     ...listed.map((failure) => element("div", "finding", element("span", "badge listed", "listed"), element("code", "", failure.kind), ...example(failure))));
   cell.colSpan = columns;
   return element("tr", "details", cell);

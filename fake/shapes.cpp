@@ -1,6 +1,7 @@
 #include "fake/shapes.h"
 
 #include "fake/checks.h"
+#include "fake/symbolic/node.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -25,12 +26,15 @@ bool surely(const c10::SymBool& condition) {
   return condition.is_heap_allocated() ? condition.guard_or_false(__FILE__, __LINE__) : condition.as_bool_unchecked();
 }
 
+/// Where it rests on data, whether it holds for large sizes.
+bool usually(const c10::SymBool& condition) {
+  if (!condition.is_heap_allocated()) return condition.as_bool_unchecked();
+  symbolic::Env* env = symbolic::env_of(condition);
+  return env != nullptr ? env->guard_for_large_sizes(expr_of(*env, Scalar(condition))) : surely(condition);
+}
+
 /// Positive if dimension `a` belongs outside `b`, negative if inside, and 0 if no operand tells.
 int compare_dims(SizesRef sizes, c10::ArrayRef<Sizes> operands, int64_t a, int64_t b) {
-  const auto usually = [](const c10::SymBool& condition) {
-    return condition.is_heap_allocated() ? condition.guard_size_oblivious(__FILE__, __LINE__)
-                                         : condition.as_bool_unchecked();
-  };
   for (const Sizes& strides : operands) {
     if (usually(strides[a].sym_eq(0)) || usually(strides[b].sym_eq(0))) continue;
     if (usually(strides[a].sym_lt(strides[b]))) return -1;

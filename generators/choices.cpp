@@ -60,7 +60,9 @@ Tape shrink(const Tape& tape, int attempts, const std::function<bool(const Tape&
   std::set<Tape> tried;
   const auto candidates = [&](const Tape& from) { return attempts > 0 ? smaller_tapes(from) : rc::Seq<Tape>(); };
   const auto accepts = [&](const Tape& candidate) {
-    return attempts > 0 && tried.insert(candidate).second && (--attempts, fails(candidate));
+    if (attempts <= 0 || !tried.insert(candidate).second) return false;
+    --attempts;
+    return fails(candidate);
   };
   return rc::shrinkable::findLocalMin(rc::shrinkable::shrinkRecur(tape, candidates), accepts).first;
 }

@@ -79,9 +79,14 @@ class Node final : public c10::SymNodeImpl {
   int64_t int_() override { return std::get<int64_t>(env_->specialise(expr_)); }
   bool bool_() override { return env_->guard(expr_); }
   bool expect_true(const char* /*file*/, int64_t /*line*/) override { return env_->expect(expr_); }
-  bool guard_size_oblivious(const char* /*file*/, int64_t /*line*/) override {
-    return env_->guard_for_large_sizes(expr_);
-  }
+  // Newer versions of LibTorch don't have this method.
+#pragma GCC diagnostic push
+#ifdef __clang__
+#pragma GCC diagnostic ignored "-Winconsistent-missing-override"
+#endif
+  // NOLINTNEXTLINE(modernize-use-override)
+  bool guard_size_oblivious(const char* /*file*/, int64_t /*line*/) { return env_->guard_for_large_sizes(expr_); }
+#pragma GCC diagnostic pop
   bool guard_or_false(const char* /*file*/, int64_t /*line*/) override { return env_->decide(expr_).value_or(false); }
   bool guard_or_true(const char* /*file*/, int64_t /*line*/) override { return env_->decide(expr_).value_or(true); }
   bool statically_known_true(const char* /*file*/, int64_t /*line*/) override {

@@ -102,7 +102,12 @@ class History(CommandTest):
         found = self.read_json("new.json")["baseline"]
         self.assertEqual(
             {age: [finding["op"] for finding in found[age]] for age in ("new", "changed", "fixed", "same")},
-            {"new": ["planted::sizes"], "changed": ["planted::dtype", "planted::strides"], "fixed": ["planted::right"], "same": ["planted::rank"]},
+            {
+                "new": ["planted::sizes"],
+                "changed": ["planted::dtype", "planted::strides"],
+                "fixed": ["planted::right"],
+                "same": ["planted::rank"],
+            },
         )
         self.assertEqual((found["appeared"], found["vanished"]), (["aten::relu"], ["aten::gone"]))
         self.assertRegex(self.read("new.md"), r"(?s)### New \(1\).*planted::sizes.*### Changed.*### Fixed.*aten::gone")

@@ -45,6 +45,8 @@ run = ["run", "--subject", "meta", "--op", "relu", "--op", "add.out", "--dtype",
 save("results", json.dumps({**json.loads(fakecheck(*run, "--json", "-")), "unselected": ["aten::abs"]}).encode())
 
 archive = io.BytesIO()
-torch.export.save(torch.export.export(Model(), (torch.ones(3, 2),), dynamic_shapes=[{0: torch.export.Dim.AUTO}]), archive)
+torch.export.save(
+    torch.export.export(Model(), (torch.ones(3, 2),), dynamic_shapes=[{0: torch.export.Dim.AUTO}]), archive
+)
 with zipfile.ZipFile(archive) as files:
     save("archive", archive.getvalue(), *(files.read(name) for name in files.namelist() if name.endswith("model.json")))

@@ -2,6 +2,7 @@
 
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <torch/library.h>
+#include <torch/version.h>
 
 #if __has_include(<ATen/FakeTensor.h>)
 #include <ATen/FakeTensor.h>
@@ -11,6 +12,9 @@
 #include "fake/steps.h"
 
 namespace fakecheck::fake {
+
+static_assert(std::string_view(TORCH_VERSION).starts_with(FAKECHECK_TORCH_VERSION "."),
+              "the compiler finds the headers of another LibTorch before those that CMake found");
 
 bool shares_fake_key() {
   static const bool shared = c10::Dispatcher::singleton().hasBackendFallbackForDispatchKey(kFakeKey);

@@ -34,7 +34,7 @@ ExitCode replay(const Flags& flags) {
   if (flags.emit == "cpp" && flags.subject.starts_with("python"))
     throw BadInput("C++ can't reach Python's kernels. Use --emit python");
   if (!flags.emit.empty() && flags.trace) throw BadInput("--emit has no program for --trace");
-const Setup setup(flags);
+  const Setup setup(flags);
   const std::unique_ptr<Judge> judge = setup.judges()(/*careful=*/true);
   size_t samples = 0;
   size_t mismatched = 0;

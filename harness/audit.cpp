@@ -240,7 +240,7 @@ class Auditor {
   const std::function<void()>& heartbeat_;
   Sampler sampler_;
   const gen::Entry& entry_;
-  std::set<std::string> crashing_;  ///< the origins of variants
+  std::set<std::string> crashing_;                   ///< the origins of variants
   std::map<std::string_view, Sample> with_symbols_;  ///< by tag, a call that the subject answered with one
   AuditFindings findings_;
   int64_t valid_ = 0;

@@ -8,10 +8,10 @@
 #include "harness/libtorch.h"
 #include "harness/other_data.h"
 #include "harness/other_sizes.h"
+#include "harness/remote_subject.h"
 #include "harness/schema_check.h"
 #include "samples/hash.h"
 #include "samples/notation.h"
-#include "harness/remote_subject.h"
 
 namespace fakecheck {
 
@@ -132,7 +132,7 @@ Verdict Judge::judge_values(Sample& sample, Observation real) {
 
 Verdict Judge::judge_symbolic(Sample& sample, Observation real) {
   sample.symbolic = true;
-sample.resized.clear();
+  sample.resized.clear();
   const OtherSizes others(real.succeeded() ? sample : Sample());
   Sample asked = sample;
   asked.resized = others.tensors();
@@ -153,7 +153,7 @@ sample.resized.clear();
         compare(other.sample, other.verdict.real, other.verdict.subject, options_, {.dependent = true});
     if (!other.verdict.mismatch || is_data_error(other.sample, other.verdict.real)) continue;
     verdict.mismatch = other.verdict.mismatch;
-sample.resized = {other.sample.tensors};  // for a repro
+    sample.resized = {other.sample.tensors};  // for a repro
     verdict.note = fmt::format("the guards admit {}, where real is {} and subject {}", notation(other.sample),
                                notation(other.verdict.real, sample.tensors.size()),
                                notation(Observation{.outputs = other.verdict.subject.outputs}, sample.tensors.size()));

@@ -163,7 +163,9 @@ FAKECHECK_OPINFO(convolution) {
      [](Draw& draw) {
        const Convolution call = convolution(draw, {.spatial = named_rank(draw), .grouped = false, .dilated = false});
        const bool misfits = named_rank(draw) == 2 && draw.wrong();
-       return Args{call.input, unchecked(call.weight.with_size(-1, call.weight.size(-1) * (misfits ? 2 : 1))), call.kernel, call.bias, call.stride, call.padding};
+       return Args{call.input,  unchecked(call.weight.with_size(-1, call.weight.size(-1) * (misfits ? 2 : 1))),
+                   call.kernel, call.bias,
+                   call.stride, call.padding};
      })
       .trusting("kernel_size padding")
       .undefined_when(kIgnoresOutStrides, writes_expanded);

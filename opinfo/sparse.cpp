@@ -54,18 +54,19 @@ Tensor convertible(Draw& draw) { return draw.flag() ? matrix(draw, coo_or_csr(dr
 
 void add_construction() {
   op("sparse_coo_tensor.indices sparse_coo_tensor.indices_size _sparse_coo_tensor_unsafe "
-      "sparse_compressed_tensor.comp_plain_value sparse_compressed_tensor.comp_plain_value_size "
-      "_sparse_compressed_tensor_unsafe "
-      "sparse_csr_tensor.crow_col_value sparse_csr_tensor.crow_col_value_size _sparse_csr_tensor_unsafe "
-      "_validate_sparse_csr_tensor_args "
-      "sparse_csc_tensor.ccol_row_value sparse_csc_tensor.ccol_row_value_size _sparse_csc_tensor_unsafe "
-      "_validate_sparse_csc_tensor_args "
-      "sparse_bsr_tensor.crow_col_value sparse_bsr_tensor.crow_col_value_size _sparse_bsr_tensor_unsafe "
-      "_validate_sparse_bsr_tensor_args "
-      "sparse_bsc_tensor.ccol_row_value sparse_bsc_tensor.ccol_row_value_size _sparse_bsc_tensor_unsafe "
-      "_validate_sparse_bsc_tensor_args "
-      "_validate_sparse_compressed_tensor_args",
-      from_parts).trusting("*");
+     "sparse_compressed_tensor.comp_plain_value sparse_compressed_tensor.comp_plain_value_size "
+     "_sparse_compressed_tensor_unsafe "
+     "sparse_csr_tensor.crow_col_value sparse_csr_tensor.crow_col_value_size _sparse_csr_tensor_unsafe "
+     "_validate_sparse_csr_tensor_args "
+     "sparse_csc_tensor.ccol_row_value sparse_csc_tensor.ccol_row_value_size _sparse_csc_tensor_unsafe "
+     "_validate_sparse_csc_tensor_args "
+     "sparse_bsr_tensor.crow_col_value sparse_bsr_tensor.crow_col_value_size _sparse_bsr_tensor_unsafe "
+     "_validate_sparse_bsr_tensor_args "
+     "sparse_bsc_tensor.ccol_row_value sparse_bsc_tensor.ccol_row_value_size _sparse_bsc_tensor_unsafe "
+     "_validate_sparse_bsc_tensor_args "
+     "_validate_sparse_compressed_tensor_args",
+     from_parts)
+      .trusting("*");
   sparse_op("empty.memory_format zeros", [](Draw& draw) {
     return draw.schema().has_out() ? Args{Shape{2, 3}} : Args{draw.ints(2, 1, 4), draw.dtype(), coo_or_csr(draw)};
   });

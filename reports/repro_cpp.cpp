@@ -277,7 +277,7 @@ std::string cpp_repro(const Failure& failure, const Schema& schema, const ReproO
   std::vector<std::string> leaves;
   for (size_t i = 0; i < sample.tensors.size(); ++i) {
     unpack += fmt::format("  const at::Tensor {} = all[{}];\n", inputs.emplace_back(fmt::format("t{}", i)), i);
-if (sample.tensors[i].requires_grad) leaves.push_back(inputs.back());
+    if (sample.tensors[i].requires_grad) leaves.push_back(inputs.back());
   }
   const std::string backward =
       fmt::format(R"(  std::erase_if(results, [](const at::Tensor& t) {{ return !t.defined() || !t.requires_grad(); }});
@@ -293,11 +293,14 @@ if (sample.tensors[i].requires_grad) leaves.push_back(inputs.back());
   const std::string device = quoted(options.device);
   const size_t dot = std::min(sample.op.find('.'), sample.op.size());
   return fmt::format(
-      fmt::runtime(failure.verdict.mismatch == Kind::kSchema ? kSchemaProgram : sample.symbolic && !sample.backward ? kSymbolicProgram : kProgram),
+      fmt::runtime(failure.verdict.mismatch == Kind::kSchema ? kSchemaProgram
+                   : sample.symbolic && !sample.backward     ? kSymbolicProgram
+                                                             : kProgram),
       fmt::arg("includes", fmt::format("{}{}", setup.empty() ? "" : "#include <dlfcn.h>\n",
                                        fake ? "#include \"fake/mode.h\"\n" : "")),
-      fmt::arg("tensors", tensor_lines(sample.tensors)), fmt::arg("unpack", unpack), fmt::arg("other_tensors", tensor_lines(sample.resized.empty() ? sample.tensors : sample.resized.front())), fmt::arg("stack", stack_expression(sample, schema)),
-      fmt::arg("op", quoted(sample.op.substr(0, dot))),
+      fmt::arg("tensors", tensor_lines(sample.tensors)), fmt::arg("unpack", unpack),
+      fmt::arg("other_tensors", tensor_lines(sample.resized.empty() ? sample.tensors : sample.resized.front())),
+      fmt::arg("stack", stack_expression(sample, schema)), fmt::arg("op", quoted(sample.op.substr(0, dot))),
       fmt::arg("overload", quoted(sample.op.substr(std::min(dot + 1, sample.op.size())))),
       fmt::arg("backward", sample.backward ? backward : ""),
       fmt::arg("inputs", fmt::format("{}", fmt::join(inputs, ", "))), fmt::arg("setup", setup),

@@ -294,7 +294,9 @@ std::string python_repro(const Failure& failure, const Schema& schema, const Rep
 
   std::string text = "import torch\n";
   if (sample.symbolic) text += "from torch._dispatch.python import enable_python_dispatcher\n";
-  if (fake) text += fmt::format("from torch._subclasses.fake_tensor import {}FakeTensorMode\n", options.subject == "python-cpp" ? "CppFakeTensorMode as " : "");
+  if (fake)
+    text += fmt::format("from torch._subclasses.fake_tensor import {}FakeTensorMode\n",
+                        options.subject == "python-cpp" ? "CppFakeTensorMode as " : "");
   if (symbols) text += "from torch.fx.experimental.symbolic_shapes import ShapeEnv\n";
   if (flatten) text += "from torch.utils._pytree import tree_leaves\n";
   text += extensions(options) + "\ndef describe(device";

@@ -254,14 +254,11 @@ Sample sample_from(const Json& json) {
   read(json, "watch_writes", sample.watch_writes, flag_from);
   read(json, "watch_values", sample.watch_values, flag_from);
   read(json, "symbolic", sample.symbolic, flag_from);
-  read(json, "dtype_lacking", sample.dtype_lacking, flag_from);
   read(json, "resized", sample.resized, list_of([&](const Json& list) {
          std::vector<TensorSpec> tensors = specs_from(list);
          if (tensors.size() != sample.tensors.size()) reject("as many resized tensors as the sample has", list);
          return tensors;
        }));
-  read(json, "opens", sample.opens, dump);
-  read(json, "closes", sample.closes, count_from);
   return sample;
 }
 

@@ -172,12 +172,9 @@ Json to_json(const Sample& sample) {
   if (sample.watch_writes) json["watch_writes"] = true;
   if (sample.watch_values) json["watch_values"] = true;
   if (sample.symbolic) json["symbolic"] = true;
-  if (sample.dtype_lacking) json["dtype_lacking"] = true;
   json["tensors"] = array_of(sample.tensors, spec_json);
   add_arguments(json, sample);
   for (const std::vector<TensorSpec>& tensors : sample.resized) json["resized"].push_back(array_of(tensors, spec_json));
-  if (!sample.opens.empty()) json["opens"] = parse_json(sample.opens);
-  if (sample.closes) json["closes"] = *sample.closes;
   return json;
 }
 

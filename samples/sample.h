@@ -62,9 +62,6 @@ struct Sample : OpCall {
   bool watch_values = false;  ///< the call runs under a fixed seed, and the answer has a digest of all values
   bool symbolic = false;      ///< a subject that can makes every size a symbol
   std::vector<std::vector<TensorSpec>> resized;  ///< other tensors, on which such a subject evaluates its answer too
-  bool dtype_lacking = false;                    ///< the real kernel took none of this overload's samples of this dtype
-  std::string opens;                             ///< on the first of a generated stream: what was selected, as JSON
-  std::optional<int64_t> closes;                 ///< on its last: how many samples it has
 
   /// `dtype`, else the first tensor's, else its dtype argument, else f32.
   Dtype filed_dtype() const;

@@ -222,9 +222,10 @@ Tensor prelu(const Tensor& self, const Tensor& weight) {
   require_same_dtype(self, weight);
   for (const Tensor& each : {self, weight}) require_whole(each);
   const Sizes ones(self.dim(), 1);
-  const Tensor slopes = weight.dim() == self.dim()
-                            ? as_float(weight)
-                            : as_float(weight).reshape_symint(self.dim() > 1 ? with_size(ones, 1, weight.sym_numel()) : ones);
+  const Tensor slopes =
+      weight.dim() == self.dim()
+          ? as_float(weight)
+          : as_float(weight).reshape_symint(self.dim() > 1 ? with_size(ones, 1, weight.sym_numel()) : ones);
   const Tensor result = elementwise({self, slopes}, at::kByte);
   const bool broadcasts = !same_sizes(result.sym_sizes(), self.sym_sizes());
   return quantized_as(ordered(result, self, broadcasts ? Order::kAsFloat : Order::kSuggested), quantizer_of(self));
@@ -242,7 +243,8 @@ Tensor cat(Tensors tensors, int64_t dim) {
     tensor = as_float(tensor);
   }
   const Tensor joined = at::cat(tensors, dim);
-  return quantized_as(like(joined, joins_channels ? MemoryFormat::ChannelsLast : joined.suggest_memory_format()), quantizer);
+  return quantized_as(like(joined, joins_channels ? MemoryFormat::ChannelsLast : joined.suggest_memory_format()),
+                      quantizer);
 }
 
 /// It pools an image of height 1.

@@ -29,8 +29,8 @@ struct Unanswered : std::exception {
 
 Returned LocalSubject::run(const OpCall& call, const Resolve& resolve) {
   if (!last_op_ || last_op_->first != call.op) last_op_.emplace(call.op, find_op(call.op));
- const c10::OperatorHandle op = last_op_->second;
-torch::jit::Stack stack = to_stack(call, op.schema(), resolve);
+  const c10::OperatorHandle op = last_op_->second;
+  torch::jit::Stack stack = to_stack(call, op.schema(), resolve);
   if (!device_.is_cpu()) place_results(op.schema(), stack, device_);
   op.callBoxed(stack);
   return flatten(stack, op.schema());

@@ -34,7 +34,7 @@ class LocalSubject : public Subject {
   Observation guarded(const std::function<Observation()>& body) const;
 
   c10::Device device_;
-std::optional<std::pair<std::string, c10::OperatorHandle>> last_op_;
+  std::optional<std::pair<std::string, c10::OperatorHandle>> last_op_;
 };
 
 }  // namespace fakecheck

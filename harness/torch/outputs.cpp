@@ -19,13 +19,17 @@ c10::Storage memory_of(const at::Tensor& tensor) {
   return tensor.has_storage() ? tensor.storage() : c10::Storage();
 }
 
-/// Whether `tensor` is strided, not quantized, and still as `info` describes it. It is quicker than describing it again.
+/// Whether `tensor` is strided, not quantized, and still as `info` describes it. It is quicker than describing it
+/// again.
 bool is_plainly(const at::Tensor& tensor, const TensorInfo& info) {
   const c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
-  if (info.layout != Layout::strided || info.quantized || !tensor.is_cpu() || info.device != "cpu" || impl.has_symbolic_sizes_strides() || tensor.is_nested()) return false;
+  if (info.layout != Layout::strided || info.quantized || !tensor.is_cpu() || info.device != "cpu" ||
+      impl.has_symbolic_sizes_strides() || tensor.is_nested())
+    return false;
   const auto same = [](int64_t number, const Extent& extent) { return extent == Extent(number); };
   return tensor.scalar_type() == to_torch(info.dtype) && tensor.is_conj() == info.conj && tensor.is_neg() == info.neg &&
-         same(impl.storage_offset(), info.offset) && std::ranges::equal(impl.sizes(), info.sizes, same) && std::ranges::equal(impl.strides(), info.strides, same);
+         same(impl.storage_offset(), info.offset) && std::ranges::equal(impl.sizes(), info.sizes, same) &&
+         std::ranges::equal(impl.strides(), info.strides, same);
 }
 
 }  // namespace
@@ -71,7 +75,7 @@ Observation InputsBefore::observation_of(const Returned& returned) const {
   }
   for (size_t i = 0; i < inputs_.size(); ++i) {
     if (is_plainly(inputs_[i], infos_[i])) continue;
-if (TensorInfo now = info_of(inputs_[i]); now != infos_[i]) observation.changed.emplace(i, std::move(now));
+    if (TensorInfo now = info_of(inputs_[i]); now != infos_[i]) observation.changed.emplace(i, std::move(now));
   }
   return observation;
 }

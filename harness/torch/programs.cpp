@@ -145,7 +145,7 @@ Program program_of(const fake::Graph& graph, const std::string& id) {
     if (input.role == Role::kConstant) program.constants.push_back(program.tensors.size());
     program.tensors.push_back(spec_of(input));
     program.names.push_back(input.name);
-program.symbolic = program.symbolic || std::ranges::any_of(input.meta.sizes, &c10::SymInt::is_symbolic);
+    program.symbolic = program.symbolic || std::ranges::any_of(input.meta.sizes, &c10::SymInt::is_symbolic);
   }
   std::ranges::transform(graph.nodes, std::back_inserter(program.calls), call_of);
   Values& outputs = program.outputs.emplace();

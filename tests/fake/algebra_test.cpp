@@ -31,7 +31,8 @@ class Experiment {
   void add_number() {
     const Made a = operand();
     const Made b = operand();
-    constexpr std::array kKinds{Kind::kAdd, Kind::kSub, Kind::kMul, Kind::kFloorDiv, Kind::kMod, Kind::kMin, Kind::kMax};
+    constexpr std::array kKinds{Kind::kAdd, Kind::kSub, Kind::kMul, Kind::kFloorDiv,
+                                Kind::kMod, Kind::kMin, Kind::kMax};
     const Kind kind = kKinds.at(between(0, kKinds.size() - 1));
     if (b.value == 0 && (kind == Kind::kFloorDiv || kind == Kind::kMod)) return;
     const int64_t value = plainly(kind, a.value, b.value);

@@ -25,7 +25,9 @@ TEST_F(SpecialLayouts, ConversionKeepsTheStructureOfEachSparseLayout) {
     EXPECT_EQ(fake._nnz(), given._nnz());
     EXPECT_EQ(fake.dense_dim(), given.dense_dim());
     EXPECT_EQ(describe(fake.to_dense()), describe(given.to_dense()));
-    const auto values = [](const torch::Tensor& sparse) { return sparse.is_sparse() ? sparse._values() : sparse.values(); };
+    const auto values = [](const torch::Tensor& sparse) {
+      return sparse.is_sparse() ? sparse._values() : sparse.values();
+    };
     EXPECT_TRUE(mode.owns(values(fake)));
     EXPECT_EQ(describe(values(fake)), describe(values(given)));
     if (given.is_sparse()) EXPECT_EQ(fake.is_coalesced(), given.is_coalesced());

@@ -87,7 +87,8 @@ TEST_P(Trace, ParametersAreReadWhenTheGraphRuns) {
 }
 
 TEST_P(Trace, TheGradientsOfAModule) {
-  torch::nn::Sequential model(torch::nn::Linear(4, 6), torch::nn::LayerNorm(std::vector<int64_t>{6}), torch::nn::GELU());
+  torch::nn::Sequential model(torch::nn::Linear(4, 6), torch::nn::LayerNorm(std::vector<int64_t>{6}),
+                              torch::nn::GELU());
   expect_as_eager([&](const Tensor& x) {
     return torch::autograd::grad({model->forward(x).square().mean()}, model->parameters()).at(0);
   });
@@ -149,10 +150,13 @@ TEST(SymbolicTrace, ACheckOnDataIsMadeWhenTheGraphRuns) {
 
 TEST(Propagate, GoesOnPastAGraphBreak) {
   using enum NodeResult::Status;
-  const Graph graph = make_fx([](const Tensor& x) { return std::tuple(x.nonzero().neg(), x.t()); }, {torch::ones({2, 3})});
+  const Graph graph =
+      make_fx([](const Tensor& x) { return std::tuple(x.nonzero().neg(), x.t()); }, {torch::ones({2, 3})});
   const Propagation plain = propagate(graph, {.device = c10::Device("cuda:0")});
   ASSERT_EQ(plain.nodes.size(), 3);
-  const auto with = [&](NodeResult::Status status) { return std::ranges::find(plain.nodes, status, &NodeResult::status); };
+  const auto with = [&](NodeResult::Status status) {
+    return std::ranges::find(plain.nodes, status, &NodeResult::status);
+  };
   EXPECT_EQ(with(kSkipped) - with(kGraphBreak), 1);
   ASSERT_EQ(plain.answered, 1);
   EXPECT_EQ(describe(with(kAnswered)->outputs.at(0)), "f32[3,2]{1,3} cuda:0");

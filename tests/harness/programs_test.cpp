@@ -25,7 +25,7 @@ TEST(SavedGraph, RunsAtOtherSizesWithItsConstants) {
   const at::Tensor x = at::arange(10, at::kFloat).view({5, 2});
   EXPECT_TRUE(graph_of(saved())({x}).at(0).equal(scaled_rows(x)));
   EXPECT_TRUE(saved().symbolic);
-EXPECT_EQ(saved().guards, std::vector<std::string>{"x0.size(1) == 2"});
+  EXPECT_EQ(saved().guards, std::vector<std::string>{"x0.size(1) == 2"});
 }
 
 TEST(SavedGraph, IsAProgramThatSubjectsObserve) {

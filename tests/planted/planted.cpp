@@ -7,8 +7,8 @@
 #include <csignal>
 
 #include "fake/rule.h"
-#include "opinfo/opinfo.h"
 #include "fake/symbolic/shape_env.h"
+#include "opinfo/opinfo.h"
 
 namespace {
 
@@ -130,8 +130,8 @@ const Planted kSized[] = {
      [](const Tensor& x) { return at::empty_symint({hint(x.sym_size(0)) > 4 ? 4 : x.sym_size(0)}, x.options()); },
      at_most_four_rows},
     {"needless_symbol", [](const Tensor& x) { return at::empty_symint({unbacked(0), unbacked(0)}, x.options()); },
- [](const Tensor& x) { return nonzeros(x).unsqueeze(1); }},
-{"narrow_range", [](const Tensor& x) { return at::empty_symint({unbacked(1000)}, x.options()); }, nonzeros},
+     [](const Tensor& x) { return nonzeros(x).unsqueeze(1); }},
+    {"narrow_range", [](const Tensor& x) { return at::empty_symint({unbacked(1000)}, x.options()); }, nonzeros},
 };
 
 TORCH_LIBRARY(sized, library) {

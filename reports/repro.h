@@ -16,7 +16,7 @@ struct ReproOptions {
 
 // Each program prints the real answer and the subject's, and exits 1 if they differ. For a schema that lies,
 // it shows the lie and exits 1.
-std::string python_repro(const Failure& failure, const Schema& schema, const ReproOptions& options);
-std::string cpp_repro(const Failure& failure, const Schema& schema, const ReproOptions& options);
+std::string python_repro(const Failure& found, const Schema& schema, const ReproOptions& options);
+std::string cpp_repro(const Failure& found, const Schema& schema, const ReproOptions& options);
 
 }  // namespace fakecheck

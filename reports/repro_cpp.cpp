@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "reports/repro.h"
+#include "reports/repro_devices.h"
 
 namespace fakecheck {
 namespace {
@@ -17,6 +18,10 @@ std::string quoted(std::string_view text) {
     escaped += plain ? std::string(1, c) : fmt::format("\\{:03o}", static_cast<unsigned char>(c));
   }
   return escaped + "\"";
+}
+
+std::string device_expression(std::string_view name) {
+  return name.empty() ? "device" : fmt::format("at::Device({})", quoted(name));
 }
 
 std::string scalar_type(Dtype dtype) {
@@ -81,7 +86,7 @@ std::string literal(const Value& value, const Parameter& parameter) {
           },
           [](TensorRef ref) { return fmt::format("t{}", ref.index); },
           [](Dtype dtype) { return scalar_type(dtype); },
-          [](const DeviceName& /*device*/) -> std::string { return "device"; },
+          [](const DeviceName& device) { return device_expression(device.name); },
           [](Layout layout) { return literal(layout); },
           [&](Format format) { return fmt::format("at::MemoryFormat::{}", kFormats.at(static_cast<size_t>(format))); },
           [&](const auto& /*none*/) -> std::string {
@@ -93,7 +98,8 @@ std::string literal(const Value& value, const Parameter& parameter) {
 
 std::string tensor_expression(const std::vector<TensorSpec>& tensors, size_t index) {
   const TensorSpec& spec = tensors[index];
-  const std::string options = fmt::format("at::device(device).dtype({})", scalar_type(spec.dtype));
+  const std::string options =
+      fmt::format("at::device({}).dtype({})", device_expression(spec.device), scalar_type(spec.dtype));
   if (!spec.parts.empty()) {
     std::vector<std::string> parts;
     for (size_t i = 0; i < spec.parts.size(); ++i) parts.push_back(tensor_expression(spec.parts, i));
@@ -132,8 +138,9 @@ std::string stack_expression(const Sample& sample, const Schema& schema) {
   for (const Parameter& parameter : schema.parameters) {
     Value value = given.contains(&parameter) ? given.at(&parameter) : parameter.default_value.value_or(Value());
     if (parameter.list && !value.is<Values>() && !value.is<None>()) value = Values(parameter.length, value);
-    arguments.push_back(
-        parameter.type == Parameter::Type::kDevice && sample.tensors.empty() ? "device" : literal(value, parameter));
+    arguments.push_back(parameter.type == Parameter::Type::kDevice && sample.tensors.empty() && value.is<None>()
+                            ? "device"
+                            : literal(value, parameter));
   }
   return fmt::format("{{{}}}", fmt::join(arguments, ", "));
 }
@@ -270,7 +277,8 @@ std::string tensor_lines(const std::vector<TensorSpec>& tensors) {
 
 }  // namespace
 
-std::string cpp_repro(const Failure& failure, const Schema& schema, const ReproOptions& options) {
+std::string cpp_repro(const Failure& found, const Schema& schema, const ReproOptions& options) {
+  const Failure failure = relative_to_device(found, options.device);
   const Sample& sample = failure.sample;
   std::string unpack;
   std::vector<std::string> inputs;

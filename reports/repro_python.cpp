@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "reports/repro.h"
+#include "reports/repro_devices.h"
 #include "samples/codec.h"
 
 namespace fakecheck {
@@ -22,30 +23,32 @@ std::string literal(Complex number) {
 }
 std::string literal(int64_t number) { return std::to_string(number); }
 
+std::string device_expression(std::string_view name) { return name.empty() ? "device" : quoted(name); }
+
 std::string literal(const Value& value) {
-  return std::visit(Overloaded{
-                        [](bool flag) -> std::string { return flag ? "True" : "False"; },
-                        [](int64_t number) { return literal(number); },
-                        [](uint64_t number) { return std::to_string(number); },
-                        [](double number) { return literal(number); },
-                        [](Complex number) { return literal(number); },
-                        [](const std::string& text) { return quoted(std::string_view(text)); },
-                        [](const Values& items) {
-                          std::vector<std::string> texts;
-                          for (const Value& item : items) texts.push_back(literal(item));
-                          return fmt::format("[{}]", fmt::join(texts, ", "));
-                        },
-                        [](TensorRef ref) { return fmt::format("t{}", ref.index); },
-                        [](Dtype dtype) { return fmt::format("torch.{}", torch_name_of(dtype)); },
-                        [](const DeviceName& /*device*/) -> std::string { return "torch.device(device)"; },
-                        [](Layout layout) { return fmt::format("torch.{}", name_of(layout)); },
-                        [](Format format) {
-                          return fmt::format("torch.{}{}", name_of(format),
-                                             format <= Format::preserve ? "_format" : "");
-                        },
-                        [](const auto& /*none*/) -> std::string { return "None"; },
-                    },
-                    value.variant);
+  return std::visit(
+      Overloaded{
+          [](bool flag) -> std::string { return flag ? "True" : "False"; },
+          [](int64_t number) { return literal(number); },
+          [](uint64_t number) { return std::to_string(number); },
+          [](double number) { return literal(number); },
+          [](Complex number) { return literal(number); },
+          [](const std::string& text) { return quoted(std::string_view(text)); },
+          [](const Values& items) {
+            std::vector<std::string> texts;
+            for (const Value& item : items) texts.push_back(literal(item));
+            return fmt::format("[{}]", fmt::join(texts, ", "));
+          },
+          [](TensorRef ref) { return fmt::format("t{}", ref.index); },
+          [](Dtype dtype) { return fmt::format("torch.{}", torch_name_of(dtype)); },
+          [](const DeviceName& device) { return fmt::format("torch.device({})", device_expression(device.name)); },
+          [](Layout layout) { return fmt::format("torch.{}", name_of(layout)); },
+          [](Format format) {
+            return fmt::format("torch.{}{}", name_of(format), format <= Format::preserve ? "_format" : "");
+          },
+          [](const auto& /*none*/) -> std::string { return "None"; },
+      },
+      value.variant);
 }
 
 bool is_identifier(std::string_view word) {
@@ -73,7 +76,7 @@ std::string tensor_expression(const std::vector<TensorSpec>& tensors, size_t ind
                       : spec.dtype == Dtype::qu8  ? Dtype::u8
                       : spec.dtype == Dtype::qi32 ? Dtype::i32
                                                   : spec.dtype;
-  const std::string options = fmt::format("dtype={}, device=device", literal(Value(plain)));
+  const std::string options = fmt::format("dtype={}, device={}", literal(Value(plain)), device_expression(spec.device));
   const int64_t length = shared_storage_bytes(tensors, index) / size_in_bytes(spec.dtype);
   const bool simple =
       !spec.storage && spec.offset == 0 && length == spec.numel() && spec.strides == row_major_strides(spec.sizes);
@@ -109,7 +112,9 @@ std::string op_expression(std::string_view name) {
 
 std::string call_expression(const Sample& sample, const Schema& schema) {
   const Parameter* device = schema.find("device");
-  const bool needs_device = sample.tensors.empty() && device != nullptr && device->keyword_only;
+  const bool needs_device =
+      sample.tensors.empty() && device != nullptr && device->keyword_only &&
+      std::ranges::none_of(sample.kwargs, [](const auto& named) { return named.second.template is<DeviceName>(); });
   std::vector<std::string> arguments;
   for (const Value& value : sample.args) arguments.push_back(literal(value));
   for (const auto& [name, value] : sample.kwargs) {
@@ -278,7 +283,8 @@ std::string symbolic_answers(const Sample& sample, std::string_view device) {
 
 }  // namespace
 
-std::string python_repro(const Failure& failure, const Schema& schema, const ReproOptions& options) {
+std::string python_repro(const Failure& found, const Schema& schema, const ReproOptions& options) {
+  const Failure failure = relative_to_device(found, options.device);
   const Sample& sample = failure.sample;
   const Kind kind = failure.verdict.mismatch.value_or(Kind::kStrides);
   if (kind == Kind::kSchema) return schema_repro(sample, schema, options);

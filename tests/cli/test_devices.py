@@ -28,6 +28,16 @@ class BackEnd(CommandTest):
         for op in ("aten::mul.Tensor", "aten::index.Tensor"):
             self.assertLessEqual({(op, True, False), (op, False, True)}, seen)
 
+    def test_a_repro_leaves_on_the_cpu_what_its_sample_does(self):
+        tensors = [{"dtype": "f32", "sizes": [2]}, {"dtype": "f32", "sizes": [], "device": "cpu"}]
+        call = json.dumps({"op": "aten::mul.Tensor", "tensors": tensors, "args": [{"t": 0}, {"t": 1}]})
+        for language, device, cpu in (("python", "device=device", 'device="cpu"'), ("cpp", "(device)", '("cpu")')):
+            program = self.fakecheck("replay", *TOY, "--emit", language, "-", stdin=call).stdout
+            first, second = (next(line for line in program.splitlines() if f" t{i} = " in line) for i in (0, 1))
+            self.assertEqual(
+                (device in first, cpu in first, device in second, cpu in second), (True, False, False, True)
+            )
+
     def test_a_device_side_assert_costs_one_sample(self):
         calls = [
             {"op": "toy::asserts", "tensors": [{"dtype": "f32", "sizes": [n]}], "args": [{"t": 0}]}

@@ -7,7 +7,6 @@ import random
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,17 +30,13 @@ class Bench:
         self.binaries, self.folder, self.given_programs = binaries, folder, programs
 
     def timed(self, *args: object, command: str = "fakecheck") -> Timing:
-        start = time.perf_counter()
         words = [str(self.binaries / command), *map(str, args)]
-        with subprocess.Popen(
-            words, cwd=self.folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
-        ) as child:
-            assert child.stdout is not None
-            output = child.stdout.read()
-            _, status, usage = os.wait4(child.pid, 0)
-        if os.waitstatus_to_exitcode(status) not in (0, 1):
+        measured = [sys.executable, str(Path(__file__).with_name("usage.py")), "usage", *words]
+        output = subprocess.check_output(measured, cwd=self.folder, stderr=subprocess.DEVNULL, text=True)
+        code, *figures = json.loads((self.folder / "usage").read_text())
+        if code not in (0, 1):
             raise SystemExit(f"{' '.join(words)} failed")
-        return Timing(output, time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+        return Timing(output, *figures)
 
     def best(self, *args: object) -> Timing:
         return min((self.timed(*args) for _ in range(3)), key=lambda timing: timing.wall)
@@ -51,9 +46,10 @@ class Bench:
             self.timed(self.folder, command="bench_models")
         return self.given_programs or sorted(self.folder.glob("*.*.jsonl"))
 
-    def valid_samples(self, *args: object) -> list[str]:
+    def valid_samples(self, run: Timing, *selection: object) -> list[str]:
+        settings = dict(setting.split("=") for setting in json.loads(run.output)["run"]["settings"].split())
         path = self.folder / "samples"
-        path.write_text(self.timed("samples", *args).output)
+        path.write_text(self.timed("samples", *selection, "--samples", settings["samples"]).output)
         answers = self.timed("observe", "--subject", "real", path).output.splitlines()
         return [
             line for line, answer in zip(path.read_text().splitlines(), answers, strict=True) if '"outputs":' in answer
@@ -91,7 +87,7 @@ def programs(bench: Bench) -> Iterator[Row]:
 def rate(bench: Bench) -> Iterator[Row]:
     one, two = (bench.best("run", *SELECTION, "--jobs", jobs, "--json", "-") for jobs in (1, 2))
     valid = json.loads(one.output)["totals"]["valid"]
-    dense = [line for line in bench.valid_samples(*SELECTION) if '"parts"' not in line]
+    dense = [line for line in bench.valid_samples(one, *SELECTION) if '"parts"' not in line]
     theirs = 1 / peers.cross_ref_seconds([json.loads(line) for line in random.Random(0).sample(dense, 4000)])
     yield "checker", "valid samples a second", "ratio"
     yield "`CrossRefFakeMode`", f"{theirs:,.0f}", ""
@@ -103,7 +99,7 @@ def gate(bench: Bench) -> Iterator[Row]:
     whole, single = bench.timed("run", "--json", "-"), bench.best("run", "--op", "aten::add.Tensor", "--json", "-")
     calls = (
         {key: sample.get(key) for key in ("op", "tensors", "args", "kwargs")}
-        for sample in map(json.loads, bench.valid_samples())
+        for sample in map(json.loads, bench.valid_samples(whole))
     )
     distinct = len({hash(json.dumps(call)) for call in calls})
     yield "command", "valid samples", "seconds", "largest process, MB"

@@ -144,13 +144,28 @@ bool any_with_other_totals(const Sample& sample, const std::function<bool(const 
     const bool is_mask = sample.tensors[i].dtype == Dtype::b8;
     if (sample.tensors[i].data.empty() || !(is_mask || is_integer(sample.tensors[i].dtype))) continue;
     for (const int64_t total : totals_in(sample)) {
-      Sample variant = sample;
-      variant.origin = fmt::format("a total in {}", i);
-      if (overwrite(variant, i, is_mask ? Pattern::kLeadingOnes : Pattern::kLeadingTotal, total) && visit(variant))
-        return true;
+      const auto finds = [&](Pattern pattern) {
+        Sample variant = sample;
+        variant.origin = fmt::format("a total in {}", i);
+        return overwrite(variant, i, pattern, total) && visit(variant);
+      };
+      if ((!is_mask && finds(Pattern::kLeadingTotal)) || finds(Pattern::kLeadingOnes)) return true;
     }
   }
   return false;
+}
+
+/// Masks that index together must select equally many elements, or one.
+bool with_one_element_selected(const Sample& sample, const std::function<bool(const Sample&)>& visit) {
+  if (std::ranges::count(sample.tensors, Dtype::b8, &TensorSpec::dtype) < 2) return false;
+  Sample variant = sample;
+  variant.origin = "one element in each mask";
+  bool changed = false;
+  for (size_t i = 0; i < sample.tensors.size(); ++i) {
+    const bool is_mask = sample.tensors[i].dtype == Dtype::b8 && sample.tensors[i].parts.empty();
+    changed = (is_mask && overwrite(variant, i, Pattern::kLeadingOnes, 1)) || changed;
+  }
+  return changed && visit(variant);
 }
 
 }  // namespace
@@ -174,7 +189,7 @@ bool any_with_other_data(const Sample& sample, const std::function<bool(const Sa
   Sample apart = sample;
   const bool moved = count > 1 && !sample.tensors[0].parts.empty() && !sample.tensors[1].parts.empty() &&
                      overwrite(apart, 0, Pattern::kDistinct) && overwrite(apart, 1, Pattern::kOnes);
-  return (moved && visit(apart)) || any_with_other_totals(sample, visit);
+  return (moved && visit(apart)) || with_one_element_selected(sample, visit) || any_with_other_totals(sample, visit);
 }
 
 }  // namespace fakecheck

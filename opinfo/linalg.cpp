@@ -69,7 +69,7 @@ constexpr const char* kLooseBatch = "it steps through an out= tensor's batch by 
 bool has_loose_batch(const Sample& sample) {
   return any_keyword_tensor(sample, [](const TensorSpec& out) {
     const size_t rank = out.sizes.size();
-    return rank > 3 && out.sizes[rank - 3] == 1 && out.strides[rank - 3] != out.strides[rank - 4];
+    return rank > 3 && out.strides[rank - 3] * out.sizes[rank - 3] != out.strides[rank - 4];
   });
 }
 

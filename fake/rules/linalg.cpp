@@ -194,6 +194,7 @@ Three determinant(const Tensor& a) {
   require_square(a);
   require_inexact(a);
   require_kernel_unless_empty(a);
+  require_kernel(a.scalar_type(), ~kFloat8s);
   return {dense(batch_of(a), a.scalar_type()), column_major_like(a), diagonals(a, at::kInt)};
 }
 

@@ -21,8 +21,9 @@ bool equal(const Tensor& self, const Tensor& other) {
 bool allclose(const Tensor& self, const Tensor& other, double rtol, double atol, bool equal_nan) {
   const bool nan_is_close = equal_nan || c10::isIntegralType(self.scalar_type(), /*includeBool=*/true);
   const bool all_are_close = self.scalar_type() == at::kBool && atol >= 1;
+  const auto matches = [&] { return are_same_elements(self.squeeze(), other.squeeze()); };
   const bool is_known = is_empty(self.isclose(other, rtol, atol, equal_nan)) || all_are_close ||
-                        (nan_is_close && are_same_elements(self, other));
+                        (nan_is_close && self.is_alias_of(other) && matches());
   if (!is_known) refuse_data_dependent();
   return true;
 }

@@ -57,7 +57,11 @@ MemoryFormat pooling_format(const Tensor& self, int64_t spatial) {
 
 /// Whether a 3-d image without a batch would be channels-last with one.
 bool is_channels_last_image(const Tensor& self) {
-  return !self.is_contiguous() && self.unsqueeze(0).is_contiguous(MemoryFormat::ChannelsLast3d);
+  return self.dim() == 4 && !self.is_contiguous() && self.unsqueeze(0).is_contiguous(MemoryFormat::ChannelsLast3d);
+}
+
+Tensor channels_last_image(SizesRef sizes, ScalarType dtype) {
+  return strided(sizes, strides_in_order(sizes, {0, 3, 2, 1}), dtype);
 }
 
 auto with_indices(SizesRef sizes, ScalarType dtype, MemoryFormat format) {
@@ -84,10 +88,9 @@ auto max_pool(const Tensor& self, const Sizes& kernel, const Sizes& stride, cons
     const int64_t most = self.element_size() == 1 ? INT8_MAX : INT16_MAX;
     require(!on_cpu() || product(trailing(self, kSpatial)) <= most, "{} has more than {} pixels", self, most);
   }
-  if (kSpatial == 3 && self.dim() == 4 && is_channels_last_image(self)) {
-    const Sizes strides = strides_in_order(sizes, {0, 3, 2, 1});
-    return std::tuple{restriding_if(true, strided(sizes, strides, self.scalar_type())),
-                      restriding_if(true, strided(sizes, strides, at::kLong), 1)};
+  if (kSpatial == 3 && is_channels_last_image(self)) {
+    return std::tuple{restriding_if(true, channels_last_image(sizes, self.scalar_type())),
+                      restriding_if(true, channels_last_image(sizes, at::kLong), 1)};
   }
   const auto [output, indices] = with_indices(sizes, self.scalar_type(), format);
   return std::tuple{restriding_if(self.dim() == 5, output), restriding_if(self.dim() == 5, indices, 1)};
@@ -109,6 +112,9 @@ Tensor max_pool3d_backward(const Tensor& grad, const Tensor& self, const Sizes& 
   require_image(grad, 3, "grad_output");
   require_gradient(grad, self, concat(leading(self, 3), trailing(grad, 3)));
   require_indices(indices, grad.sym_sizes());
+  // Without a batch, it is the gradient's order that counts.
+  if (is_channels_last_image(grad))
+    return restriding_if(true, channels_last_image(self.sym_sizes(), self.scalar_type()));
   for (const Tensor& each : {grad, self}) pooling_format(each, 3);
   return restriding_if(true, in_format_of(self));
 }

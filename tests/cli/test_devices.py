@@ -32,7 +32,8 @@ class BackEnd(CommandTest):
         tensors = [{"dtype": "f32", "sizes": [2]}, {"dtype": "f32", "sizes": [], "device": "cpu"}]
         call = json.dumps({"op": "aten::mul.Tensor", "tensors": tensors, "args": [{"t": 0}, {"t": 1}]})
         for language, device, cpu in (("python", "device=device", 'device="cpu"'), ("cpp", "(device)", '("cpu")')):
-            program = self.fakecheck("replay", *TOY, "--emit", language, "-", stdin=call).stdout
+            subject = "real" if language == "python" else "fake"
+            program = self.fakecheck("replay", *TOY, "--subject", subject, "--emit", language, "-", stdin=call).stdout
             first, second = (next(line for line in program.splitlines() if f" t{i} = " in line) for i in (0, 1))
             self.assertEqual(
                 (device in first, cpu in first, device in second, cpu in second), (True, False, False, True)

@@ -19,7 +19,7 @@ ExitCode rewrite(const Flags& flags, const RunInfo& run, const std::vector<std::
 }
 
 ExitCode regen_from_results(const Flags& flags) {
-  const Results results = merged_results(flags.results);
+  Results results = merged_results(flags.results);
   const std::set<std::string> allowed{"--from", "--expect", "--check", "--prune", "--jobs"};
   for (const std::string& option : flags.given) {
     const bool agrees = (option == "--subject" && flags.subject == results.run.subject) ||

@@ -17,7 +17,8 @@ class Reporter final : public c10::MemoryReportingInfoBase {
 
   void reportMemoryUsage(void* memory, int64_t change, size_t /*allocated*/, size_t /*reserved*/,
                          c10::Device /*device*/) override {
-    if ((used_ += change) <= cap_ || change <= 0) return;
+    used_ += change;
+    if (used_ <= cap_ || change <= 0) return;
     c10::free_cpu(memory);
     refuse();
   }

@@ -124,9 +124,8 @@ int Child::start(const std::function<void(Channel&)>& body) {
   std::array<int, 2> ends{};
   const pid_t parent = getpid();
   std::fflush(nullptr);
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0 || (pid_ = fork()) < 0) {
-    throw std::system_error(errno, std::generic_category(), "can't start a worker");
-  }
+  pid_ = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0 ? fork() : -1;
+  if (pid_ < 0) throw std::system_error(errno, std::generic_category(), "can't start a worker");
   if (pid_ == 0) {
     close(ends[0]);
     run_child(ends[1], parent, body);

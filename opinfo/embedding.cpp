@@ -33,8 +33,7 @@ Args embedding_bag(Draw& draw) {
     call.offsets = unchecked(call.offsets.with_size(0, std::ssize(starts)).holding(starts).contiguous());
     call.indices = unchecked(call.indices);
   }
-  const Args args{call.weight, unchecked(call.indices), call.offsets, draw.flag(), call.mode, false, call.scales,
-                  with_last};
+  Args args{call.weight, unchecked(call.indices), call.offsets, draw.flag(), call.mode, false, call.scales, with_last};
   const Parameter* padding = draw.schema().find("padding_idx");
   if (padding == nullptr) return args;
   return joined(args, {draw.one_in(3) ? Arg(0) : padding->optional ? Arg() : -1});

@@ -46,7 +46,7 @@ Args negative_log_likelihood(Draw& draw) {
   const Tensor target = draw.indices(self.rank() == 1 ? Shape{} : concat({self.size(0)}, slice(self.sizes, 2)), 1);
   const Arg weight = draw.maybe(draw.sized({self.size(self.rank() > 1 ? 1 : 0)}));
   const int64_t chosen = reduction(draw);
-  const Args args{self, target, weight, chosen, -100};
+  Args args{self, target, weight, chosen, -100};
   if (draw.has("label_smoothing"))
     return {self, draw.one_in(4) ? self : target, weight, chosen, -100, draw.pick({0.0, 0.1})};
   if (!draw.name_has("backward")) return args;

@@ -14,7 +14,7 @@ Tensor addend(Draw& draw, const Shape& sizes) {
   return draw.sized(draw.schema().in_place() && !draw.wrong() ? sizes : draw.broadcastable(sizes));
 }
 
-Args with_factors(Draw& draw, Args args) {
+Args with_factors(Draw& draw, const Args& args) {
   return draw.one_in(2) ? joined(args, {draw.scalar(), draw.scalar()}) : args;
 }
 

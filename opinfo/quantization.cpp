@@ -40,7 +40,7 @@ Args four_bits(Draw& draw) {
   const Args sizes{block, features, outputs};
   const Tensor weight = draw.sized({outputs, features / 2}).as(Dtype::u8).contiguous().trusted();
   const Tensor each = scales(draw, {outputs, features / block}).contiguous().trusted();
-  const Args packing = joined({weight, each, draw.maybe(each.with_sizes({outputs}))}, sizes);
+  Args packing = joined({weight, each, draw.maybe(each.with_sizes({outputs}))}, sizes);
   if (draw.name_has("pack")) return packing;
   const Tensor packed = draw.results_of("_dyn_quant_pack_4bit_weight", packing)[0].contiguous().trusted();
   return joined({unchecked(draw.sized({draw.size(1), features}).contiguous()), packed}, sizes);

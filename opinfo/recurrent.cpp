@@ -89,7 +89,7 @@ Args mkldnn_layer(Draw& draw) {
                      state,
                      state};
   const bool reverse = draw.flag();
-  const Args forward = joined(tensors, {reverse, Shape{}, kLstm, hidden, 1, true, false, false, true});
+  Args forward = joined(tensors, {reverse, Shape{}, kLstm, hidden, 1, true, false, false, true});
   if (!draw.name_has("backward")) return forward;
   const std::vector<Tensor> results = draw.results_of("mkldnn_rnn_layer", forward);
   const Tensor output = results[0].contiguous().trusted();

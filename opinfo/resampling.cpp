@@ -30,7 +30,7 @@ Args grid_sample(Draw& draw) {
   const Shape extent = draw.shape({spatial, spatial, 0, 3});
   const Tensor grid = draw.sized(concat(concat({input.size(0)}, extent), {spatial}))
                           .as(is_quantized(draw.dtype()) ? Dtype::f32 : draw.dtype());
-  const Args args{input, grid, draw.between(0, spatial == 2 || draw.wrong() ? 2 : 1), draw.between(0, 2), draw.flag()};
+  Args args{input, grid, draw.between(0, spatial == 2 || draw.wrong() ? 2 : 1), draw.between(0, 2), draw.flag()};
   if (!draw.name_has("backward")) return args;
   const Args all = joined({draw.sized(concat(leading(input, spatial), extent))}, args);
   return draw.has("output_mask") ? joined(all, {output_mask(draw, 2)}) : all;
@@ -85,7 +85,7 @@ bool misfits_quantized_out(const Sample& sample) {
 Args pad(Draw& draw) {
   const int64_t spatial = draw.between(1, 3);
   const Tensor self = image(draw, spatial);
-  const Args args{self, paddings(draw, self, spatial)};
+  Args args{self, paddings(draw, self, spatial)};
   if (!draw.has("mode")) return args;
   const int64_t mode = draw.between(0, 3);
   const std::array<const char*, 4> names{"reflect", "replicate", "circular", "constant"};

@@ -49,7 +49,7 @@ Tensor add_relu(const Tensor& self, const IValue& other, const Scalar& alpha) {
   Tensor result = iterate({self, operand(other)}, kKernels);
   require_fits(alpha, result.scalar_type());
   const bool fits = destination().defined() && same_sizes(destination().sym_sizes(), result.sym_sizes());
-  const Tensor written = delivered(result, kIterated);
+  Tensor written = delivered(result, kIterated);
   // It returns the iterator's temporary, which a destination of another dtype gets a copy of.
   if (written.scalar_type() == result.scalar_type()) return written;
   return fits ? like(result, MemoryFormat::Contiguous) : result;

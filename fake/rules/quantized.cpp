@@ -80,7 +80,8 @@ void require_quantized_out(Arguments args, size_t dtype) {
   each_tensor(args.front(), [&](const Tensor& input) { inputs.push_back(input); });
   size_t next = 0;
   each_tensor(args.back(), [&](const Tensor& out) {
-    if (next < inputs.size() && same_sizes(inputs[next++].sym_sizes(), out.sym_sizes()))
+    const size_t position = next++;
+    if (position < inputs.size() && same_sizes(inputs[position].sym_sizes(), out.sym_sizes()))
       require_no_internal_overlap(out);
     if (args[dtype].toScalarType() != at::kHalf) require_dtype(out, args[dtype].toScalarType(), "out");
     require_whole(out);

@@ -107,8 +107,8 @@ std::optional<at::SymDimVector> strides_around_ones(const Tensor& self, SizesRef
       continue;
     }
     skip_ones();
-    if (own == 0 || !same_sizes(self.sym_size(--own), sizes[d])) return std::nullopt;
-    strides[d] = self.sym_stride(own);
+    if (own == 0 || !same_sizes(self.sym_size(own - 1), sizes[d])) return std::nullopt;
+    strides[d] = self.sym_stride(--own);
   }
   skip_ones();
   return own == 0 ? std::optional(strides) : std::nullopt;

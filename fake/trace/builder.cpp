@@ -42,14 +42,14 @@ Ref Builder::add_node(const c10::OperatorHandle& op, std::vector<Argument> args,
   return {node, 0};
 }
 
-Ref Builder::add_call(const std::string& op, std::vector<Argument> args, Meta output) {
+Ref Builder::add_call(const std::string& op, std::vector<Argument> args, const Meta& output) {
   const size_t dot = op.find('.');
   const c10::OperatorHandle handle = c10::Dispatcher::singleton().findSchemaOrThrow(
       op.substr(0, dot).c_str(), dot == std::string::npos ? "" : op.substr(dot + 1).c_str());
   const std::vector<c10::Argument>& parameters = handle.schema().arguments();
   while (args.size() < parameters.size())
     args.push_back({parameters[args.size()].default_value().value_or(c10::IValue())});
-  return add_node(handle, std::move(args), std::vector<Meta>(handle.schema().returns().size(), std::move(output)));
+  return add_node(handle, std::move(args), std::vector<Meta>(handle.schema().returns().size(), output));
 }
 
 bool Builder::can_compute(Expr expr) const {

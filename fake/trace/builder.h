@@ -21,7 +21,7 @@ class Builder {
   /// The same holds for unbacked symbols in `outputs`. Returns the first output.
   Ref add_node(const c10::OperatorHandle& op, std::vector<Argument> args, std::vector<Meta> outputs);
   /// Arguments that are left out take their defaults.
-  Ref add_call(const std::string& op, std::vector<Argument> args, Meta output);
+  Ref add_call(const std::string& op, std::vector<Argument> args, const Meta& output);
 
   /// A literal, or for a symbolic number the node that computes it.
   Argument number(const c10::Scalar& value);

@@ -12,7 +12,7 @@ namespace fakecheck {
 namespace {
 
 template <typename Source>
-std::string graph_in(Source source) try {
+std::string graph_in(const Source& source) try {
   caffe2::serialize::PyTorchStreamReader reader(source);
   std::vector<std::string> models = reader.getAllRecords();
   std::erase_if(models,

@@ -117,7 +117,7 @@ TEST_F(Devices, SomeOpsTakeMixedOnes) {
 
 TEST_F(InPlace, MetadataChangesOnTheTensorItself) {
   auto tensor = torch::ones({2, 3});
-  const auto same = tensor;
+  const auto same = tensor;  // NOLINT(performance-unnecessary-copy-initialization): a second handle is the point
   tensor.t_().unsqueeze_(0);
   EXPECT_EQ(describe(same), "f32[1,3,2]{3,1,3}");
   tensor.resize_({100});

@@ -12,4 +12,6 @@ target_link_libraries(fakecheck PRIVATE ${CMAKE_DL_LIBS})
 target_compile_definitions(fakecheck PRIVATE FAKECHECK_TORCH_VERSION="${TORCH_MINOR_VERSION}")
 set_target_properties(fakecheck PROPERTIES ENABLE_EXPORTS ON BUILD_RPATH "${CMAKE_LIBRARY_OUTPUT_DIRECTORY};${TORCH_LIBRARY_DIR}")
 # An old-style RPATH holds for dlopen wherever it is called from, as under a sanitizer.
-target_link_options(fakecheck PRIVATE $<$<BOOL:${FAKECHECK_SANITIZE}>:-Wl,--disable-new-dtags>)
+if(FAKECHECK_SANITIZE)
+  target_link_options(fakecheck PRIVATE -Wl,--disable-new-dtags)
+endif()

@@ -42,9 +42,12 @@ string(JOIN "\n" compile_repro ${CMAKE_CXX_COMPILER} -std=c++20 repro.cpp -isyst
   -isystem${TORCH_INCLUDE_DIR}/torch/csrc/api/include ${TORCH_CPU_LIBRARY} ${TORCH_C10_LIBRARY} -Wl,-rpath,${TORCH_LIBRARY_DIR})
 file(GENERATE OUTPUT compile_repro CONTENT "${compile_repro}")
 
+if(FAKECHECK_SANITIZE)
+  set(sanitize_flags -fsanitize=${FAKECHECK_SANITIZE})
+endif()
 file(GLOB scripts CONFIGURE_DEPENDS cli/test_*.py)
 foreach(script ${scripts})
   cmake_path(GET script STEM name)
   add_test(NAME cli.${name} COMMAND Python3::Interpreter -B -m unittest ${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/cli)
-  set_tests_properties(cli.${name} PROPERTIES ENVIRONMENT "FAKECHECK_BUILD=${PROJECT_BINARY_DIR};FAKECHECK_PYTHON=${Python3_EXECUTABLE};FAKECHECK_SANITIZE_FLAGS=$<$<BOOL:${FAKECHECK_SANITIZE}>:-fsanitize=${FAKECHECK_SANITIZE}>")
+  set_tests_properties(cli.${name} PROPERTIES ENVIRONMENT "FAKECHECK_BUILD=${PROJECT_BINARY_DIR};FAKECHECK_PYTHON=${Python3_EXECUTABLE};FAKECHECK_SANITIZE_FLAGS=${sanitize_flags}")
 endforeach()

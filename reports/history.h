@@ -8,7 +8,7 @@
 namespace fakecheck {
 
 enum class Age : uint8_t { kNew, kChanged, kFixed, kSame };
-constexpr std::array kAges{Age::kNew, Age::kChanged, Age::kFixed, Age::kSame};
+inline constexpr std::array kAges{Age::kNew, Age::kChanged, Age::kFixed, Age::kSame};
 
 std::string_view name_of(Age age);
 

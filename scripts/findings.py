@@ -1,6 +1,6 @@
 """Writes docs/findings.md: the faults that the Python subjects show, grouped by cause.
 
-Usage: findings.py FAKECHECK RESULTS.json... > docs/findings.md
+Usage: findings.py FAKECHECK PAGE.md RESULTS.json...
 
 The results come from `fakecheck run --subject python --no-expect --json FILE`, and the same for python-meta. Each
 fault's repro is run in plain torch, and one that doesn't show its fault there is left off the page and named.
@@ -19,6 +19,8 @@ import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
+
+import torch
 
 Json = dict[str, Any]
 
@@ -119,7 +121,7 @@ def faults_in(fakecheck: str, subject: str, all_results: list[Json]) -> list[Fau
 
 def shows_in_plain_torch(fault: Fault) -> bool:
     try:
-        with contextlib.redirect_stdout(io.StringIO()):
+        with contextlib.redirect_stdout(io.StringIO()), torch._C._PreserveDispatchKeyGuard():
             exec(fault.repro, {})
     except AssertionError as error:
         return not error.args and error.__traceback__.tb_next.tb_next is None  # type: ignore[union-attr]
@@ -130,6 +132,7 @@ def shows_in_plain_torch(fault: Fault) -> bool:
 
 def cell(text: str) -> str:
     longest = 150
+    text = re.sub(r'"/[^"]*/', '"', text)  # the folder in which torch was built
     shown = text if len(text) <= longest else text[: longest - 1] + "…"
     return "`" + shown.replace("`", "'").replace("|", "\\|") + "`"
 
@@ -188,7 +191,7 @@ def page(run: Json, faults: list[Fault]) -> Iterator[str]:
 def main() -> None:
     warnings.simplefilter("ignore")
     logging.disable(logging.CRITICAL)
-    fakecheck, *paths = sys.argv[1:]
+    fakecheck, target, *paths = sys.argv[1:]
     all_results = [json.loads(Path(path).read_text()) for path in paths]
     shown = []
     for fault in (fault for subject in SUBJECTS for fault in faults_in(fakecheck, subject, all_results)):
@@ -196,7 +199,7 @@ def main() -> None:
             shown.append(fault)
         else:
             print(f"left off, as its repro doesn't show it: {fault.subject} {fault.kind} {fault.call}", file=sys.stderr)
-    print("\n".join(page(all_results[0]["run"], shown)).rstrip())
+    Path(target).write_text("\n".join(page(all_results[0]["run"], shown)).rstrip() + "\n")
 
 
 if __name__ == "__main__":

@@ -95,7 +95,7 @@ void ctc_loss(const Op& op, Stack& stack, std::span<c10::IValue> args) {
   const bool averages = args[5].toInt() == at::Reduction::Mean;
   const Tensor loss = at::compositeimplicitautograd::ctc_loss(
       log_probs, targets, lengths(args[2], 0), lengths(args[3], targets.dim() == 1 ? targets.numel() : 0),
-      args[4].toInt(), averages ? at::Reduction::None : args[5].toInt(), args[6].toBool());
+      args[4].toInt(), averages ? int64_t{at::Reduction::None} : args[5].toInt(), args[6].toBool());
   answer_with(averages ? loss.mean() : loss, stack, args.size());
 }
 

@@ -69,7 +69,9 @@ class Subject:
             with self._inputs(sample["tensors"]) as tensors:
                 return self._answer(sample, tensors)
 
-        return self._guarded(body)
+        # Some errors under a dispatch mode leave autograd's keys excluded as they are freed, for every later call.
+        with torch._C._PreserveDispatchKeyGuard():
+            return self._guarded(body)
 
     def _answer(self, sample: Json, tensors: list[torch.Tensor]) -> Json:
         before = InputsBefore(tensors)

@@ -153,6 +153,13 @@ class PythonSubjects(CommandTest):
         results = self.results("--import", ROOT / "tests" / "planted" / "stale_cache.py", "--op", "sin", *FEW)
         self.assertIn("cache", kinds_by_op(results)["aten::sin"])
 
+    def test_a_call_that_spoils_the_dispatchers_state_changes_no_later_answer(self):
+        spoilers = self.fakecheck("samples", "--op", "_sparse_bsc_tensor_unsafe", "--dtype", "f32", "--samples", 5)
+        view = {"id": "view", "op": "aten::atleast_1d", "tensors": [{"dtype": "f32", "sizes": []}], "args": [{"t": 0}]}
+        calls = [view, *map(json.loads, spoilers.stdout.splitlines()), view]
+        first, *_, last = self.observe(calls, "--subject", "python")
+        self.assertEqual(last, first)
+
     def test_a_crash_costs_one_sample(self):
         sizes = ([2], [], [], [3])
         calls = [{**STRIDED, "op": "foreign::crashes", "tensors": [{"dtype": "f32", "sizes": each}]} for each in sizes]

@@ -21,6 +21,12 @@ bool shares_fake_key() {
   return shared;
 }
 
+void record_fake_device([[maybe_unused]] c10::TensorImpl& tensor) {
+#ifdef FAKECHECK_TORCH_HAS_FAKE
+  tensor.set_fake_device(tensor.device());
+#endif
+}
+
 TORCH_LIBRARY_IMPL(_, Fake, library) {
 #ifdef FAKECHECK_TORCH_HAS_FAKE
   if (shares_fake_key()) {

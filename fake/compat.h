@@ -4,6 +4,10 @@
 #include <c10/core/DispatchKey.h>
 #include <c10/core/StorageImpl.h>
 
+namespace c10 {
+struct TensorImpl;
+}
+
 namespace fakecheck::fake {
 
 /// The key that marks a fake tensor. It is below autograd, autocast and the conj and neg bits, and above BackendSelect.
@@ -12,6 +16,9 @@ constexpr c10::DispatchKey kFakeKey = c10::DispatchKey::Fake;
 /// Whether PyTorch's own C++ FakeTensor had the key before this library was loaded. Its Python package takes it
 /// from 2.16 on.
 bool shares_fake_key();
+
+/// From 2.16 on, LibTorch's kernel for a quantized view demands this of a tensor with the key.
+void record_fake_device(c10::TensorImpl& tensor);
 
 /// Makes writable access to the storage's data call `refuse`, or throw LibTorch's own error where it has no such hook.
 template <typename Storage>

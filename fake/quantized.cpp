@@ -12,6 +12,7 @@ at::Tensor make_quantized(c10::Storage storage, const at::QuantizerPtr& quantize
   auto tensor = at::detail::make_tensor<at::QTensorImpl>(
       std::move(storage), keys, c10::scalarTypeToTypeMeta(quantizer->scalar_type()), quantizer);
   set_geometry(tensor, geometry);
+  if (keys.has(kFakeKey)) record_fake_device(*tensor.unsafeGetTensorImpl());
   return tensor;
 }
 

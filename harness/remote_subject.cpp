@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "samples/bad_input.h"
 #include "samples/codec.h"
 
 namespace fakecheck {
@@ -18,6 +19,15 @@ bool poisons_device(const Observation& answer) {
   constexpr std::array kSigns{"device-side assert", "CUDA error", "HIP error", "illegal memory access"};
   return answer.answer == Observation::Answer::kError &&
          std::ranges::any_of(kSigns, [&](const char* sign) { return answer.text.find(sign) != std::string::npos; });
+}
+
+/// An answer may be over a limit, as when `unbind` gives a million tensors. That costs only its own sample.
+Observation answer_in(const std::string& line) {
+  try {
+    return decode_observation(line);
+  } catch (const BadInput& error) {
+    return Observation::crash(std::string("unreadable answer: ") + error.what());
+  }
 }
 
 class IsolatedSubject final : public RemoteSubject {
@@ -57,7 +67,7 @@ std::vector<Observation> RemoteSubject::ask(const std::string& request, size_t c
     std::vector<Observation> answers;
     std::optional<std::string> line;
     while (answers.size() < count && (line = child_->channel().receive(timeout_)) && !line->starts_with(kDied))
-      answers.push_back(decode_observation(*line));
+      answers.push_back(answer_in(*line));
     if (answers.size() == count) {
       if (std::ranges::none_of(answers, poisons_device)) return answers;
       child_.reset();

@@ -52,8 +52,19 @@ Tensor lengthened(const Tensor& tensor, const SymInt& size) {
   return tensor.narrow(0, 0, 1).expand_symint(with_size(tensor.sym_sizes(), 0, size)).contiguous();
 }
 
+/// The first hidden state, of which the composite makes a view for each layer before it counts them. The number of
+/// layers is three arguments on.
+Tensor hidden_state(std::span<c10::IValue> args, size_t position) {
+  Tensor hidden = args[position].isTensor() ? args[position].toTensor() : args[position].toTensorVector().at(0);
+  const int64_t layers = args[position + 3].toInt();
+  require(hidden.dim() == 0 || hidden.sym_size(0).maybe_as_int().value_or(0) / 2 <= layers,
+          "{} has more states than {} layers take", hidden, layers);
+  return hidden;
+}
+
 /// The composite takes one step at a time.
 void network(const Op& op, Stack& stack, std::span<c10::IValue> args) {
+  hidden_state(args, 1);
   const int64_t time = args.back().toBool() ? 1 : 0;
   const Tensor input = args[0].toTensor();
   if (input.dim() != 3 || input.sym_size(time).maybe_as_int().value_or(0) <= kLongestLoop) return decompose(op, stack);
@@ -101,27 +112,36 @@ void ctc_loss(const Op& op, Stack& stack, std::span<c10::IValue> args) {
 
 /// Runs the composite with a real tensor of batch sizes in place of `argument`. It begins with `batch`, adds up
 /// to `total`, and has as many steps as the fake one. Any such sizes give results with the same metadata.
-void with_batch_sizes(const Op& op, Stack& stack, c10::IValue& argument, int64_t batch, int64_t total) {
+/// Of too many steps, only the first is taken, on as many rows of `data`.
+void with_batch_sizes(const Op& op, Stack& stack, c10::IValue& data, c10::IValue& argument, int64_t batch) {
+  const int64_t total = data.toTensor().size(0);
   const Tensor& given = argument.toTensor();
   if (!is_fake(given)) return decompose(op, stack);
   require(given.dim() == 1 && given.numel() > 0 && given.is_cpu() && given.scalar_type() == at::kLong,
           "batch_sizes must be a vector of i64 on the CPU, but is {}", given);
   const int64_t steps = given.numel();
-  require(batch <= total && total <= batch * steps, "{} steps of at most {} can't have {} rows", steps, batch, total);
-  std::vector<int64_t> sizes = spread(total - batch, steps - 1);
+  require(batch <= total && (total == 0 || (total - 1) / steps < batch), "{} steps of at most {} can't have {} rows",
+          steps, batch, total);
+  if (steps > kLongestLoop) data = data.toTensor().narrow(0, 0, batch);
+  std::vector<int64_t> sizes = spread(total - batch, steps > kLongestLoop ? 0 : steps - 1);
   sizes.insert(sizes.begin(), batch);
-  argument = at::from_blob(sizes.data(), {steps}, at::kLong);
+  argument = at::from_blob(sizes.data(), {std::ssize(sizes)}, at::kLong);
   decompose(op, stack);
 }
 
 void packed_network(const Op& op, Stack& stack, std::span<c10::IValue> args) {
-  const Tensor hidden = args[2].isTensor() ? args[2].toTensor() : args[2].toTensorVector().at(0);
-  with_batch_sizes(op, stack, args[1], hidden.size(1), args[0].toTensor().size(0));
+  const bool shortened = is_fake(args[1].toTensor()) && args[1].toTensor().numel() > kLongestLoop;
+  const int64_t total = args[0].toTensor().size(0);
+  with_batch_sizes(op, stack, args[0], args[1], hidden_state(args, 2).size(1));
+  c10::IValue& output = torch::jit::peek(stack, 0, op.schema().returns().size());
+  if (shortened) output = lengthened(output.toTensor(), total);
 }
 
 void packing_backward(const Op& op, Stack& stack, std::span<c10::IValue> args) {
   const int64_t batch = args[1].toIntVector().at(args[3].toBool() ? 0 : 1);
-  with_batch_sizes(op, stack, args[2], batch, args[0].toTensor().size(0));
+  const int64_t time = args[1].toIntVector().at(args[3].toBool() ? 1 : 0);
+  require(args[2].toTensor().sym_numel() <= time, "{} has more than {} steps", args[2].toTensor(), time);
+  with_batch_sizes(op, stack, args[0], args[2], batch);
 }
 
 /// The number of sequences is the first batch size.

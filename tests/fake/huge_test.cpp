@@ -28,6 +28,16 @@ TEST_F(Huge, ARecurrentNetTakesAnyNumberOfSteps) {
   EXPECT_EQ(input.grad().sizes(), input.sizes());
 }
 
+TEST_F(Huge, APackedNetTakesAnyNumberOfSteps) {
+  const std::vector weights{torch::empty({4, 3}), torch::empty({4, 4})};
+  const auto output = [&](int64_t states) {
+    return std::get<0>(torch::rnn_tanh(torch::empty({2 * kHuge, 3}), torch::empty({kHuge}, torch::kLong),
+                                       torch::empty({states, 2, 4}), weights, false, 1, 0.0, false, false));
+  };
+  EXPECT_EQ(describe(output(1)), "f32[2199023255552,4]{4,1}");
+  EXPECT_THROW(output(kHuge), c10::Error);
+}
+
 TEST_F(Huge, CtcLossTakesAnyBatch) {
   const auto lengths = torch::empty({kHuge}, torch::kLong);
   const auto loss = [&](int64_t batch) {

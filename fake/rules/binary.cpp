@@ -37,7 +37,7 @@ Tensor rsub(const IValue& self, const IValue& other, const Scalar& alpha) { retu
 
 /// The kernel has a shortcut for a factor that is one number, and that lacks the 8-bit floats.
 Tensor mul(const Tensor& self, const IValue& other) {
-  Tensor result = iterate({self, operand(other)}, ~Dtypes(c10::toComplexType(at::kBFloat16)));
+  Tensor result = iterate({self, operand(other)}, ~Dtypes(c10::toComplexType(at::kBFloat16)) | kComplexes);
   if (kFloat8s.has(result.scalar_type()) && has_one_address(operand(other)))
     require_kernel(result.scalar_type(), ~kFloat8s);
   return result;

@@ -5,12 +5,26 @@
 #include "fake/compat.h"
 
 namespace fakecheck::fake {
+namespace {
+
+/// LibTorch's own keeps its quantizer's tensors while a weak reference lasts. The converter's would then keep its own
+/// mode alive.
+struct QuantizedImpl final : at::QTensorImpl {
+  using QTensorImpl::QTensorImpl;
+
+  void release_resources() override {
+    QTensorImpl::release_resources();
+    set_quantizer_(nullptr);
+  }
+};
+
+}  // namespace
 
 at::Tensor make_quantized(c10::Storage storage, const at::QuantizerPtr& quantizer, const Geometry& geometry) {
   c10::DispatchKeySet keys(c10::computeDispatchKey(quantizer->scalar_type(), at::kStrided, storage.device()));
   if (FakeStorage::from(storage) != nullptr) keys = keys.add(kFakeKey);
-  auto tensor = at::detail::make_tensor<at::QTensorImpl>(
-      std::move(storage), keys, c10::scalarTypeToTypeMeta(quantizer->scalar_type()), quantizer);
+  auto tensor = at::detail::make_tensor<QuantizedImpl>(std::move(storage), keys,
+                                                       c10::scalarTypeToTypeMeta(quantizer->scalar_type()), quantizer);
   set_geometry(tensor, geometry);
   if (keys.has(kFakeKey)) record_fake_device(*tensor.unsafeGetTensorImpl());
   return tensor;

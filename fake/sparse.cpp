@@ -20,6 +20,16 @@ struct KeyAccess : c10::TensorImpl {
   static c10::DispatchKeySet& keys(c10::TensorImpl& impl) { return impl.*(&KeyAccess::key_set_); }
 };
 
+/// LibTorch's own keeps its parts while a weak reference lasts. The converter's would then keep its own mode alive.
+struct CompressedImpl final : at::SparseCsrTensorImpl {
+  using SparseCsrTensorImpl::SparseCsrTensorImpl;
+
+  void release_resources() override {
+    SparseCsrTensorImpl::release_resources();
+    for (const Tensor* part : {&compressed_indices(), &plain_indices(), &values()}) const_cast<Tensor*>(part)->reset();
+  }
+};
+
 }  // namespace
 
 Tensors parts_of(const Tensor& sparse) {
@@ -37,6 +47,13 @@ Tensor sparse_from(at::Layout layout, c10::IntArrayRef sizes, const Tensors& par
   Tensor sparse = layout == at::kSparse
                       ? at::_sparse_coo_tensor_unsafe(parts.at(0), parts.at(1), sizes, options, coalesced)
                       : at::_sparse_compressed_tensor_unsafe(parts.at(0), parts.at(1), parts.at(2), sizes, options);
+  if (layout != at::kSparse && mode_of(sparse) != nullptr) {
+    const Tensors checked = parts_of(sparse);
+    const c10::DispatchKeySet keys(options.computeDispatchKey());
+    sparse = at::detail::make_tensor<CompressedImpl>(keys, sparse.device(), layout, sparse.dtype());
+    static_cast<CompressedImpl*>(sparse.unsafeGetTensorImpl())
+        ->set_member_tensors(checked[0], checked[1], checked[2], sizes);
+  }
   mark_fake(sparse);
   return sparse;
 }

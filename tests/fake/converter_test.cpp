@@ -104,6 +104,17 @@ TEST_F(Conversion, KeepsNothingAlive) {
   EXPECT_TRUE(fake_memory.expired());
 }
 
+TEST_F(Conversion, KeepsNoPartOfADeadFakeAlive) {
+  const auto compressed = torch::eye(2).to_sparse_csr();
+  const auto scales = torch::ones({2}, torch::kDouble);
+  const auto quantized =
+      torch::quantize_per_channel(torch::eye(2), scales, torch::zeros({2}, torch::kLong), 0, torch::kQInt8);
+  const auto values = mode.from_real(compressed).values().storage().getWeakStorageImpl();
+  EXPECT_TRUE(values.expired());
+  const auto fake_scales = mode.from_real(quantized).q_per_channel_scales().storage().getWeakStorageImpl();
+  EXPECT_TRUE(fake_scales.expired());
+}
+
 TEST_F(Conversion, RefusesNestedAndMkldnnTensors) {
   EXPECT_THROW(mode.from_real(torch::ones({2, 2}).to_mkldnn()), UnsupportedOp);
   EXPECT_THROW(mode.from_real(torch::_nested_tensor_from_tensor_list({torch::ones(2), torch::ones(3)})), UnsupportedOp);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "generators/assemble.h"
+#include "generators/lazy_writes.h"
 #include "generators/out_tensors.h"
 #include "generators/twists.h"
 
@@ -148,6 +149,7 @@ void Generator::require_defined(const Sample& sample) const {
   for (const auto& [fault, applies] : entry_.undefined) {
     if (applies(sample)) throw Draw::Rejected(fault);
   }
+  if (frees_twice(schema_, sample)) throw Draw::Rejected(std::string(kFreesTwice));
 }
 
 std::vector<Tensor> Generator::functional_results(Sample sample) const {

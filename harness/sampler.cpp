@@ -6,6 +6,7 @@
 #include <set>
 
 #include "generators/devices.h"
+#include "generators/lazy_writes.h"
 #include "harness/compare.h"
 #include "harness/recording.h"
 #include "opinfo/opinfo.h"
@@ -158,6 +159,7 @@ Sample Sampler::shrunk(const Drawn& drawn, const std::function<bool(Sample&)>& f
 std::vector<std::string> Sampler::not_sampled() const {
   std::vector<std::string> faults;
   for (const auto& [fault, applies] : generator_.entry().undefined) faults.push_back(fault);
+  if (gen::writes_without_results(schema_)) faults.emplace_back(gen::kFreesTwice);
   for (const std::string& parameter : generator_.entry().trusted) {
     faults.push_back(parameter == "*" ? "invalid arguments, which the real kernel doesn't check"
                                       : "an invalid `" + parameter + "`, which the real kernel doesn't check");

@@ -41,6 +41,18 @@ TEST(Samples, OfADtypeThatTheKernelLacksAreFew) {
   EXPECT_EQ(draw_all("aten::gelu", {.dtypes = {Dtype::f32}}).size(), 20);
 }
 
+TEST(Samples, OfAnOpWithoutResultsWriteToNoLazyTensor) {
+  int lazy_inputs = 0;
+  for (const Drawn& drawn : draw_all("aten::_cummax_helper", {.dtypes = {Dtype::f32}, .count = 300})) {
+    const auto is_lazy = [&](size_t position) {
+      return drawn.sample.tensors[drawn.sample.args[position].as<TensorRef>()->index].neg;
+    };
+    lazy_inputs += is_lazy(0) ? 1 : 0;
+    EXPECT_FALSE(is_lazy(1) || is_lazy(2)) << notation(drawn.sample);
+  }
+  EXPECT_GT(lazy_inputs, 0);
+}
+
 TEST(Samples, OfEveryOverloadFitItsSchemaAndSurviveTheCodec) {
   for (const auto& [name, schema] : schemas()) {
     for (const Drawn& drawn :

@@ -23,13 +23,17 @@ std::string version_of(void* torch) {
 }
 
 /// Most of the work is making and dropping small objects, and glibc keeps only seven of each size at hand unless it is
-/// told otherwise at start-up. Returns if the user has settings of their own, or if this has been done.
+/// told otherwise at start-up. Kernels' scratch memory is kept too, as taking it anew costs a fault for each page.
+/// Returns if the user has settings of their own, or if this has been done.
 void restart_with_larger_caches(char** argv) {
   if (std::getenv("GLIBC_TUNABLES") != nullptr) return;
   std::error_code error;
   const std::filesystem::path self = std::filesystem::read_symlink("/proc/self/exe", error);
   if (error || self.filename() != "fakecheck") return;  // an emulator or the loader itself runs this
-  setenv("GLIBC_TUNABLES", "glibc.malloc.tcache_count=16384:glibc.malloc.trim_threshold=33554432", /*replace=*/1);
+  setenv("GLIBC_TUNABLES",
+         "glibc.malloc.tcache_count=16384:glibc.malloc.trim_threshold=67108864:"
+         "glibc.malloc.mmap_threshold=16777216:glibc.malloc.top_pad=4194304",
+         /*replace=*/1);
   execv(self.c_str(), argv);
 }
 
@@ -42,11 +46,12 @@ int fail(const std::string& message) {
 
 // fake/print.cpp replaces at::print by preceding LibTorch, but here LibTorch is loaded first. This precedes both, and
 // hands the call to the definition that the commands' own link order gives.
-#define FAKECHECK_PRINT "_ZN2at5printERSoRKNS_6TensorEl"
-void* print_tensor(void* stream, const void* tensor, int64_t width) __asm__(FAKECHECK_PRINT);
-void* print_tensor(void* stream, const void* tensor, int64_t width) {
-  return reinterpret_cast<decltype(&print_tensor)>(dlsym(commands, FAKECHECK_PRINT))(stream, tensor, width);
+namespace at {
+class Tensor;
+std::ostream& print(std::ostream& stream, const Tensor& tensor, int64_t width) {
+  return reinterpret_cast<decltype(&print)>(dlsym(commands, "_ZN2at5printERSoRKNS_6TensorEl"))(stream, tensor, width);
 }
+}  // namespace at
 
 int main(int argc, char** argv) {
   restart_with_larger_caches(argv);

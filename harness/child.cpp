@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <malloc.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -34,14 +33,6 @@ void set_limit(int resource, rlim_t most) {
   setrlimit(resource, &limit);
 }
 
-/// Kernels take and free their scratch memory on each call. Handing it back to the system costs a page fault a page.
-void keep_freed_memory() {
-  constexpr int kMegabyte = 1 << 20;
-  mallopt(M_MMAP_THRESHOLD, 16 * kMegabyte);
-  mallopt(M_TRIM_THRESHOLD, 64 * kMegabyte);
-  mallopt(M_TOP_PAD, 4 * kMegabyte);
-}
-
 [[noreturn]] void run_child(int descriptor, pid_t parent, const std::function<void(Channel&)>& body) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != parent) _exit(0);
@@ -57,7 +48,6 @@ void keep_freed_memory() {
   if (__sanitizer_print_stack_trace == nullptr) {
     if (std::getenv("FAKECHECK_VERBOSE") == nullptr) dup2(nowhere, STDERR_FILENO);
     set_limit(RLIMIT_DATA, 2 * limits::kRealBytes);
-    keep_freed_memory();
   }
   Channel channel(Child::kDescriptor);
   try {

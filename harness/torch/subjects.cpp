@@ -1,4 +1,6 @@
 // The subjects `real`, `fake` and `meta`.
+#include <ATen/ops/_nnpack_available.h>
+
 #include "fake/meta_errors.h"
 #include "fake/plan.h"
 #include "fake/trace/make_fx.h"
@@ -120,6 +122,7 @@ class MetaSubject final : public LocalSubject {
 }  // namespace
 
 std::unique_ptr<Subject> real_subject(const SubjectOptions& options) {
+  at::_nnpack_available();  // NNPACK's kernels fail until something has asked this
   return std::make_unique<RealSubject>(c10::Device(options.device));
 }
 std::unique_ptr<Subject> fake_subject(const SubjectOptions& options) {

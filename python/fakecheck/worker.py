@@ -86,6 +86,7 @@ def start(subject: str, device: str, options: list[str]) -> tuple[str, Callable[
     from fakecheck import subjects
 
     torch.set_num_threads(1)
+    torch.ops.aten._nnpack_available()  # NNPACK's kernels fail until something has asked this
     logging.disable(logging.CRITICAL)  # FakeTensorMode logs a traceback for each invalid call
     sys.path.insert(0, os.getcwd())
     for option, value in zip(options[::2], options[1::2], strict=True):

@@ -84,27 +84,34 @@ void Channel::send(std::string line) const {
   }
 }
 
+void Channel::read_some() {
+  searched_ -= consumed_;
+  received_.erase(0, std::exchange(consumed_, 0));
+  std::array<char, 1 << 16> buffer;
+  const ssize_t count = read(descriptor_, buffer.data(), buffer.size());
+  if (count > 0) received_.append(buffer.data(), static_cast<size_t>(count));
+  closed_ = count == 0 || (count < 0 && errno != EINTR);
+}
+
+std::optional<std::string> Channel::next_line() {
+  const size_t end = received_.find('\n', searched_);
+  searched_ = end == std::string::npos ? received_.size() : end + 1;
+  if (end == std::string::npos) return std::nullopt;
+  const size_t start = std::exchange(consumed_, searched_);
+  return received_.substr(start, end - start);
+}
+
 std::optional<std::string> Channel::receive(double timeout_seconds) {
   using Clock = std::chrono::steady_clock;
   const auto deadline = Clock::now() + std::chrono::duration<double>(timeout_seconds);
-  for (size_t searched = consumed_;;) {
-    if (const size_t end = received_.find('\n', searched); end != std::string::npos) {
-      const size_t start = std::exchange(consumed_, end + 1);
-      return received_.substr(start, end - start);
-    }
-    received_.erase(0, std::exchange(consumed_, 0));
-    searched = received_.size();
+  for (;;) {
+    if (auto line = next_line(); line || closed_) return line;
     if (timeout_seconds >= 0) {
       pollfd readable{descriptor_, POLLIN, 0};
       const double left = std::chrono::duration<double, std::milli>(deadline - Clock::now()).count();
       if (poll(&readable, 1, static_cast<int>(std::clamp(left, 0.0, 1e9))) == 0) return std::nullopt;
     }
-    std::array<char, 1 << 16> buffer;
-    const ssize_t count = read(descriptor_, buffer.data(), buffer.size());
-    if (count < 0 && errno == EINTR) continue;
-    closed_ = count <= 0;
-    if (closed_) return std::nullopt;
-    received_.append(buffer.data(), static_cast<size_t>(count));
+    read_some();
   }
 }
 

@@ -25,10 +25,17 @@ class Channel {
   /// The next line, or nothing if the other end has gone or the time is up. A negative time has no end.
   std::optional<std::string> receive(double timeout_seconds = -1);
 
+  // The two halves of `receive`, for a caller that polls several channels itself.
+  /// Takes in what has arrived, and waits if nothing has.
+  void read_some();
+  /// The next of the whole lines that were taken in.
+  std::optional<std::string> next_line();
+
  private:
   int descriptor_;
   std::string received_;
   size_t consumed_ = 0;
+  size_t searched_ = 0;  ///< no line ends between `consumed_` and here
   bool closed_ = false;
 };
 
@@ -46,6 +53,7 @@ class Child {
   ~Child() { stop(); }
 
   Channel& channel() { return channel_; }
+  pid_t pid() const { return pid_; }
 
   /// Kills the child if it still runs. Returns what ended it: a signal's name, `exit N`, or `timeout` if it was this.
   std::string stop();

@@ -6,7 +6,6 @@
 
 #include <atomic>
 #include <chrono>
-#include <deque>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -18,110 +17,139 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 using Work = std::function<std::string(const Task&)>;
-using Counter = std::atomic<uint64_t>;
+using Done = std::function<void(size_t, const std::string&)>;
+using Counter = std::atomic<size_t>;
 
 constexpr int kMostDeaths = 10;
 constexpr int kPollMilliseconds = 200;
 
-struct Assignment {
-  size_t index;
-  int deaths = 0;
-};
-
-/// A counter that a forked child shares.
-std::shared_ptr<Counter> shared_counter() {
-  void* memory = mmap(nullptr, sizeof(Counter), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+/// An object that a forked child shares.
+template <typename T>
+std::shared_ptr<T> shared_with_children() {
+  void* memory = mmap(nullptr, sizeof(T), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) throw std::bad_alloc();
-  return {new (memory) Counter(0), [](Counter* counter) { munmap(counter, sizeof(Counter)); }};
+  return {new (memory) T(), [](T* object) { munmap(object, sizeof(T)); }};
 }
 
-class Worker {
+/// What a worker is doing.
+struct Status {
+  Counter task;
+  Counter beats;
+};
+
+struct Worker {
+  size_t slot = 0;
+  std::shared_ptr<Status> status = shared_with_children<Status>();
+  std::unique_ptr<Child> child;  ///< null once there is nothing left for it
+  size_t last_beats = 0;
+  Clock::time_point last_progress;
+};
+
+/// Workers take their tasks from a counter that they share, so none waits for this process or behind a slow task.
+class Pool {
  public:
-  Worker(const Work& work, std::function<void()> prepare) : work_(work), prepare_(std::move(prepare)) {}
+  Pool(size_t count, const PoolOptions& options, const Work& work, const Done& done)
+      : options_(options), work_(work), done_(done), tasks_(count), workers_(std::min(options.jobs, count)) {}
 
-  const std::optional<Assignment>& assignment() const { return assignment_; }
-  int descriptor() const { return assignment_ ? child_->channel().descriptor() : -1; }
-
-  void assign(Assignment assignment) {
-    if (!child_) child_ = std::make_unique<Child>([this](Channel& channel) { serve(channel); });
-    child_->channel().send(fmt::format("{}{}", assignment.deaths > 0 ? '!' : ' ', assignment.index));
-    assignment_ = assignment;
-    last_progress_ = Clock::now();
-  }
-
-  /// The task's result, if it has come.
-  std::optional<std::string> collect() {
-    auto line = child_->channel().receive(0);
-    if (line) assignment_.reset();
-    return line;
-  }
-
-  /// Whether it has died, or hangs. It is then stopped, and `cause` says which.
-  bool failed(double timeout_seconds, std::string& cause) {
-    const uint64_t beats = *beats_;
-    if (std::exchange(last_beats_, beats) != beats) last_progress_ = Clock::now();
-    const bool careful = assignment_ && assignment_->deaths > 0;
-    const bool hangs = !careful && Clock::now() - last_progress_ > std::chrono::duration<double>(timeout_seconds);
-    if (!hangs && !child_->channel().closed()) return false;
-    cause = child_->stop();
-    child_.reset();
-    assignment_.reset();
-    return true;
-  }
-
- private:
-  void serve(Channel& channel) {
-    prepare_();
-    while (const auto line = channel.receive()) {
-      channel.send(work_({std::stoul(line->substr(1)), line->front() == '!',
-                          [this] { beats_->fetch_add(1, std::memory_order_relaxed); }}));
+  void run() {
+    *next_ = workers_.size();
+    for (size_t slot = 0; slot < workers_.size(); ++slot) {
+      workers_[slot].slot = slot;
+      start(workers_[slot], slot);
+    }
+    while (answered_ < tasks_.size()) {
+      std::vector<pollfd> channels;
+      for (const Worker& worker : workers_)
+        channels.push_back({worker.child ? worker.child->channel().descriptor() : -1, POLLIN, 0});
+      const Clock::time_point polled = Clock::now();
+      if (poll(channels.data(), channels.size(), kPollMilliseconds) < 0) continue;
+      for (Worker& worker : workers_) {
+        if (channels[worker.slot].revents != 0) collect(worker);
+        if (worker.child && (worker.child->channel().closed() || hangs(worker, polled))) replace(worker);
+      }
     }
   }
 
+ private:
+  struct Record {
+    int deaths = 0;
+    bool answered = false;
+  };
+
+  void start(Worker& worker, size_t first) {
+    worker.status->task = first;
+    worker.last_progress = Clock::now();
+    worker.child = std::make_unique<Child>([&](Channel& channel) {
+      options_.prepare(worker.slot);
+      Status& status = *worker.status;
+      const auto heartbeat = [&] { status.beats.fetch_add(1, std::memory_order_relaxed); };
+      for (size_t index = first; index < tasks_.size(); index = take_next(status)) {
+        const bool careful = index == first && tasks_[index].deaths > 0;
+        channel.send(fmt::format("{} {}", index, work_({index, careful, heartbeat})));
+      }
+    });
+  }
+
+  /// The status names the task before it is taken. A death in between may then have it run twice, but never lose it.
+  size_t take_next(Status& status) const {
+    size_t index = *next_;
+    do {
+      status.task = index;
+    } while (!next_->compare_exchange_weak(index, index + 1));
+    return index;
+  }
+
+  void accept(std::string line) {
+    const size_t index = std::stoul(line);
+    if (std::exchange(tasks_.at(index).answered, true)) return;
+    ++answered_;
+    done_(index, line.erase(0, line.find(' ') + 1));
+  }
+
+  void collect(Worker& worker) {
+    Channel& channel = worker.child->channel();
+    channel.read_some();
+    while (auto line = channel.next_line()) accept(*std::move(line));
+    worker.last_progress = Clock::now();
+  }
+
+  /// Time after `polled` doesn't count: the worker may have spent it waiting for its results to be read.
+  bool hangs(Worker& worker, Clock::time_point polled) const {
+    const size_t beats = worker.status->beats;
+    if (std::exchange(worker.last_beats, beats) != beats) worker.last_progress = Clock::now();
+    const size_t index = worker.status->task;
+    const bool careful = index < tasks_.size() && tasks_[index].deaths > 0;
+    return !careful && polled - worker.last_progress > std::chrono::duration<double>(options_.timeout_seconds);
+  }
+
+  /// Stops the worker. Another takes up its task, or the next if it had finished that.
+  void replace(Worker& worker) {
+    const std::string cause = worker.child->stop();
+    Channel& channel = worker.child->channel();
+    while (auto line = channel.receive(0)) accept(*std::move(line));
+    worker.child.reset();
+    size_t index = worker.status->task;
+    if (index >= tasks_.size() || tasks_[index].answered) {
+      index = take_next(*worker.status);
+    } else if (++tasks_[index].deaths > kMostDeaths) {
+      throw WorkerLost(index, cause);
+    }
+    if (index < tasks_.size()) start(worker, index);
+  }
+
+  const PoolOptions& options_;
   const Work& work_;
-  std::function<void()> prepare_;
-  std::shared_ptr<Counter> beats_ = shared_counter();
-  std::unique_ptr<Child> child_;
-  std::optional<Assignment> assignment_;
-  uint64_t last_beats_ = 0;
-  Clock::time_point last_progress_;
+  const Done& done_;
+  std::vector<Record> tasks_;
+  size_t answered_ = 0;
+  std::shared_ptr<Counter> next_ = shared_with_children<Counter>();
+  std::vector<Worker> workers_;
 };
 
 }  // namespace
 
-void run_in_workers(size_t count, const PoolOptions& options, const Work& work,
-                    const std::function<void(size_t, const std::string&)>& done) {
-  std::deque<Assignment> waiting;
-  for (size_t index = 0; index < count; ++index) waiting.push_back({index});
-  std::deque<Worker> workers;
-  while (workers.size() < std::min(options.jobs, count))
-    workers.emplace_back(work, [&options, slot = workers.size()] { options.prepare(slot); });
-
-  const auto assign_next = [&](Worker& worker) {
-    if (worker.assignment() || waiting.empty()) return;
-    worker.assign(waiting.front());
-    waiting.pop_front();
-  };
-  for (size_t left = count; left > 0;) {
-    std::vector<pollfd> channels;
-    for (Worker& worker : workers) {
-      assign_next(worker);
-      channels.push_back({worker.descriptor(), POLLIN, 0});
-    }
-    poll(channels.data(), channels.size(), kPollMilliseconds);
-    for (Worker& worker : workers) {
-      const std::optional<Assignment> assignment = worker.assignment();
-      if (!assignment) continue;
-      if (const auto result = worker.collect()) {
-        assign_next(worker);
-        done(assignment->index, *result);
-        --left;
-      } else if (std::string cause; worker.failed(options.timeout_seconds, cause)) {
-        if (assignment->deaths == kMostDeaths) throw WorkerLost(assignment->index, cause);
-        waiting.push_front({assignment->index, assignment->deaths + 1});
-      }
-    }
-  }
+void run_in_workers(size_t count, const PoolOptions& options, const Work& work, const Done& done) {
+  Pool(count, options, work, done).run();
 }
 
 }  // namespace fakecheck

@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "harness/same_core.h"
 #include "samples/bad_input.h"
 #include "samples/codec.h"
 
@@ -63,6 +64,7 @@ std::vector<Observation> RemoteSubject::ask(const std::string& request, size_t c
   for (int tries = 1;; ++tries) {
     const bool alone = std::exchange(fresh_, false);
     if (!child_) child_ = start();
+    const SameCore same_core(child_->pid());
     child_->channel().send(request);
     std::vector<Observation> answers;
     std::optional<std::string> line;

@@ -197,7 +197,7 @@ int parse_and_run(int argc, char** argv) {
 }  // namespace
 }  // namespace fakecheck::cli
 
-/// What cli/start.cpp calls.
+/// What cli/start/main.cpp calls.
 extern "C" int fakecheck_main(int argc, char** argv) {
   // A write past the limit on file size then fails as on a full disk, and is cleaned up.
   std::signal(SIGXFSZ, SIG_IGN);

@@ -47,10 +47,10 @@ std::string shown(c10::Device device) { return device.str(); }
 std::string shown(c10::Layout layout) { return c10::str(layout); }
 std::string shown(c10::MemoryFormat format) { return c10::str(format); }
 
-void fail(std::string_view format, std::initializer_list<std::string> values) {
+c10::Error rejection(std::string_view format, std::initializer_list<std::string> values) {
   fmt::dynamic_format_arg_store<fmt::format_context> store;
   for (const std::string& value : values) store.push_back(value);
-  throw c10::Error(with_op_name(fmt::vformat(format, store)));
+  return {with_op_name(fmt::vformat(format, store))};
 }
 
 }  // namespace detail

@@ -28,14 +28,14 @@ std::string shown(Number number) {
   return shown(c10::Scalar(std::conditional_t<std::is_integral_v<Number>, int64_t, double>(number)));
 }
 
-[[noreturn]] void fail(std::string_view format, std::initializer_list<std::string> values);
+c10::Error rejection(std::string_view format, std::initializer_list<std::string> values);
 
 }  // namespace detail
 
 /// Rejects the call as invalid. Each `{}` in `format` shows the next of `values`.
 template <typename... Values>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(std::string_view format, const Values&... values) {
-  detail::fail(format, {detail::shown(values)...});
+  throw detail::rejection(format, {detail::shown(values)...});
 }
 
 /// Rejects the call unless `condition` holds.

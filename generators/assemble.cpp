@@ -14,6 +14,7 @@ Value to_value(const Arg& arg, const Parameter& parameter, Sample& sample, const
   if (arg.tensor) return add(*arg.tensor, parameter, sample);
   if (!arg.items) return arg.value;
   Values items;
+  items.reserve(arg.items->size());
   for (const Arg& item : *arg.items) items.push_back(to_value(item, parameter, sample, add));
   return items;
 }
@@ -21,6 +22,8 @@ Value to_value(const Arg& arg, const Parameter& parameter, Sample& sample, const
 Sample to_sample(const Schema& schema, const BoundArgs& args, const AddTensor& add) {
   Sample sample;
   sample.op = schema.name;
+  sample.args.reserve(args.size());
+  sample.tensors.reserve(std::ranges::count(schema.parameters, Parameter::Type::kTensor, &Parameter::type));
   for (const Bound& bound : args) {
     Value value = to_value(bound.arg, *bound.parameter, sample, add);
     const bool next_in_line = bound.parameter == &schema.parameters[sample.args.size()];
@@ -42,6 +45,7 @@ TensorRef append(Sample& sample, TensorSpec spec) {
 
 BoundArgs bind(const Schema& schema, const Args& args) {
   BoundArgs bound;
+  bound.reserve(args.size());
   for (const Parameter& parameter : schema.parameters) {
     if (!parameter.out && bound.size() < args.size()) bound.push_back({&parameter, args[bound.size()]});
   }

@@ -10,15 +10,10 @@
 
 #include <set>
 
+#include "samples/hash.h"
+
 namespace fakecheck::gen {
 namespace {
-
-/// FNV-1a: unlike std::hash, the same everywhere.
-uint64_t stable_hash(std::string_view text) {
-  uint64_t hash = 0xcbf29ce484222325;
-  for (const char c : text) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001b3;
-  return hash;
-}
 
 rc::Seq<Tape> smaller_tapes(const Tape& tape) {
   constexpr size_t kLongestCut = 3;
@@ -42,7 +37,10 @@ rc::Seq<Tape> smaller_tapes(const Tape& tape) {
 
 Choices::Choices(uint64_t seed, std::string_view op, Dtype dtype, int64_t index)
     : random_(std::make_unique<rc::Random>(
-          rc::Random::Key{seed, stable_hash(op), stable_hash(name_of(dtype)), static_cast<uint64_t>(index)})) {}
+          rc::Random::Key{seed, fnv1a(op), fnv1a(name_of(dtype)), static_cast<uint64_t>(index)})) {
+  constexpr size_t kUsualLength = 128;
+  tape_.reserve(kUsualLength);
+}
 
 Choices::Choices(Tape tape) : tape_(std::move(tape)) {}
 

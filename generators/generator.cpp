@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "generators/assemble.h"
 #include "generators/lazy_writes.h"
@@ -152,9 +153,10 @@ void Generator::require_defined(const Sample& sample) const {
   if (frees_twice(schema_, sample)) throw Draw::Rejected(std::string(kFreesTwice));
 }
 
-std::vector<Tensor> Generator::functional_results(Sample sample) const {
+std::vector<Tensor> Generator::functional_results(Sample& sample) const {
   if (functional_ == nullptr) return {};
-  sample.op = functional_->name;
+  std::string op = std::exchange(sample.op, functional_->name);
+  auto kwargs = sample.kwargs;
   if (takes_inputs_of(schema_, *functional_, /*exactly=*/true)) {
     for (auto& [name, value] : sample.kwargs)
       name = functional_->parameters[schema_.find(name) - schema_.parameters.data()].name;
@@ -162,6 +164,8 @@ std::vector<Tensor> Generator::functional_results(Sample sample) const {
     sample.kwargs.emplace_back("dtype", sample.filed_dtype());  // a factory's `out=` tensor stands for its dtype
   }
   std::vector<Tensor> results = tensors_like(oracle_(sample), sample.filed_dtype());
+  sample.op = std::move(op);
+  sample.kwargs = std::move(kwargs);
   // The functional form of an op that writes several lists returns them all, and `out=` stands for the first alone.
   const auto* first = sample.args.empty() ? nullptr : sample.args.front().as<Values>();
   const bool has_one_list = schema_.parameters.size() == count_inputs(schema_) + 1 && schema_.parameters.back().list;

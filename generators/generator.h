@@ -47,7 +47,8 @@ class Generator {
  private:
   Sample attempt(Draw& draw) const;
   void require_defined(const Sample& sample) const;
-  std::vector<Tensor> functional_results(Sample sample) const;
+  /// Leaves `sample` as it was.
+  std::vector<Tensor> functional_results(Sample& sample) const;
 
   const Schema& schema_;
   const Schema& written_for_;

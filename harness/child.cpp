@@ -84,13 +84,14 @@ void Channel::send(std::string line) const {
   }
 }
 
-void Channel::read_some() {
+size_t Channel::read_some() {
   searched_ -= consumed_;
   received_.erase(0, std::exchange(consumed_, 0));
   std::array<char, 1 << 16> buffer;
   const ssize_t count = read(descriptor_, buffer.data(), buffer.size());
   if (count > 0) received_.append(buffer.data(), static_cast<size_t>(count));
   closed_ = count == 0 || (count < 0 && errno != EINTR);
+  return static_cast<size_t>(std::max<ssize_t>(count, 0));
 }
 
 std::optional<std::string> Channel::next_line() {

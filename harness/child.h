@@ -26,8 +26,8 @@ class Channel {
   std::optional<std::string> receive(double timeout_seconds = -1);
 
   // The two halves of `receive`, for a caller that polls several channels itself.
-  /// Takes in what has arrived, and waits if nothing has.
-  void read_some();
+  /// Takes in what has arrived, and waits if nothing has. Returns how many bytes that was.
+  size_t read_some();
   /// The next of the whole lines that were taken in.
   std::optional<std::string> next_line();
 

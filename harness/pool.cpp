@@ -7,6 +7,7 @@
 #include <atomic>
 #include <chrono>
 #include <memory>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -22,6 +23,9 @@ using Counter = std::atomic<size_t>;
 
 constexpr int kMostDeaths = 10;
 constexpr int kPollMilliseconds = 200;
+/// A worker pays for waking this process. So while results only trickle in, they are left to gather for a moment.
+constexpr size_t kTrickleBytes = 32 << 10;
+constexpr std::chrono::milliseconds kGatheringTime(10);
 
 /// An object that a forked child shares.
 template <typename T>
@@ -63,10 +67,12 @@ class Pool {
         channels.push_back({worker.child ? worker.child->channel().descriptor() : -1, POLLIN, 0});
       const Clock::time_point polled = Clock::now();
       if (poll(channels.data(), channels.size(), kPollMilliseconds) < 0) continue;
+      size_t bytes = 0;
       for (Worker& worker : workers_) {
-        if (channels[worker.slot].revents != 0) collect(worker);
+        if (channels[worker.slot].revents != 0) bytes += collect(worker);
         if (worker.child && (worker.child->channel().closed() || hangs(worker, polled))) replace(worker);
       }
+      if (bytes < kTrickleBytes && *next_ < tasks_.size()) std::this_thread::sleep_for(kGatheringTime);
     }
   }
 
@@ -106,11 +112,12 @@ class Pool {
     done_(index, line.erase(0, line.find(' ') + 1));
   }
 
-  void collect(Worker& worker) {
+  size_t collect(Worker& worker) {
     Channel& channel = worker.child->channel();
-    channel.read_some();
+    const size_t bytes = channel.read_some();
     while (auto line = channel.next_line()) accept(*std::move(line));
     worker.last_progress = Clock::now();
+    return bytes;
   }
 
   /// Time after `polled` doesn't count: the worker may have spent it waiting for its results to be read.

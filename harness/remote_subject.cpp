@@ -64,12 +64,15 @@ std::vector<Observation> RemoteSubject::ask(const std::string& request, size_t c
   for (int tries = 1;; ++tries) {
     const bool alone = std::exchange(fresh_, false);
     if (!child_) child_ = start();
-    const SameCore same_core(child_->pid());
+    // A device's threads start with the first request, and would stay confined.
+    std::optional<SameCore> same_core;
+    if (!alone) same_core.emplace(child_->pid());
     child_->channel().send(request);
     std::vector<Observation> answers;
     std::optional<std::string> line;
     while (answers.size() < count && (line = child_->channel().receive(timeout_)) && !line->starts_with(kDied))
       answers.push_back(answer_in(*line));
+    same_core.reset();
     if (answers.size() == count) {
       if (std::ranges::none_of(answers, poisons_device)) return answers;
       child_.reset();

@@ -13,11 +13,13 @@ constexpr uint64_t mixed(uint64_t bits) {
   return bits ^ (bits >> 31U);
 }
 
-/// FNV-1a, mixed so that its low bits are as good as its high ones.
-constexpr uint64_t stable_hash(std::string_view bytes) {
+constexpr uint64_t fnv1a(std::string_view bytes) {
   uint64_t hash = 0xcbf29ce484222325U;
   for (const char byte : bytes) hash = (hash ^ static_cast<uint8_t>(byte)) * 0x100000001b3U;
-  return mixed(hash);
+  return hash;
 }
+
+/// Mixed, so that its low bits are as good as its high ones.
+constexpr uint64_t stable_hash(std::string_view bytes) { return mixed(fnv1a(bytes)); }
 
 }  // namespace fakecheck

@@ -17,6 +17,7 @@ struct OuterCall {
 };
 
 struct Watch {
+  bool describes = false;  ///< whether the calls get their inputs and answers
   int depth = 0;
   int kernel_depth = 0;  ///< of the outermost op in progress that is not composite, or 0
   int deepest_read = 0;  ///< the depth at which something other than a kernel read a value, or 0
@@ -54,17 +55,23 @@ bool reads_values(const c10::OperatorHandle& op, c10::ArrayRef<const c10::IValue
          name.starts_with("aten::_to_sparse");
 }
 
+OuterCall described(const c10::OperatorName& name, c10::ArrayRef<const c10::IValue> inputs) {
+  OuterCall call{c10::toString(name)};
+  each_info(inputs, [&](const TensorInfo& input) { call.inputs += (call.inputs.empty() ? "" : ", ") + notation(input); });
+  return call;
+}
+
 std::unique_ptr<at::ObserverContext> on_enter(const at::RecordFunction& function) {
+  // What a kernel calls for itself changes nothing.
+  if (watch.kernel_depth != 0) return nullptr;
   const auto name = function.operator_name();
   const auto op = name ? c10::Dispatcher::singleton().findSchema(*name) : std::nullopt;
   if (!op) return nullptr;
   if (++watch.depth == 1) {
-    OuterCall& call = watch.calls.emplace_back(OuterCall{c10::toString(*name)});
-    each_info(function.inputs(),
-              [&](const TensorInfo& input) { call.inputs += (call.inputs.empty() ? "" : ", ") + notation(input); });
+    watch.calls.push_back(watch.describes ? described(*name, function.inputs()) : OuterCall());
   }
   const bool reads = reads_values(*op, function.inputs());
-  if (watch.kernel_depth == 0 && (reads || op->hasKernelForDispatchKey(c10::DispatchKey::CPU))) {
+  if (reads || op->hasKernelForDispatchKey(c10::DispatchKey::CPU)) {
     watch.kernel_depth = watch.depth;
     if (reads) watch.deepest_read = std::max(watch.deepest_read, watch.depth + (watch.calls.size() > 1 ? 1 : 0));
   }
@@ -73,18 +80,18 @@ std::unique_ptr<at::ObserverContext> on_enter(const at::RecordFunction& function
 
 void on_exit(const at::RecordFunction& function, at::ObserverContext* context) {
   if (context == nullptr) return;
-  if (watch.depth == 1) {
+  if (watch.depth == 1 && watch.describes) {
     each_info(function.outputs(),
               [](const TensorInfo& output) { watch.calls.back().answer.outputs.emplace_back(output); });
   }
   if (watch.depth-- == watch.kernel_depth) watch.kernel_depth = 0;
 }
 
-Watch watched(Subject& subject, const Sample& sample) {
-  watch = {};
+Watch watched(Subject& subject, const Sample& sample, bool describes) {
+  watch = {.describes = describes};
   const auto callback = at::addThreadLocalCallback(at::RecordFunctionCallback(on_enter, on_exit)
                                                        .needsInputs(true)
-                                                       .needsOutputs(true)
+                                                       .needsOutputs(describes)
                                                        .scopes({at::RecordScope::FUNCTION}));
   subject.observe(sample);
   at::removeCallback(callback);
@@ -94,7 +101,7 @@ Watch watched(Subject& subject, const Sample& sample) {
 class ValueReadDetector final : public Subject {
  public:
   Observation observe(const Sample& sample) override {
-    return {.outputs = {Value(watched(*real_, sample).deepest_read > 1)}};
+    return {.outputs = {Value(watched(*real_, sample, /*describes=*/false).deepest_read > 1)}};
   }
 
  private:
@@ -106,8 +113,8 @@ class ValueReadDetector final : public Subject {
 std::unique_ptr<Subject> value_read_detector() { return std::make_unique<ValueReadDetector>(); }
 
 std::string first_departure(const Sample& sample, Subject& subject) {
-  const std::vector<OuterCall> real = watched(*real_subject(), sample).calls;
-  const std::vector<OuterCall> claimed = watched(subject, sample).calls;
+  const std::vector<OuterCall> real = watched(*real_subject(), sample, /*describes=*/true).calls;
+  const std::vector<OuterCall> claimed = watched(subject, sample, /*describes=*/true).calls;
   // A stride that doesn't count may still decide a later one that does, so it is blamed if nothing else is.
   for (const bool exact : {false, true}) {
     for (size_t i = 0; i < std::min(real.size(), claimed.size()) && real[i].op == claimed[i].op; ++i) {

@@ -27,7 +27,8 @@ struct Unanswered : std::exception {
 
 }  // namespace
 
-Returned LocalSubject::run(const OpCall& call, const Resolve& resolve) {
+// This and `guarded` are inlined, as each frame that an exception unwinds costs about as much as a small kernel.
+[[gnu::always_inline]] inline Returned LocalSubject::run(const OpCall& call, const Resolve& resolve) {
   if (!last_op_ || last_op_->first != call.op) last_op_.emplace(call.op, find_op(call.op));
   const c10::OperatorHandle op = last_op_->second;
   torch::jit::Stack stack = to_stack(call, op.schema(), resolve);
@@ -37,26 +38,29 @@ Returned LocalSubject::run(const OpCall& call, const Resolve& resolve) {
 }
 
 Returned LocalSubject::call(const Sample& sample, const Tensors& inputs) {
-  const auto forward = [&] {
-    return run(sample, [&](const Value& ref) { return inputs.at(ref.as<TensorRef>()->index); });
-  };
-  return sample.backward ? gradients_of(inputs, written_tensors(sample), forward) : forward();
+  const Resolve resolve = [&](const Value& ref) { return inputs.at(ref.as<TensorRef>()->index); };
+  if (!sample.backward) return run(sample, resolve);
+  return gradients_of(inputs, written_tensors(sample), [&] { return run(sample, resolve); });
 }
 
-Observation LocalSubject::guarded(const std::function<Observation()>& body) const {
-  try {
-    return body();
-  } catch (const BadInput& error) {
+Observation LocalSubject::answer_for(const std::exception& error) const {
+  if (dynamic_cast<const BadInput*>(&error) != nullptr)
     return Observation::error(fmt::format("{}{}", kMalformed, error.what()));
-  } catch (const std::bad_alloc&) {
+  if (const auto reason = refusal_in(error)) return Observation::refused(*reason);
+  const auto* torch_error = dynamic_cast<const c10::Error*>(&error);
+  const std::string_view text = torch_error != nullptr ? torch_error->what_without_backtrace() : error.what();
+  // The call may be valid, and nothing was learnt about it.
+  if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr || text.find("can't allocate memory") != text.npos)
     return Observation::crash("out of memory");
+  return Observation::error(text);
+}
+
+template <typename Attempt>
+[[gnu::always_inline]] inline Observation LocalSubject::guarded(const Attempt& attempt) const {
+  try {
+    return attempt();
   } catch (const std::exception& error) {
-    if (const auto reason = refusal_in(error)) return Observation::refused(*reason);
-    const auto* torch_error = dynamic_cast<const c10::Error*>(&error);
-    const std::string_view text = torch_error != nullptr ? torch_error->what_without_backtrace() : error.what();
-    // The call may be valid, and nothing was learnt about it.
-    if (text.find("can't allocate memory") != std::string_view::npos) return Observation::crash("out of memory");
-    return Observation::error(text);
+    return answer_for(error);
   }
 }
 
@@ -69,7 +73,7 @@ Observation LocalSubject::observe(const Sample& sample) {
       std::vector<std::string> elements;
       if (sample.watch_writes) std::ranges::transform(inputs, std::back_inserter(elements), elements_of);
 
-      // Caught here too, as each frame that an exception unwinds costs about as much as a small kernel.
+      // Caught here too, so that an error doesn't unwind the frames that hold the inputs.
       observation = guarded([&] {
         const Returned returned = call(sample, inputs);
         Observation answer = before.observation_of(returned);

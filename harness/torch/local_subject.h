@@ -31,7 +31,10 @@ class LocalSubject : public Subject {
 
  private:
   Returned run(const OpCall& call, const Resolve& resolve);
-  Observation guarded(const std::function<Observation()>& body) const;
+  /// What `attempt` returns, or the answer for what it throws.
+  template <typename Attempt>
+  Observation guarded(const Attempt& attempt) const;
+  Observation answer_for(const std::exception& error) const;
 
   c10::Device device_;
   std::optional<std::pair<std::string, c10::OperatorHandle>> last_op_;

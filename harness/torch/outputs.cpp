@@ -19,17 +19,18 @@ c10::Storage memory_of(const at::Tensor& tensor) {
   return tensor.has_storage() ? tensor.storage() : c10::Storage();
 }
 
-/// Whether `tensor` is strided, not quantized, and still as `info` describes it. It is quicker than describing it
-/// again.
-bool is_plainly(const at::Tensor& tensor, const TensorInfo& info) {
-  const c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
-  if (info.layout != Layout::strided || info.quantized || !tensor.is_cpu() || info.device != "cpu" ||
-      impl.has_symbolic_sizes_strides() || tensor.is_nested())
-    return false;
-  const auto same = [](int64_t number, const Extent& extent) { return extent == Extent(number); };
-  return tensor.scalar_type() == to_torch(info.dtype) && tensor.is_conj() == info.conj && tensor.is_neg() == info.neg &&
-         same(impl.storage_offset(), info.offset) && std::ranges::equal(impl.sizes(), info.sizes, same) &&
-         std::ranges::equal(impl.strides(), info.strides, same);
+bool is_plain(const at::Tensor& tensor) {
+  return tensor.layout() == at::kStrided && !tensor.is_quantized() && !tensor.is_nested() &&
+         !tensor.unsafeGetTensorImpl()->has_symbolic_sizes_strides();
+}
+
+/// `meta` is of a plain tensor.
+bool is_still(const at::Tensor& tensor, const fake::TensorMeta& meta) {
+  return is_plain(tensor) && tensor.scalar_type() == meta.dtype && tensor.device() == meta.device &&
+         tensor.is_conj() == meta.conj && tensor.is_neg() == meta.neg &&
+         tensor.storage_offset() == meta.offset.as_int_unchecked() &&
+         tensor.sizes() == c10::asIntArrayRefUnchecked(meta.sizes) &&
+         tensor.strides() == c10::asIntArrayRefUnchecked(meta.strides);
 }
 
 }  // namespace
@@ -52,18 +53,17 @@ Observation observation_of(const Returned& returned) {
 }
 
 InputsBefore::InputsBefore(const Tensors& inputs) : inputs_(inputs) {
-  infos_.reserve(inputs.size());
-  storages_.reserve(inputs.size());
+  before_.reserve(inputs.size());
   for (const at::Tensor& input : inputs) {
-    infos_.push_back(info_of(input));
-    storages_.push_back(memory_of(input));
+    using Description = decltype(Input::description);
+    before_.push_back({memory_of(input), is_plain(input) ? Description(fake::TensorMeta::of(input)) : info_of(input)});
   }
 }
 
 Observation InputsBefore::observation_of(const Returned& returned) const {
   Observation observation = fakecheck::observation_of(returned);
   c10::SmallVector<const c10::StorageImpl*, 8> seen;
-  for (const c10::Storage& storage : storages_) seen.push_back(storage.unsafeGetStorageImpl());
+  for (const Input& input : before_) seen.push_back(input.storage.unsafeGetStorageImpl());
   for (size_t i = 0; i < returned.values.size(); ++i) {
     auto* info = std::get_if<TensorInfo>(&observation.outputs[i]);
     seen.push_back(info != nullptr ? memory_of(returned.values[i].toTensor()).unsafeGetStorageImpl() : nullptr);
@@ -74,8 +74,10 @@ Observation InputsBefore::observation_of(const Returned& returned) const {
     if (same != inputs_.end()) info->is = same - inputs_.begin();
   }
   for (size_t i = 0; i < inputs_.size(); ++i) {
-    if (is_plainly(inputs_[i], infos_[i])) continue;
-    if (TensorInfo now = info_of(inputs_[i]); now != infos_[i]) observation.changed.emplace(i, std::move(now));
+    const auto* meta = std::get_if<fake::TensorMeta>(&before_[i].description);
+    if (meta != nullptr && is_still(inputs_[i], *meta)) continue;
+    const TensorInfo then = meta != nullptr ? info_of(*meta) : std::get<TensorInfo>(before_[i].description);
+    if (TensorInfo now = info_of(inputs_[i]); now != then) observation.changed.emplace(i, std::move(now));
   }
   return observation;
 }

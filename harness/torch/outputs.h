@@ -26,9 +26,14 @@ class InputsBefore {
   Observation observation_of(const Returned& returned) const;
 
  private:
+  struct Input {
+    c10::Storage storage;
+    /// Most tensors need only the first, which takes no memory from the heap.
+    std::variant<fake::TensorMeta, TensorInfo> description;
+  };
+
   const Tensors& inputs_;
-  std::vector<TensorInfo> infos_;
-  std::vector<c10::Storage> storages_;
+  c10::SmallVector<Input, 4> before_;
 };
 
 }  // namespace fakecheck

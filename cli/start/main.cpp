@@ -4,10 +4,13 @@
 #include <unistd.h>
 
 #include <cstdint>
+#include <cstdio>
 #include <cstdlib>
 #include <filesystem>
 #include <iostream>
 #include <string>
+
+#include "cli/start/unwind_cache.h"
 
 namespace {
 
@@ -35,6 +38,14 @@ void restart_with_larger_caches(char** argv) {
          "glibc.malloc.mmap_threshold=16777216:glibc.malloc.top_pad=4194304",
          /*replace=*/1);
   execv(self.c_str(), argv);
+}
+
+/// LibTorch takes a tenth of a second to deregister its kernels at exit, which only a sanitizer has any use for.
+int leave(int code) {
+  if (dlsym(RTLD_DEFAULT, "__sanitizer_print_stack_trace") != nullptr) return code;
+  std::cout.flush();
+  std::fflush(nullptr);
+  std::quick_exit(code);
 }
 
 int fail(const std::string& message) {
@@ -74,5 +85,6 @@ int main(int argc, char** argv) {
   }
   commands = load("libfakecheck_cli.so");
   if (commands == nullptr) return fail(std::string("this copy doesn't fit the torch that it found: ") + dlerror());
-  return reinterpret_cast<int (*)(int, char**)>(dlsym(commands, "fakecheck_main"))(argc, argv);
+  fakecheck::cli::cache_frames_of_loaded_code();
+  return leave(reinterpret_cast<int (*)(int, char**)>(dlsym(commands, "fakecheck_main"))(argc, argv));
 }

@@ -2,7 +2,10 @@
 #pragma once
 
 #include <c10/core/DispatchKey.h>
+#include <c10/core/ScalarType.h>
 #include <c10/core/StorageImpl.h>
+
+#include <optional>
 
 namespace c10 {
 struct TensorImpl;
@@ -19,6 +22,12 @@ bool shares_fake_key();
 
 /// From 2.16 on, LibTorch's kernel for a quantized view demands this of a tensor with the key.
 void record_fake_device(c10::TensorImpl& tensor);
+
+/// The complex dtype whose parts are bf16. There is none in 2.10.
+inline std::optional<c10::ScalarType> complex_bf16() {
+  const c10::ScalarType dtype = c10::toComplexType(c10::kBFloat16);
+  return dtype != c10::kComplexFloat ? std::optional(dtype) : std::nullopt;
+}
 
 /// Makes writable access to the storage's data call `refuse`, or throw LibTorch's own error where it has no such hook.
 template <typename Storage>

@@ -2,6 +2,7 @@
 #include <ATen/ops/mul.h>
 #include <ATen/ops/pow.h>
 
+#include "fake/compat.h"
 #include "fake/rules/destinations.h"
 #include "fake/rules/iterated.h"
 
@@ -37,7 +38,8 @@ Tensor rsub(const IValue& self, const IValue& other, const Scalar& alpha) { retu
 
 /// The kernel has a shortcut for a factor that is one number, and that lacks the 8-bit floats.
 Tensor mul(const Tensor& self, const IValue& other) {
-  Tensor result = iterate({self, operand(other)}, ~Dtypes(c10::toComplexType(at::kBFloat16)) | kComplexes);
+  const std::optional<ScalarType> lacking = complex_bf16();
+  Tensor result = iterate({self, operand(other)}, lacking ? ~Dtypes(*lacking) : kAnyDtype);
   if (kFloat8s.has(result.scalar_type()) && has_one_address(operand(other)))
     require_kernel(result.scalar_type(), ~kFloat8s);
   return result;

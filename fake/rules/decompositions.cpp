@@ -2,24 +2,21 @@
 // autograd keys, so calls with symbols are taken apart there into the same ops, on SymInts. These give the right values
 // and gradients too, so a trace may record them.
 #include <ATen/MemoryOverlap.h>
-#include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/ops/_unsafe_view.h>
 #include <ATen/ops/gather.h>
 #include <ATen/ops/linalg_svdvals.h>
 #include <ATen/ops/linalg_vector_norm.h>
 #include <ATen/ops/mul.h>
-#include <torch/library.h>
 
 #include "fake/mode.h"
 #include "fake/rule.h"
+#include "fake/rules/composites.h"
 #include "fake/rules/overloads.h"
 #include "fake/values.h"
 
 namespace fakecheck::fake {
 namespace {
 
-using Op = c10::OperatorHandle;
-using Stack = torch::jit::Stack;
 /// Nothing leaves the call to LibTorch's kernel.
 using Answer = std::optional<Tensor>;
 
@@ -196,19 +193,19 @@ void if_symbolic(const Op& op, Stack* stack) {
   });
   Results results;
   if (has_symbols && all_strided) kDecomposition(op, args, results);
-  if (results.empty() || results.front().isNone())
-    return op.callBoxedForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd, *stack);
+  if (results.empty() || results.front().isNone()) return decompose(op, *stack);
   torch::jit::drop(*stack, args.size());
   stack->insert(stack->end(), results.begin(), results.end());
 }
 
 template <Decomposition kDecomposition>
 void add(torch::Library& library, std::initializer_list<const char*> names) {
-  for (const char* name : names)
-    library.impl(name, torch::CppFunction::makeFromBoxedFunction<&if_symbolic<kDecomposition>>());
+  step_in<if_symbolic<kDecomposition>>(library, names);
 }
 
-void add_decompositions(torch::Library& library) {
+}  // namespace
+
+FAKECHECK_COMPOSITES(library) {
   add<by_function<isclose>>(library, {"isclose"});
   add<by_function<kron>>(library, {"kron"});
   add<by_function<kron_out>>(library, {"kron.out"});
@@ -236,10 +233,4 @@ void add_decompositions(torch::Library& library) {
                 "linalg_pinv.atol_rtol_float_out", "linalg_tensorinv.out", "linalg_tensorsolve.out"});
 }
 
-TORCH_LIBRARY_IMPL(aten, AutogradCPU, library) { add_decompositions(library); }
-TORCH_LIBRARY_IMPL(aten, AutogradCUDA, library) { add_decompositions(library); }
-// Inference mode skips the autograd keys.
-TORCH_LIBRARY_IMPL(aten, Fake, library) { add_decompositions(library); }
-
-}  // namespace
 }  // namespace fakecheck::fake

@@ -4,27 +4,22 @@
 // an op without a gradient passes that key whole and reaches a rule, and one with a gradient is taken apart another
 // way.
 #include <ATen/core/LegacyTypeDispatch.h>
-#include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/ops/one_hot_compositeimplicitautograd_dispatch.h>
-#include <torch/library.h>
 
 #include "fake/mode.h"
-#include "fake/replaced.h"
 #include "fake/rule.h"
+#include "fake/rules/composites.h"
 #include "fake/tensor.h"
 
 namespace fakecheck::fake {
 namespace {
 
 template <auto kFunction>
-void take_apart_if_fake(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
-  const size_t count = op.schema().arguments().size();
-  call_replaced(op, *stack, [&] {
-    Results results;
-    detail::to_kernel(kFunction)(torch::jit::last(*stack, count), results);
-    torch::jit::drop(*stack, count);
-    stack->insert(stack->end(), results.begin(), results.end());
-  });
+void by_function(const Op& /*op*/, Stack& stack, std::span<c10::IValue> args) {
+  Results results;
+  detail::to_kernel(kFunction)(torch::jit::last(stack, args.size()), results);
+  torch::jit::drop(stack, args.size());
+  stack.insert(stack.end(), results.begin(), results.end());
 }
 
 Tensor quantile_levels(const Tensor& self, const c10::IValue& q) {
@@ -123,29 +118,18 @@ auto draw_sobol(const Tensor& quasi, int64_t count, const Tensor& state, int64_t
                     quasi.clone(MemoryFormat::Contiguous)};
 }
 
-template <auto kFunction>
-void take_apart(torch::Library& library, std::initializer_list<const char*> names) {
-  for (const char* name : names)
-    library.impl(name, torch::CppFunction::makeFromBoxedFunction<&take_apart_if_fake<kFunction>>());
-}
-
-void take_value_readers_apart(torch::Library& library) {
-  take_apart<one_hot>(library, {"one_hot"});
-  take_apart<quantile>(library, {"quantile", "quantile.scalar", "nanquantile", "nanquantile.scalar"});
-  take_apart<quantile_out>(library,
-                           {"quantile.out", "quantile.scalar_out", "nanquantile.out", "nanquantile.scalar_out"});
-  take_apart<shape_as_tensor>(library, {"_shape_as_tensor"});
-  take_apart<draw_sobol>(library, {"_sobol_engine_draw"});
-  take_apart<advance_sobol_point>(library, {"_sobol_engine_ff_"});
-  take_apart<scramble_sobol_state>(library, {"_sobol_engine_scramble_"});
-  take_apart<initialize_sobol_state>(library, {"_sobol_engine_initialize_state_"});
-}
-
 }  // namespace
 
-TORCH_LIBRARY_IMPL(aten, AutogradCPU, library) { take_value_readers_apart(library); }
-TORCH_LIBRARY_IMPL(aten, AutogradCUDA, library) { take_value_readers_apart(library); }
-// Inference mode skips the autograd keys.
-TORCH_LIBRARY_IMPL(aten, Fake, library) { take_value_readers_apart(library); }
+FAKECHECK_COMPOSITES(library) {
+  replace<by_function<one_hot>>(library, {"one_hot"});
+  replace<by_function<quantile>>(library, {"quantile", "quantile.scalar", "nanquantile", "nanquantile.scalar"});
+  replace<by_function<quantile_out>>(library,
+                           {"quantile.out", "quantile.scalar_out", "nanquantile.out", "nanquantile.scalar_out"});
+  replace<by_function<shape_as_tensor>>(library, {"_shape_as_tensor"});
+  replace<by_function<draw_sobol>>(library, {"_sobol_engine_draw"});
+  replace<by_function<advance_sobol_point>>(library, {"_sobol_engine_ff_"});
+  replace<by_function<scramble_sobol_state>>(library, {"_sobol_engine_scramble_"});
+  replace<by_function<initialize_sobol_state>>(library, {"_sobol_engine_initialize_state_"});
+}
 
 }  // namespace fakecheck::fake

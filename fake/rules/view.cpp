@@ -3,6 +3,7 @@
 
 #include <ATen/TensorUtils.h>
 
+#include "fake/compat.h"
 #include "fake/rule.h"
 
 namespace fakecheck::fake {
@@ -150,8 +151,7 @@ Tensor view_as_real(const Tensor& self) {
 }
 
 Tensor view_as_complex(const Tensor& self) {
-  const bool has_complex_bf16 = c10::toComplexType(at::kBFloat16) != at::kComplexFloat;
-  require_dtype(self, has_complex_bf16 ? kFloats : kFloats - kBF16, "self");
+  require_dtype(self, complex_bf16() ? kFloats : kFloats - kBF16, "self");
   require(self.dim() > 0 && self.sym_size(-1) == 2 && self.sym_stride(-1) == 1,
           "the last dimension of {} must have size 2 and stride 1", self);
   View view(self);

@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import random
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -85,14 +86,20 @@ def programs(bench: Bench) -> Iterator[Row]:
 
 
 def rate(bench: Bench) -> Iterator[Row]:
-    one, two = (bench.best("run", *SELECTION, "--jobs", jobs, "--json", "-") for jobs in (1, 2))
-    valid = json.loads(one.output)["totals"]["valid"]
-    dense = [line for line in bench.valid_samples(one, *SELECTION) if '"parts"' not in line]
-    theirs = 1 / peers.cross_ref_seconds([json.loads(line) for line in random.Random(0).sample(dense, 4000)])
+    def run(jobs: int) -> Timing:
+        return bench.timed("run", *SELECTION, "--jobs", jobs, "--json", "-")
+
+    first = run(2)
+    valid = json.loads(first.output)["totals"]["valid"]
+    dense = [line for line in bench.valid_samples(first, *SELECTION) if '"parts"' not in line]
+    samples = [json.loads(line) for line in random.Random(0).sample(dense, 4000)]
+    # They take turns, so that a busy spell of the machine slows all three.
+    rounds = [(valid / run(1).wall, valid / run(2).wall, 1 / peers.cross_ref_seconds(samples)) for _ in range(5)]
+    one, two, theirs = map(statistics.median, zip(*rounds, strict=True))
     yield "checker", "valid samples a second", "ratio"
     yield "`CrossRefFakeMode`", f"{theirs:,.0f}", ""
-    yield "`run --jobs 1`, start to finish", f"{valid / one.wall:,.0f}", f"{valid / one.wall / theirs:.0f} times that"
-    yield "`run --jobs 2`", f"{valid / two.wall:,.0f}", f"{one.wall / two.wall:.2f} times one job"
+    yield "`run --jobs 1`, start to finish", f"{one:,.0f}", f"{one / theirs:.0f} times that"
+    yield "`run --jobs 2`", f"{two:,.0f}", f"{two / one:.2f} times one job"
 
 
 def gate(bench: Bench) -> Iterator[Row]:

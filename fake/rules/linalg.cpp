@@ -328,11 +328,12 @@ Tensor matrix_sqrth(const Tensor& a) {
 }
 
 /// `others` are the residuals, the rank and the singular values, undefined where the driver has none. The kernel writes
-/// straight to the `out=` tensors only if it can to all of them, and then leaves the unused ones alone.
+/// straight to the `out=` tensors only if it can to all of them, and then leaves the unused ones alone. The residuals
+/// have no say in that: they are a sum, which takes any strides.
 auto least_squares_results(const Tensor& solution, bool direct, std::array<Tensor, 3> others, bool rests_on_rank) {
   const std::array dtypes{real_dtype(solution), at::kLong, real_dtype(solution)};
 
-  for (size_t i = 0; i < others.size(); ++i) {
+  for (size_t i = 1; i < others.size(); ++i) {
     if (others.at(i).defined()) direct = direct && writes_directly(others.at(i), i + 1);
   }
   for (size_t i = 0; i <= others.size() && destination().defined(); ++i) {
@@ -340,10 +341,16 @@ auto least_squares_results(const Tensor& solution, bool direct, std::array<Tenso
     require(c10::canCast(dtype, destination(i).scalar_type()), "{} can't hold a result of dtype {}", destination(i),
             dtype);
   }
+  require_copyable_destination(solution.sym_sizes());
+  for (size_t i = direct ? 1 : 0; i < others.size(); ++i) {
+    if (others.at(i).defined()) require_copyable_destination(others.at(i).sym_sizes(), i + 1);
+  }
+  const bool sums_in_place = direct && destination().defined() && others[0].defined();
+  if (sums_in_place) require_dtype(destination(1), dtypes[0], "residuals");
   // Residuals that already have their sizes keep them whether they are computed or left alone.
-  if (rests_on_rank && !(direct && destination().defined() && !is_empty(destination(1)))) {
-    // Without them the result is an empty vector, so for a batch even the number of dimensions rests on the data.
-    if (others[0].dim() > 1) refuse_dynamic_shape();
+  if (rests_on_rank && !(sums_in_place && same_sizes(destination(1).sym_sizes(), others[0].sym_sizes()))) {
+    // Without them the result is an empty vector or stays as it was, so even the number of dimensions may rest on data.
+    if (others[0].dim() > 1 || (sums_in_place && !is_empty(destination(1)))) refuse_dynamic_shape();
     others[0] = dense({data_dependent_size(0, others[0].sym_size(0))}, dtypes[0]);
   }
   for (size_t i = 0; i < others.size(); ++i) {
@@ -444,7 +451,7 @@ FAKECHECK_RULES(linalg) {
   lapack("linalg_polar", polar);
   rule("linalg_matrix_exp", matrix_exp);
   rule("linalg_matrix_sqrth", matrix_sqrth);
-  lapack("linalg_lstsq", lstsq, Cast::kSafe);
+  rule("linalg_lstsq", lstsq).writes({Cast::kSafe, Resize::kAsResult});
   rule("linalg_cross", cross).dtypes(kNumbers);
   rule("_linalg_check_errors", check_errors);
 }

@@ -104,11 +104,14 @@ Tensor addbmm(const Tensor& self, const Tensor& a, const Tensor& b, const Scalar
   require_addend(self, sizes);
   Tensor result = dense(sizes, destination().defined() ? destination().scalar_type() : self.scalar_type());
   require_addend_copyable(self, beta, sizes);
-  if (batched[0] != 0) {
-    return addmm(result, dense(trailing(a, 2), a.scalar_type()), dense(trailing(b, 2), b.scalar_type()), beta, alpha);
+  if (batched[0] == 0) {
+    scale(result, beta);
+    return result;
   }
-  scale(result, beta);
-  return result;
+  const Tensor left = dense(trailing(a, 2), a.scalar_type());
+  // The later products are added with a beta of 1.
+  if (is_empty(left) && !is_empty(result) && batched[0] > 1) scale(result, 1);
+  return addmm(result, left, dense(trailing(b, 2), b.scalar_type()), beta, alpha);
 }
 
 /// Unlike other in-place ops it resizes `self`, if that broadcasts to the product.

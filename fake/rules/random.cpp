@@ -134,7 +134,8 @@ Tensor dirichlet_grad(const Tensor& x, const Tensor& alpha, const Tensor& total)
 
 Tensor multinomial(const Tensor& self, const SymInt& samples, bool replacement) {
   require_rank(self, 1, 2, "self");
-  require_dtype(self, kFloats, "self");
+  require(self.is_floating_point(), "expected floating-point probabilities, but got {}", self);
+  if (!is_empty(self)) require_kernel(self.scalar_type(), kFloats);
   const SymInt categories = self.sym_size(-1);
   require(samples > 0 && (categories > 0 || (self.dim() == 2 && self.sym_size(0) == 0)) &&
               (replacement || samples <= categories),

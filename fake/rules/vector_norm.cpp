@@ -1,4 +1,5 @@
 // Vector norms, which every other norm of a tensor is made of.
+#include "fake/compat.h"
 #include "fake/rules/layers.h"
 
 namespace fakecheck::fake {
@@ -56,12 +57,13 @@ Tensor sum_of_powers(const Tensor& self, const Scalar& order, const OptionalDims
                      std::optional<ScalarType> given) {
   require_fits(order, at::kDouble);
   ScalarType dtype = given.value_or(self.scalar_type());
-  if (self.is_complex()) dtype = c10::toComplexType(dtype);
   const DimMask mask = reduced_dims(self, dims);
+  const Sizes sizes = reduced_sizes(self.sym_sizes(), mask, keepdim);
+  if (self.is_complex() && product(sizes) != 0) dtype = c10::toComplexType(dtype);
   const bool only_powers = self.is_complex() && product(reduced_sizes(self.sym_sizes(), ~mask, false)) == 1;
-  if (!is_empty(self) && !only_powers) require_kernel(dtype, kNorms);
+  if (!is_empty(self) && (!only_powers || dtype == complex_bf16())) require_kernel(dtype, kNorms);
   if (!given && c10::isIntegralType(dtype, /*includeBool=*/true)) dtype = at::kLong;
-  return dense(reduced_sizes(self.sym_sizes(), mask, keepdim), c10::toRealValueType(dtype));
+  return dense(sizes, c10::toRealValueType(dtype));
 }
 
 }  // namespace

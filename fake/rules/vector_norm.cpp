@@ -1,5 +1,4 @@
 // Vector norms, which every other norm of a tensor is made of.
-#include "fake/compat.h"
 #include "fake/rules/layers.h"
 
 namespace fakecheck::fake {
@@ -12,6 +11,12 @@ using OptionalDims = std::optional<Ints>;
 /// No dimensions stand for all.
 DimMask reduced_dims(const Tensor& self, const OptionalDims& dims) {
   return dims && !dims->empty() ? dim_mask(*dims, self.dim()) : DimMask().set();
+}
+
+/// Whether the kernel sees that each result is made of one element. It doesn't for dimension 0 of a single number.
+bool takes_one_each(const Tensor& self, const OptionalDims& dims) {
+  if (self.dim() == 0) return !dims || dims->empty();
+  return product(reduced_sizes(self.sym_sizes(), ~reduced_dims(self, dims), false)) == 1;
 }
 
 /// The dtype that the norm is computed in.
@@ -35,7 +40,7 @@ Tensor vector_norm(const Tensor& self, const Scalar& order, const OptionalDims& 
     require(count.sym_ne(0), "the norm of order {} of no elements of {} is undefined", p, self);
   const Sizes sizes = reduced_sizes(self.sym_sizes(), mask, keepdim);
   // The norm of one element is its absolute value, which more dtypes have.
-  if (!is_empty(self) && ((self.dim() == 0 && dims && !dims->empty()) || count != 1)) require_kernel(dtype, kNorms);
+  if (!is_empty(self) && !takes_one_each(self, dims)) require_kernel(dtype, kNorms);
   if (is_empty(self) && count != 1 && p < 0) require_fits(HUGE_VAL, dtype);
   if (destination().defined() && count == 1) require_copyable_destination(sizes);
   return dense(sizes, c10::toRealValueType(dtype));
@@ -60,8 +65,7 @@ Tensor sum_of_powers(const Tensor& self, const Scalar& order, const OptionalDims
   const DimMask mask = reduced_dims(self, dims);
   const Sizes sizes = reduced_sizes(self.sym_sizes(), mask, keepdim);
   if (self.is_complex() && product(sizes) != 0) dtype = c10::toComplexType(dtype);
-  const bool only_powers = self.is_complex() && product(reduced_sizes(self.sym_sizes(), ~mask, false)) == 1;
-  if (!is_empty(self) && (!only_powers || dtype == complex_bf16())) require_kernel(dtype, kNorms);
+  if (!is_empty(self) && !(self.is_complex() && takes_one_each(self, dims))) require_kernel(dtype, kNorms);
   if (!given && c10::isIntegralType(dtype, /*includeBool=*/true)) dtype = at::kLong;
   return dense(sizes, c10::toRealValueType(dtype));
 }

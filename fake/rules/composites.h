@@ -48,9 +48,9 @@ void replace(torch::Library& library, std::initializer_list<const char*> names) 
 
 /// Starts a function that calls `step_in` or `replace` with `library`. Inference mode skips the autograd keys, so it
 /// runs for the fake key too.
-#define FAKECHECK_COMPOSITES(library)                                                 \
-  static void register_composites(torch::Library&);                                   \
-  TORCH_LIBRARY_IMPL(aten, AutogradCPU, at_key) { register_composites(at_key); }      \
-  TORCH_LIBRARY_IMPL(aten, AutogradCUDA, at_key) { register_composites(at_key); }     \
-  TORCH_LIBRARY_IMPL(aten, Fake, at_key) { register_composites(at_key); }             \
+#define FAKECHECK_COMPOSITES(library)                                             \
+  static void register_composites(torch::Library&);                               \
+  TORCH_LIBRARY_IMPL(aten, AutogradCPU, at_key) { register_composites(at_key); }  \
+  TORCH_LIBRARY_IMPL(aten, AutogradCUDA, at_key) { register_composites(at_key); } \
+  TORCH_LIBRARY_IMPL(aten, Fake, at_key) { register_composites(at_key); }         \
   static void register_composites(torch::Library& library)  // NOLINT(bugprone-macro-parentheses)

@@ -123,8 +123,8 @@ auto draw_sobol(const Tensor& quasi, int64_t count, const Tensor& state, int64_t
 FAKECHECK_COMPOSITES(library) {
   replace<by_function<one_hot>>(library, {"one_hot"});
   replace<by_function<quantile>>(library, {"quantile", "quantile.scalar", "nanquantile", "nanquantile.scalar"});
-  replace<by_function<quantile_out>>(library,
-                           {"quantile.out", "quantile.scalar_out", "nanquantile.out", "nanquantile.scalar_out"});
+  replace<by_function<quantile_out>>(
+      library, {"quantile.out", "quantile.scalar_out", "nanquantile.out", "nanquantile.scalar_out"});
   replace<by_function<shape_as_tensor>>(library, {"_shape_as_tensor"});
   replace<by_function<draw_sobol>>(library, {"_sobol_engine_draw"});
   replace<by_function<advance_sobol_point>>(library, {"_sobol_engine_ff_"});

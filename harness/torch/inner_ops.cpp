@@ -57,7 +57,8 @@ bool reads_values(const c10::OperatorHandle& op, c10::ArrayRef<const c10::IValue
 
 OuterCall described(const c10::OperatorName& name, c10::ArrayRef<const c10::IValue> inputs) {
   OuterCall call{c10::toString(name)};
-  each_info(inputs, [&](const TensorInfo& input) { call.inputs += (call.inputs.empty() ? "" : ", ") + notation(input); });
+  each_info(inputs,
+            [&](const TensorInfo& input) { call.inputs += (call.inputs.empty() ? "" : ", ") + notation(input); });
   return call;
 }
 

@@ -93,9 +93,14 @@ def rate(bench: Bench) -> Iterator[Row]:
     valid = json.loads(first.output)["totals"]["valid"]
     dense = [line for line in bench.valid_samples(first, *SELECTION) if '"parts"' not in line]
     samples = [json.loads(line) for line in random.Random(0).sample(dense, 4000)]
-    # They take turns, so that a busy spell of the machine slows all three.
-    rounds = [(valid / run(1).wall, valid / run(2).wall, 1 / peers.cross_ref_seconds(samples)) for _ in range(5)]
-    one, two, theirs = map(statistics.median, zip(*rounds, strict=True))
+    # They take turns, so that a busy spell of the machine slows all three. Our runs are short, and vary more.
+    pairs: list[tuple[float, float]] = []
+    peer: list[float] = []
+    for _ in range(5):
+        pairs += [(valid / run(1).wall, valid / run(2).wall) for _ in range(4)]
+        peer.append(1 / peers.cross_ref_seconds(samples))
+    one, two = map(statistics.median, zip(*pairs, strict=True))
+    theirs = statistics.median(peer)
     yield "checker", "valid samples a second", "ratio"
     yield "`CrossRefFakeMode`", f"{theirs:,.0f}", ""
     yield "`run --jobs 1`, start to finish", f"{one:,.0f}", f"{one / theirs:.0f} times that"

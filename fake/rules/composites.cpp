@@ -81,8 +81,7 @@ void split_at_tensor(const Op& op, Stack& stack, std::span<c10::IValue> args) {
     pieces.push_back(self.slice_symint(dim, std::exchange(start, *end), end));
   }
   pieces.push_back(self.slice_symint(dim, start));
-  torch::jit::drop(stack, args.size());
-  stack.emplace_back(pieces);
+  answer_with(pieces, stack, args.size());
 }
 
 /// The composite reads the largest indices before it counts the values.

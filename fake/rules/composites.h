@@ -18,9 +18,14 @@ inline void decompose(const Op& op, Stack& stack) {
   op.callBoxedForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd, stack);
 }
 
-inline void answer_with(at::Tensor result, Stack& stack, size_t arguments) {
+inline void answer_with_all(c10::ArrayRef<c10::IValue> results, Stack& stack, size_t arguments) {
   torch::jit::drop(stack, arguments);
-  stack.emplace_back(std::move(result));
+  stack.insert(stack.end(), results.begin(), results.end());
+}
+
+inline void answer_with(c10::IValue result, Stack& stack, size_t arguments) {
+  torch::jit::drop(stack, arguments);
+  stack.push_back(std::move(result));
 }
 
 /// `kKernel` gets every call of these overloads, on real tensors too.

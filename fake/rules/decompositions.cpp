@@ -194,8 +194,7 @@ void if_symbolic(const Op& op, Stack* stack) {
   Results results;
   if (has_symbols && all_strided) kDecomposition(op, args, results);
   if (results.empty() || results.front().isNone()) return decompose(op, *stack);
-  torch::jit::drop(*stack, args.size());
-  stack->insert(stack->end(), results.begin(), results.end());
+  answer_with_all(results, *stack, args.size());
 }
 
 template <Decomposition kDecomposition>

@@ -18,8 +18,7 @@ template <auto kFunction>
 void by_function(const Op& /*op*/, Stack& stack, std::span<c10::IValue> args) {
   Results results;
   detail::to_kernel(kFunction)(torch::jit::last(stack, args.size()), results);
-  torch::jit::drop(stack, args.size());
-  stack.insert(stack.end(), results.begin(), results.end());
+  answer_with_all(results, stack, args.size());
 }
 
 Tensor quantile_levels(const Tensor& self, const c10::IValue& q) {

@@ -13,10 +13,9 @@ DimMask reduced_dims(const Tensor& self, const OptionalDims& dims) {
   return dims && !dims->empty() ? dim_mask(*dims, self.dim()) : DimMask().set();
 }
 
-/// Whether the kernel sees that each result is made of one element. It doesn't for dimension 0 of a single number.
-bool takes_one_each(const Tensor& self, const OptionalDims& dims) {
-  if (self.dim() == 0) return !dims || dims->empty();
-  return product(reduced_sizes(self.sym_sizes(), ~reduced_dims(self, dims), false)) == 1;
+/// Whether the kernel sees that `count`, the elements of each result, is 1. It doesn't for dimension 0 of one number.
+bool takes_one_each(const Tensor& self, const OptionalDims& dims, const SymInt& count) {
+  return self.dim() == 0 ? !dims || dims->empty() : count == 1;
 }
 
 /// The dtype that the norm is computed in.
@@ -40,7 +39,7 @@ Tensor vector_norm(const Tensor& self, const Scalar& order, const OptionalDims& 
     require(count.sym_ne(0), "the norm of order {} of no elements of {} is undefined", p, self);
   const Sizes sizes = reduced_sizes(self.sym_sizes(), mask, keepdim);
   // The norm of one element is its absolute value, which more dtypes have.
-  if (!is_empty(self) && !takes_one_each(self, dims)) require_kernel(dtype, kNorms);
+  if (!is_empty(self) && !takes_one_each(self, dims, count)) require_kernel(dtype, kNorms);
   if (is_empty(self) && count != 1 && p < 0) require_fits(HUGE_VAL, dtype);
   if (destination().defined() && count == 1) require_copyable_destination(sizes);
   return dense(sizes, c10::toRealValueType(dtype));
@@ -64,8 +63,9 @@ Tensor sum_of_powers(const Tensor& self, const Scalar& order, const OptionalDims
   ScalarType dtype = given.value_or(self.scalar_type());
   const DimMask mask = reduced_dims(self, dims);
   const Sizes sizes = reduced_sizes(self.sym_sizes(), mask, keepdim);
+  const SymInt count = product(reduced_sizes(self.sym_sizes(), ~mask, false));
   if (self.is_complex() && product(sizes) != 0) dtype = c10::toComplexType(dtype);
-  if (!is_empty(self) && !(self.is_complex() && takes_one_each(self, dims))) require_kernel(dtype, kNorms);
+  if (!is_empty(self) && !(self.is_complex() && takes_one_each(self, dims, count))) require_kernel(dtype, kNorms);
   if (!given && c10::isIntegralType(dtype, /*includeBool=*/true)) dtype = at::kLong;
   return dense(sizes, c10::toRealValueType(dtype));
 }

@@ -82,6 +82,7 @@ Entry from_examples(const Schema& schema, std::vector<Sample> examples) {
   }};
   // Nothing is known of what the kernel checks.
   entry.trusting("*");
+  entry.varies_examples = true;
   return entry;
 }
 

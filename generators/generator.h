@@ -37,6 +37,7 @@ struct Entry {
   std::vector<std::pair<std::string, std::function<bool(const Sample&)>>> undefined;
   std::string why_no_samples;  ///< if set, the overloads are not sampled
   std::vector<std::pair<std::string, std::function<bool(const Sample&)>>> undefined_for_cuda;
+  bool varies_examples = false;  ///< its tape doesn't decide the sizes or the data, so it is the sample that is shrunk
 };
 
 class Generator {

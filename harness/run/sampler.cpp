@@ -7,6 +7,7 @@
 
 #include "generators/devices.h"
 #include "generators/lazy_writes.h"
+#include "generators/simpler.h"
 #include "harness/judge/compare.h"
 #include "harness/subjects/recording.h"
 #include "opinfo/opinfo.h"
@@ -56,6 +57,20 @@ bool may_be_valid(const Drawn& drawn) {
 
 bool shows_dtype_lacking(const std::vector<Drawn>& probes) {
   return std::ranges::none_of(probes, may_be_valid) && (probes.empty() || blames_dtype(probes.front()));
+}
+
+/// Takes one simplifying step after another, as long as `fails` holds.
+Sample simplified(Sample sample, const std::function<bool(Sample&)>& fails) {
+  std::set<std::string> tried;
+  const auto still_fails = [&](Sample candidate) {
+    return std::ssize(tried) < kShrinkAttempts && tried.insert(encode(candidate)).second && fails(candidate);
+  };
+  for (;;) {
+    std::vector<Sample> candidates = gen::simpler_samples(sample);
+    const auto found = std::ranges::find_if(candidates, still_fails);
+    if (found == candidates.end()) return sample;
+    sample = std::move(*found);
+  }
 }
 
 }  // namespace
@@ -239,6 +254,7 @@ void Sampler::each(Dtype dtype, const std::function<void(Drawn&)>& visit, const 
 }
 
 Sample Sampler::shrunk(const Drawn& drawn, const std::function<bool(Sample&)>& fails) const {
+  if (generator_of(drawn.stream)->entry().varies_examples) return simplified(drawn.sample, fails);
   Sample smallest = drawn.sample;
   // Many tapes make the same sample, and a subject may take milliseconds over each.
   std::set<std::string> tried;

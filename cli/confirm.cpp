@@ -6,8 +6,8 @@
 #include "cli/output.h"
 #include "cli/results.h"
 #include "cli/start/cuda_torch.h"
+#include "cli/start/libtorch.h"
 #include "expectations/gate.h"
-#include "harness/libtorch.h"
 #include "reports/escape.h"
 #include "support/bad_input.h"
 
@@ -38,15 +38,16 @@ ExitCode confirm(const Flags& flags) {
                    " doesn't carry samples for CUDA. Record it with `fakecheck kit`, or use it with `run --reference`");
   const std::string source = fmt::format("{} of torch {}", made.dry ? "a dry run" : "the GPU", made.torch_version);
 
+  load_libtorch();
   Flags rules = flags;
   rules.python.clear();
   rules.any_torch = true;
-  const bool same_torch = minor_version(made.torch_version) == minor_version(libtorch_version());
+  const bool same_torch = minor_version(made.torch_version) == minor_version(built_with_torch());
   const ExitCode of_rules = compare_with_recording(
       rules, fmt::format("Our rules against {}{}:", source,
                          same_torch ? ""
                                     : fmt::format(". They mirror torch {}, so some findings may be changes of torch",
-                                                  minor_version(libtorch_version()))));
+                                                  minor_version(built_with_torch()))));
 
   Flags dry = flags;
   dry.subject = "real";

@@ -1,5 +1,3 @@
-#include "harness/run/facts.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,7 +5,7 @@
 #include "cli/lists.h"
 #include "cli/setup.h"
 #include "cli/start/places.h"
-#include "harness/libtorch.h"
+#include "harness/loaded_libtorch.h"
 #include "reports/progress.h"
 #include "support/bad_input.h"
 #include "support/files.h"
@@ -66,7 +64,7 @@ ExitCode facts(const Flags& flags) {
   for_each_op(
       ops, setup.subjects().pool(), setup.judges(),
       [&](const Schema& schema, Judge& judge, const Task& task) {
-        return swapped(facts_of(schema, check, judge, task.heartbeat), '\n', '\t');
+        return swapped(libtorch().facts_of(schema, check, judge, task.heartbeat), '\n', '\t');
       },
       [&](size_t index, const std::string& line) {
         found[ops[index]->name] = swapped(line, '\t', '\n');
@@ -74,7 +72,7 @@ ExitCode facts(const Flags& flags) {
       });
 
   // A version without a table starts from the one that it has been using.
-  const auto nearest = folder / ("torch-" + facts_version(run.device)) / path.filename();
+  const auto nearest = folder / ("torch-" + libtorch().facts_version(run.device)) / path.filename();
   Table table = read_table(std::filesystem::exists(path) ? path : nearest);
   std::vector<std::string> changes;
   for (const auto& [op, lines] : found) {

@@ -27,6 +27,7 @@ struct Flags {
 
   std::string strides = "significant";
   std::vector<std::string> ignored_kinds;
+  bool valid_only = false;
   bool backward = false;
   bool symbolic = false;
   bool trace = false;
@@ -78,5 +79,9 @@ ExitCode report(const Flags& flags);
 ExitCode facts(const Flags& flags);
 ExitCode kit(const Flags& flags);
 ExitCode confirm(const Flags& flags);
+ExitCode engine(const Flags& flags);
+
+/// Parses the command line, and runs the subcommand that it names.
+int run_command(int argc, char** argv);
 
 }  // namespace fakecheck::cli

@@ -5,8 +5,8 @@
 #include <iostream>
 
 #include "cli/flags.h"
+#include "cli/start/libtorch.h"
 #include "cli/version.h"
-#include "harness/libtorch.h"
 #include "support/bad_input.h"
 
 namespace fakecheck::cli {
@@ -66,6 +66,7 @@ void subject(CLI::App& app, Flags& flags) {
 void checks(CLI::App& app, Flags& flags) {
   app.add_option("--strides", flags.strides, "Which strides count (default: significant)")
       ->check(CLI::IsMember({"significant", "exact"}));
+  app.add_flag("--valid-only", flags.valid_only, "Compare only on calls that the real kernel accepts");
   app.add_flag("--backward", flags.backward, "Compare the gradients' metadata too");
   app.add_flag("--trace", flags.trace, "Trace each sample, run the graph, and compare its values too");
   repeatable(app, "--ignore-kind", flags.ignored_kinds, "KIND", "A kind of mismatch that doesn't count")
@@ -171,6 +172,8 @@ void facts_flags(CLI::App& app, Flags& flags) {
   app.add_flag("--check", flags.check, "Write nothing, and exit 1 if the table would change");
 }
 
+void hidden(CLI::App& app, Flags& /*flags*/) { app.group(""); }
+
 struct Command {
   const char* name;
   const char* help;
@@ -210,14 +213,19 @@ std::vector<Command> commands() {
        confirm,
        {ops, confirm_flags, jobs}},
       {"facts", "Write the table of what the real kernels take, for the next build", facts, {facts_flags, jobs}},
+      {"engine", "Answer the requests of the Python package", engine, {hidden}},
   };
 }
 
 int parse_and_run(int argc, char** argv) {
   CLI::App app("Checks fake and meta kernels against PyTorch's real ones.", "fakecheck");
-  app.set_version_flag("--version", "fakecheck " + std::string(kVersion) + " (LibTorch " + libtorch_version() + ")");
+  const std::string torch = built_with_torch().empty() ? "without LibTorch" : "LibTorch " + built_with_torch();
+  app.set_version_flag("--version", "fakecheck " + std::string(kVersion) + " (" + torch + ")");
   app.footer("Exit codes: 0 the gate passes, 1 it fails, 2 bad usage or input, 3 the run could not be completed.");
   app.require_subcommand(0, 1);
+  // For the help alone: run_python_command has taken these.
+  app.add_subcommand("check", "Check custom ops in Python, as fakecheck.check does");
+  app.add_subcommand("suggest", "Write a fake kernel for an op, as fakecheck.suggest does");
   Flags flags;
   const std::vector<Command> all = commands();
   for (const Command& command : all) {
@@ -247,17 +255,16 @@ int parse_and_run(int argc, char** argv) {
 }
 
 }  // namespace
-}  // namespace fakecheck::cli
 
-/// What cli/start/main.cpp calls.
-extern "C" int fakecheck_main(int argc, char** argv) {
+int run_command(int argc, char** argv) {
   // A write past the limit on file size then fails as on a full disk, and is cleaned up.
   std::signal(SIGXFSZ, SIG_IGN);
   try {
-    return fakecheck::cli::parse_and_run(argc, argv);
+    return parse_and_run(argc, argv);
   } catch (const std::exception& error) {
     std::cerr << "fakecheck: " << error.what() << '\n';
-    return dynamic_cast<const fakecheck::BadInput*>(&error) != nullptr ? fakecheck::cli::kBadInput
-                                                                       : fakecheck::cli::kIncomplete;
+    return dynamic_cast<const BadInput*>(&error) != nullptr ? kBadInput : kIncomplete;
   }
 }
+
+}  // namespace fakecheck::cli

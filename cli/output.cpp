@@ -51,6 +51,7 @@ std::string replay_options(const Flags& flags, const std::string& device) {
   for (const std::string& library : flags.load) add("--load", library);
   for (const std::string& module : flags.imports) add("--import", module);
   for (const std::string& kind : flags.ignored_kinds) add("--ignore-kind", kind);
+  if (flags.valid_only) options += " --valid-only";
   if (flags.symbolic) options += " --symbolic";
   if (flags.trace) options += " --trace";
   return options;

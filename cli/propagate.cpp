@@ -5,9 +5,9 @@
 
 #include "cli/output.h"
 #include "cli/setup.h"
-#include "harness/libtorch.h"
+#include "cli/start/libtorch.h"
+#include "harness/loaded_libtorch.h"
 #include "harness/process/child.h"
-#include "harness/propagation.h"
 #include "reports/propagation.h"
 #include "samples/codec.h"
 #include "support/bad_input.h"
@@ -28,7 +28,7 @@ std::vector<Exported> programs_in(const std::string& path) {
   std::vector<Exported> programs;
   if (is_archive(path)) {
     try {
-      programs.push_back(read_exported(exported_json_in(path)));
+      programs.push_back(read_exported(libtorch().exported_json_in(path)));
     } catch (const BadInput& error) {
       throw BadInput(path + ": " + error.what());
     }
@@ -72,7 +72,7 @@ std::pair<size_t, int64_t> dimension_named(const std::string& text, const Progra
 }  // namespace
 
 ExitCode propagate(const Flags& flags) try {
-  quieten_libtorch();
+  load_libtorch();
   limit_memory();
   std::ranges::for_each(flags.load, load_library);
   std::optional<Propagated> total;
@@ -82,7 +82,7 @@ ExitCode propagate(const Flags& flags) try {
                                .rounds = flags.repeat,
                                .gpu = Target{.gpu = flags.gpu}.capability()};
     for (const std::string& text : flags.dynamic) request.dynamic.push_back(dimension_named(text, source.program));
-    Propagated report = fakecheck::propagate(source, request);
+    Propagated report = libtorch().propagate(source, request);
     print(propagation_text(report));
     code = std::max(code, report.passes() ? kPassed : report.ran_out_of_memory() ? kIncomplete : kFailed);
     if (total) {

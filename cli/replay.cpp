@@ -60,6 +60,8 @@ ExitCode replay(const Flags& flags) {
     outcome.verdict = judge->judge(outcome.sample);
     if (outcome.verdict.real.text.starts_with(kMalformed))
       throw BadInput(outcome.verdict.real.text.substr(kMalformed.size()));
+    if (flags.valid_only && !outcome.verdict.real.succeeded() && outcome.verdict.kinds().empty())
+      outcome.verdict.not_compared = "the real kernel doesn't accept the call: " + outcome.verdict.real.text;
     std::vector<Failure> outcomes = failures_of(outcome.sample, outcome.verdict);
     ++samples;
     mismatched += outcomes.empty() ? 0 : 1;

@@ -14,9 +14,10 @@ namespace fakecheck::cli {
 namespace {
 
 /// Calls `take` with the lines of each overload's samples, in the overloads' order.
-void generate(const Flags& flags, const std::function<void(const std::string&)>& take) {
+void generate(Flags flags, const std::function<void(const std::string&)>& take) {
   // A worker answers with one line, so it separates the samples by a character that JSON never holds bare.
   constexpr char kSeparator = '\t';
+  flags.subject = "real";  // samples need no other, so Python's torch will do where there is no LibTorch
   const Setup setup(flags);
   const Sampling sampling = setup.sampling();
   const auto lines_of = [&](const Schema& schema, Judge& judge, const Task& task) {

@@ -9,7 +9,6 @@
 #include "cli/version.h"
 #include "expectations/words.h"
 #include "generators/from_examples.h"
-#include "harness/libtorch.h"
 #include "harness/subjects/devices.h"
 #include "opinfo/opinfo.h"
 #include "results/names.h"
@@ -35,10 +34,22 @@ std::vector<T> sorted_set(const std::vector<std::string>& words, T (*parse)(std:
   return {items.begin(), items.end()};
 }
 
-/// Checks the options, and settles LibTorch before any kernel runs. Returns the instruction set in force.
+/// Caps the instruction set at AVX2 unless the environment says otherwise, so that a list holds on any x86-64 machine.
+/// Returns the cap in force.
+std::string cap_instruction_set() {
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("avx2")) {
+    setenv("ONEDNN_MAX_CPU_ISA", "AVX2", /*replace=*/0);
+    setenv("ATEN_CPU_CAPABILITY", "avx2", /*replace=*/0);
+  }
+#endif
+  const char* cap = std::getenv("ONEDNN_MAX_CPU_ISA");
+  return cap != nullptr ? cap : "native";
+}
+
+/// Checks the options, and settles the environment before torch starts. Returns the instruction set in force.
 std::string prepare(const Flags& flags, bool caps_instruction_set) {
   std::string instruction_set = caps_instruction_set ? cap_instruction_set() : "native";
-  quieten_libtorch();
   require_fitting_options(flags);
   return instruction_set;
 }
@@ -121,6 +132,7 @@ CompareOptions Setup::compare_options() const {
   return {.exact_strides = flags_.strides == "exact",
           .devices = !flags_.subject.ends_with("meta"),
           .ignored = sorted_set(flags_.ignored_kinds, kind_named),
+          .valid_only = flags_.valid_only,
           .symbolic = flags_.symbolic,
           .values = flags_.trace,
           .recorded = recording_ != nullptr,
@@ -143,7 +155,8 @@ RunInfo Setup::run_info() const {
                       .dry = target_.dry,
                       .gpu = target_.gpu,
                       .exact_strides = checks.exact_strides,
-                      .ignored = {checks.ignored.begin(), checks.ignored.end()}};
+                      .ignored = {checks.ignored.begin(), checks.ignored.end()},
+                      .valid_only = checks.valid_only};
   return {.subject = flags_.subject,
           .device = device_type(target_.device),
           .mode = mode_of(flags_),

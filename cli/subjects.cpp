@@ -2,7 +2,7 @@
 
 #include <sched.h>
 
-#include "harness/libtorch.h"
+#include "harness/loaded_libtorch.h"
 #include "harness/subjects/devices.h"
 #include "harness/subjects/dry.h"
 
@@ -26,10 +26,10 @@ std::shared_ptr<Subject> Subjects::make_subject(const std::string& name, const s
     subject = python_subject(name, options);
   } else {
     const SubjectOptions options{device, target_.capability(), dry};
-    subject = name == "real"   ? real_subject(options)
-              : name == "meta" ? meta_subject(options)
-              : flags_.trace   ? traced_subject(options)
-                               : fake_subject(options);
+    subject = name == "real"   ? libtorch().real_subject(options)
+              : name == "meta" ? libtorch().meta_subject(options)
+              : flags_.trace   ? libtorch().traced_subject(options)
+                               : libtorch().fake_subject(options);
     // Whatever may start a device runs in a process that never forks. Even a fake tensor asks which GPU is current.
     if (careful || (device != "cpu" && !dry)) subject = isolated(std::move(subject), flags_.timeout);
   }
@@ -47,13 +47,17 @@ std::shared_ptr<Subject> Subjects::subject(bool careful) const {
   return make_subject(flags_.subject, target_.device, careful);
 }
 
+bool Subjects::python_has_our_kernels() const {
+  if (!torch_.python() || !has_libtorch() || !flags_.load.empty() || !flags_.imports.empty()) return false;
+  if (!flags_.dry) return target_.on_cpu() && torch_.version() == libtorch().version();
+  return flags_.python.empty() && NullDriver::is_loaded() && libtorch().is_cuda_build() &&
+         torch_.version().starts_with(libtorch().version() + "+cu");
+}
+
 MakeJudge Subjects::judges(const CompareOptions& options) const {
   require_real_device();
   // Experiments are many. Where Python has our very kernels, they are quicker without it.
-  const bool same_build = flags_.dry ? flags_.python.empty() && NullDriver::is_loaded() && is_cuda_build() &&
-                                           torch_.version().starts_with(libtorch_version() + "+cu")
-                                     : target_.on_cpu() && torch_.version() == libtorch_version();
-  const bool same_kernels = torch_.python() && same_build && flags_.load.empty() && flags_.imports.empty();
+  const bool same_kernels = python_has_our_kernels();
   return [this, same_kernels, options](bool careful) {
     const std::string real_device = recorded_ ? "cpu" : target_.device;
     const std::shared_ptr<Subject> experiments = make_subject("real", real_device, /*careful=*/true, same_kernels);

@@ -20,6 +20,7 @@ class Subjects {
   PoolOptions pool() const;
 
  private:
+  bool python_has_our_kernels() const;
   std::shared_ptr<Subject> make_subject(const std::string& name, const std::string& device, bool careful,
                                         bool without_python = false) const;
 

@@ -7,10 +7,12 @@
 #include <set>
 
 #include "cli/lists.h"
+#include "cli/start/libtorch.h"
 #include "cli/start/places.h"
-#include "harness/libtorch.h"
+#include "harness/loaded_libtorch.h"
 #include "harness/subjects/devices.h"
 #include "harness/subjects/dry.h"
+#include "opinfo/version.h"
 #include "results/results.h"
 #include "support/bad_input.h"
 
@@ -33,7 +35,7 @@ Torch::Torch(const Flags& flags, const Target& target, const Recording* recordin
   setenv("CUDA_LAUNCH_BLOCKING", "1", /*replace=*/0);
   if (flags_.dry && NullDriver::is_loaded()) NullDriver().choose(target_.capability());
   const bool wants_python = !flags_.imports.empty() || !flags_.python.empty();
-  if (flags_.subject.starts_with("python") || (wants_python && flags_.subject == "real")) {
+  if (flags_.subject.starts_with("python") || (flags_.subject == "real" && (wants_python || !try_to_load_libtorch()))) {
     start_python();
   } else {
     start_libtorch();
@@ -54,18 +56,22 @@ void Torch::start_python() {
   version_ = std::move(torch.version);
   build_ = std::move(torch.build);
   schemas_ = std::move(torch.schemas);
+  // With the same kernels in this process, experiments are quicker, and --backward names the inner op that departs.
+  if (minor_version(version_) == minor_version(built_with_torch())) try_to_load_libtorch();
+  gen::use_torch_version(version_);
 }
 
 void Torch::start_libtorch() {
-  if (flags_.dry && !is_cuda_build())
+  load_libtorch();
+  if (flags_.dry && !libtorch().is_cuda_build())
     throw BadInput(
         fmt::format("--dry needs a CUDA build of torch, and this one is for the CPU. Install PyPI's with `pip install "
                     "torch=={}`, or set FAKECHECK_LIBTORCH to the `lib` folder of one",
-                    libtorch_version()));
-  version_ = libtorch_version();
-  build_ = libtorch_build();
+                    libtorch().version()));
+  version_ = libtorch().version();
+  build_ = libtorch().build();
   for (const std::string& path : flags_.load) load_library(path);
-  require_device_name(target_.device);
+  libtorch().require_device_name(target_.device);
 }
 
 void Torch::adopt(const Recording& recording) {
@@ -74,20 +80,21 @@ void Torch::adopt(const Recording& recording) {
     throw BadInput(fmt::format("{} doesn't fit this run: it was recorded with torch {}, and the run is with {}",
                                flags_.reference, made.torch_version, version_));
   if (target_.on_cpu()) return;
-  if (!schemas_) schemas_ = dispatcher_schemas(target_.device);
+  if (!schemas_) schemas_ = libtorch().dispatcher_schemas(target_.device);
   const std::set<std::string> kernels(made.kernels.begin(), made.kernels.end());
   for (auto& [name, schema] : *schemas_) schema.has_kernel = kernels.contains(name);
 }
 
 const Schemas& Torch::schemas() const {
-  if (!schemas_) schemas_ = dispatcher_schemas(target_.device);
+  if (!schemas_) schemas_ = libtorch().dispatcher_schemas(target_.device);
   return *schemas_;
 }
 
 std::string Torch::lacking_facts() const {
+  if (flags_.subject != "fake") return {};
   const std::string device = device_type(target_.device);
-  const std::string known = facts_version(device);
-  if (flags_.subject != "fake" || known.empty() || known == minor_version(version_)) return {};
+  const std::string known = libtorch().facts_version(device);
+  if (known.empty() || known == minor_version(version_)) return {};
   return fmt::format(
       "there are no kernel facts for {} on torch {}, so those of {} are used. In a checkout, `fakecheck facts{}` "
       "writes them",

@@ -13,9 +13,10 @@ cmake_path(GET TORCH_CPU_LIBRARY PARENT_PATH TORCH_LIBRARY_DIR)
 find_library(TORCH_C10_LIBRARY c10 PATHS ${TORCH_LIBRARY_DIR} NO_DEFAULT_PATH REQUIRED)
 find_library(TORCH_LIBRARY torch PATHS ${TORCH_LIBRARY_DIR} NO_DEFAULT_PATH REQUIRED)
 
-file(STRINGS ${TORCH_INCLUDE_DIR}/torch/headeronly/version.h version_lines REGEX "define TORCH_VERSION_M..OR")
+file(STRINGS ${TORCH_INCLUDE_DIR}/torch/headeronly/version.h version_lines REGEX "define TORCH_VERSION_(MAJOR|MINOR|PATCH)")
 string(REGEX MATCHALL "[0-9]+" version_parts "${version_lines}")
-list(JOIN version_parts . TORCH_MINOR_VERSION)
+list(JOIN version_parts . TORCH_FULL_VERSION)
+string(REGEX MATCH "^[0-9]+\\.[0-9]+" TORCH_MINOR_VERSION ${TORCH_FULL_VERSION})
 
 if(TARGET fakecheck::torch)
   return()

@@ -36,9 +36,12 @@ if(FAKECHECK_HAS_MOLD)
   add_link_options(-fuse-ld=mold)
 endif()
 
-# fakecheck_library(NAME TYPE): a library of every source in this folder and below.
+# fakecheck_library(NAME TYPE [SOURCE...]): a library, by default of every source in this folder and below.
 function(fakecheck_library name type)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  set(sources ${ARGN})
+  if(NOT sources)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  endif()
   add_library(fakecheck_${name} ${type} ${sources})
   add_library(fakecheck::${name} ALIAS fakecheck_${name})
   target_include_directories(fakecheck_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)

@@ -33,6 +33,7 @@ Header from_words(std::string_view text) {
     const std::string key = word.substr(0, word.find('='));
     const std::string value = word.substr(std::min(key.size() + 1, word.size()));
     if (word == "dry") header.dry = true;
+    if (word == "valid-only") header.valid_only = true;
     if (key == word) continue;
     if (key == "generator") header.generator = number_in(word, value, 1, 1000);
     if (key == "seed") header.seed = number_in<uint64_t>(word, value, 0, UINT64_MAX);
@@ -88,6 +89,7 @@ std::string Header::settings() const {
   if (!gpu.empty()) text += " gpu=" + gpu;
   if (exact_strides) text += " strides=exact";
   for (const Kind kind : ignored) text += fmt::format(" ignore={}", name_of(kind));
+  if (valid_only) text += " valid-only";
   return std::string(trimmed(text));
 }
 
@@ -106,7 +108,8 @@ bool Header::draws_as(const Header& other) const {
 }
 
 bool Header::checks_all_of(const Header& other) const {
-  return (exact_strides || !other.exact_strides) && std::ranges::includes(other.ignored, ignored);
+  return (exact_strides || !other.exact_strides) && (!valid_only || other.valid_only) &&
+         std::ranges::includes(other.ignored, ignored);
 }
 
 void require_same_target(const std::string& name, const std::optional<Header>& header, const Header& run) {

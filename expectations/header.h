@@ -37,6 +37,7 @@ struct Header {
   std::string gpu;
   bool exact_strides = false;
   std::set<Kind> ignored;
+  bool valid_only = false;
   std::string subject;  ///< empty in an older header, which has no device and no mode either
   std::string device;
   std::string mode;

@@ -1,4 +1,5 @@
-// What the rest of the harness asks of LibTorch, without its headers.
+// What the rest of the harness asks of LibTorch, without its headers. harness/torch/ defines these. The engine, which
+// links no LibTorch, reaches them through harness/loaded_libtorch.h.
 #pragma once
 
 #include "harness/subjects/subject.h"
@@ -10,9 +11,6 @@ void require_device_name(const std::string& device);
 
 /// Every overload in the dispatcher that takes part in tensor computation.
 Schemas dispatcher_schemas(const std::string& device = "cpu");
-
-/// Without its tags and kernels, which the text doesn't give.
-Schema parse_schema(const std::string& text);
 
 /// Whether this LibTorch has CUDA kernels.
 bool is_cuda_build();
@@ -28,10 +26,6 @@ std::string facts_version(const std::string& device_type);
 
 /// Sets one thread, and silences warnings. Call it before any kernel runs.
 void quieten_libtorch();
-
-/// Caps the instruction set at AVX2 unless the environment says otherwise, so that a list holds on any x86-64 machine.
-/// Call it before any kernel runs. Returns the cap in force.
-std::string cap_instruction_set();
 
 /// Answers a sample with one boolean: whether a composite kernel or an autograd formula reads a value out of a tensor
 /// in the real call, as `item()` does.

@@ -1,6 +1,7 @@
 #include "opinfo/opinfo.h"
 
 #include <deque>
+#include <utility>
 
 namespace fakecheck::gen {
 namespace {
@@ -15,8 +16,14 @@ struct Registry {
   std::map<std::string, std::vector<Registration>> by_family;  ///< the latest first
 };
 
+std::vector<void (*)()>& waiting_blocks() {
+  static std::vector<void (*)()> blocks;
+  return blocks;
+}
+
 Registry& registry() {
   static Registry instance;
+  for (const auto block : std::exchange(waiting_blocks(), {})) block();
   return instance;
 }
 
@@ -80,6 +87,11 @@ Entry& add(std::string_view names, Entry added, std::string_view kind = {}) {
 }
 
 }  // namespace
+
+bool add_block(void (*block)()) {
+  waiting_blocks().push_back(block);
+  return true;
+}
 
 Entry& op(std::string_view names, std::function<Args(Draw&)> draw) { return add(names, {std::move(draw)}); }
 

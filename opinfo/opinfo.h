@@ -45,10 +45,14 @@ bool has_entry(const Schema& schema, const Schemas& schemas);
 /// One name for each registration, followed by ` sparse`, ` cuda` or ` extra` for such an entry.
 std::vector<std::string> all_entry_names();
 
+/// For FAKECHECK_OPINFO. Returns true.
+bool add_block(void (*block)());
+
 }  // namespace fakecheck::gen
 
-/// Opens a block that registers entries when its library is loaded.
-#define FAKECHECK_OPINFO(name)                                                           \
-  static void fakecheck_opinfo_##name();                                                 \
-  static const bool fakecheck_opinfo_##name##_added = (fakecheck_opinfo_##name(), true); \
+/// Opens a block that registers entries. It runs when an entry is first needed, as the version of torch is known by
+/// then.
+#define FAKECHECK_OPINFO(name)                                                                              \
+  static void fakecheck_opinfo_##name();                                                                    \
+  static const bool fakecheck_opinfo_##name##_added = ::fakecheck::gen::add_block(fakecheck_opinfo_##name); \
   static void fakecheck_opinfo_##name()

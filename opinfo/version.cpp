@@ -1,7 +1,20 @@
 #include "opinfo/version.h"
 
-namespace fakecheck::gen {
+#include <charconv>
+#include <utility>
 
-bool torch_since(int minor) { return FAKECHECK_TORCH_MAJOR > 2 || FAKECHECK_TORCH_MINOR >= minor; }
+namespace fakecheck::gen {
+namespace {
+
+std::pair<int, int> major_and_minor;
+
+}  // namespace
+
+void use_torch_version(std::string_view version) {
+  const char* dot = std::from_chars(version.begin(), version.end(), major_and_minor.first).ptr;
+  if (dot != version.end()) std::from_chars(dot + 1, version.end(), major_and_minor.second);
+}
+
+bool torch_since(int minor) { return major_and_minor >= std::pair(2, minor); }
 
 }  // namespace fakecheck::gen

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "expectations/header.h"
 #include "reports/escape.h"
 #include "results/notation.h"
 
@@ -42,6 +43,9 @@ std::string limits_text(const Results& results) {
     add("not compared, as " + reason,
         [&](const OpResult& op) { return op.not_compared.contains(reason) ? op.not_compared.at(reason) : 0; });
   }
+  if (Header::of(results.run).valid_only)
+    add("left out by --valid-only, as the real kernel doesn't accept the call",
+        [](const OpResult& op) { return op.total(&Cell::samples) - op.total(&Cell::valid); });
   add("refusals and symbols that agree, as the answer depends on data",
       [](const OpResult& op) { return op.total(&Cell::by_data); });
   if (results.run.mode.ends_with("backward"))

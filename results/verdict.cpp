@@ -35,7 +35,8 @@ constexpr auto kNames = std::to_array<std::string_view>({"sizes",
                                                          "range",
                                                          "unbacked",
                                                          "values",
-                                                         "backward-error"});
+                                                         "backward-error",
+                                                         "specialised"});
 
 constexpr auto kAll = [] {
   std::array<Kind, kNames.size()> all{};

@@ -40,6 +40,7 @@ enum class Kind : uint8_t {
   kUnbacked,
   kValues,
   kBackwardError,
+  kSpecialised,
 };
 
 std::span<const Kind> all_kinds();

@@ -22,6 +22,7 @@ Json to_json(const Program& program);
 Json to_json(const Observation& observation);
 
 Record record_from(const Json& json, const std::string& default_id);
+Value value_from(const Json& json);
 Sample sample_from(const Json& json);
 Observation observation_from(const Json& json);
 

@@ -64,17 +64,6 @@ Value tagged_value_from(const Json& json) {
   reject("an argument", json);
 }
 
-Value value_from(const Json& json) {
-  if (json.is_null()) return {};
-  if (json.is_boolean()) return json.get<bool>();
-  if (is_beyond_int64(json)) return json.get<uint64_t>();
-  if (json.is_number_integer()) return json.get<int64_t>();
-  if (json.is_number()) return json.get<double>();
-  if (json.is_string()) return json.get<std::string>();
-  if (json.is_array()) return list_of(value_from)(json);
-  return tagged_value_from(json);
-}
-
 TensorSpec spec_from(const Json& json) {
   const auto shape_from = list_of(count_from, limits::kRank, "rank");
   TensorSpec tensor{.dtype = dtype_from(member(json, "dtype")), .sizes = shape_from(member(json, "sizes"))};
@@ -226,6 +215,17 @@ void require_shallow(std::string_view text) {
 }
 
 }  // namespace
+
+Value value_from(const Json& json) {
+  if (json.is_null()) return {};
+  if (json.is_boolean()) return json.get<bool>();
+  if (is_beyond_int64(json)) return json.get<uint64_t>();
+  if (json.is_number_integer()) return json.get<int64_t>();
+  if (json.is_number()) return json.get<double>();
+  if (json.is_string()) return json.get<std::string>();
+  if (json.is_array()) return list_of(value_from)(json);
+  return tagged_value_from(json);
+}
 
 void require_known_version(const Json& json) {
   const Json* version = find(json, "version");

@@ -43,6 +43,18 @@ conda_create() {
     --override-channels --channel conda-forge "${@:2}" >&2
 }
 
+# Puts pytest on PYTHONPATH. It is kept out of the toolchain, which users of the launcher download.
+use_pytest() {
+  local packages=(pytest==9.2.0 pytest-xdist==3.9.0) folder
+  folder=$toolchain-pytest-$(sha256sum <<<"${packages[*]}" | cut -c1-8)
+  (
+    flock 9
+    [ -e "$folder/.complete" ] && exit
+    python -m pip install --quiet --upgrade --target "$folder" "${packages[@]}" && touch "$folder/.complete"
+  ) 9>"$folder.lock" >&2 </dev/null
+  export PYTHONPATH=$folder${PYTHONPATH:+:$PYTHONPATH}
+}
+
 build_folder() {
   if [ "$1" = release ]; then echo "$root/build"; else echo "$root/build/$1"; fi
 }

@@ -25,7 +25,6 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.13"
-      - uses: mamba-org/setup-micromamba@v2
       - env:
           SOURCE: ${{ vars.FAKECHECK_SOURCE }}
         run: |

@@ -28,6 +28,7 @@ class Comparison {
 
   void observations(const Sample& sample, const Observation& real, const Observation& subject) {
     ranges_ = &subject.ranges;
+    if (options_.valid_only && !real.succeeded()) return;
     if (!expect(real.answer != Answer::kCrash && subject.answer != Answer::kCrash, Kind::kCrash) || facts_.error)
       return;
     if (subject.answer == Answer::kRefused) {

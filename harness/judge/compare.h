@@ -10,6 +10,7 @@ struct CompareOptions {
   bool exact_strides = false;  ///< strides count on dimensions of size 1 and on empty tensors too
   bool devices = true;         ///< false for a subject that stands for no device
   std::vector<Kind> ignored;
+  bool valid_only = false;           ///< only calls that the real kernel accepts are compared
   bool symbolic = false;             ///< answers are symbolic, and are compared at other sizes too
   bool values = false;               ///< the values that the subject computes are compared too
   bool recorded = false;             ///< the real answers come from a file, and experiments from another device

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "harness/judge/checks.h"
-#include "harness/libtorch.h"
+#include "harness/loaded_libtorch.h"
 #include "support/hash.h"
 
 namespace fakecheck {
@@ -34,8 +34,9 @@ bool lacks_derivative(const Observation& error) {
 Verdict judge_backward(Referee& referee, const Sample& backward, Observation real) {
   Verdict verdict = referee.verdict_on(backward, std::move(real));
   verdict.has_gradients = verdict.real.succeeded() && verdict.not_compared.empty();
-  if (verdict.mismatch && verdict.mismatch != Kind::kCrash) {
-    if (std::string inner = first_departure(backward, referee.sides().subject().unwrapped(), referee.watched_side());
+  if (verdict.mismatch && verdict.mismatch != Kind::kCrash && has_libtorch()) {
+    if (std::string inner =
+            libtorch().first_departure(backward, referee.sides().subject().unwrapped(), referee.watched_side());
         !inner.empty())
       verdict.note = std::move(inner);
   }

@@ -8,6 +8,7 @@ Verdict Judge::judge(Sample& sample, Observation real) {
   const CompareOptions& wanted = options();
   if (std::string why = why_unknown(real, wanted); !why.empty())
     return {.real = std::move(real), .not_compared = std::move(why)};
+  if (wanted.valid_only && !real.succeeded() && !sample.backward) return {.real = real, .real_digest = digest_of(real)};
   if (!sample.constants.empty()) return judge_constants(referee_, sample, std::move(real));
   if (sample.backward && !wanted.symbolic && !wanted.values) return judge_backward(referee_, sample, std::move(real));
   const uint64_t real_digest = digest_of(real);

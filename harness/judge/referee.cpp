@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "harness/libtorch.h"
+#include "harness/loaded_libtorch.h"
+#include "harness/subjects/python.h"
 #include "harness/subjects/remote_subject.h"
 #include "results/notation.h"
 
@@ -56,9 +57,10 @@ Referee::Referee(const Sides& sides, CompareOptions options)
       data_(
           sides.experiments(),
           [this] {
+            if (!has_libtorch()) return python_value_read_detector(sides_.host());
             // It makes the real call again, which needs a process of its own only where that did.
             const bool remote = dynamic_cast<RemoteSubject*>(&sides_.host()) != nullptr;
-            std::unique_ptr<Subject> detector = value_read_detector(watched_side());
+            std::unique_ptr<Subject> detector = libtorch().value_read_detector(watched_side());
             return remote ? isolated(std::move(detector), kDetectorSeconds) : std::move(detector);
           },
           options_.recorded) {}
@@ -96,8 +98,9 @@ bool Referee::only_library_can_tell(const Sample& sample, const Observation& rea
 }
 
 SubjectOptions Referee::watched_side() const {
-  return options_.dry && !options_.recorded && is_cuda_build() ? SubjectOptions{.device = "cuda", .dry = true}
-                                                               : SubjectOptions();
+  return options_.dry && !options_.recorded && libtorch().is_cuda_build()
+             ? SubjectOptions{.device = "cuda", .dry = true}
+             : SubjectOptions();
 }
 
 Verdict Referee::verdict_on(const Sample& sample, Observation real) {

@@ -16,6 +16,7 @@
 #include <system_error>
 #include <utility>
 
+#include "harness/loaded_libtorch.h"
 #include "harness/process/openmp_file.h"
 #include "samples/observation.h"
 #include "support/limits.h"
@@ -50,7 +51,7 @@ void set_limit(int resource, rlim_t most) {
   // A sanitizer has reports to print.
   if (!is_sanitized() && std::getenv("FAKECHECK_VERBOSE") == nullptr) dup2(nowhere, STDERR_FILENO);
   limit_memory();
-  remove_own_openmp_file();
+  if (has_libtorch()) libtorch().remove_own_openmp_file();
   Channel channel(Child::kDescriptor);
   try {
     body(channel);

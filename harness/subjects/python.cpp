@@ -6,7 +6,6 @@
 #include <nlohmann/json.hpp>
 #include <system_error>
 
-#include "harness/libtorch.h"
 #include "harness/subjects/remote_subject.h"
 #include "samples/codec.h"
 #include "support/bad_input.h"
@@ -16,6 +15,7 @@ namespace {
 
 /// Importing a debug build of torch from a cold disk takes minutes.
 constexpr double kStartSeconds = 600;
+constexpr double kLearnSeconds = 120;
 
 struct Started {
   std::unique_ptr<Child> child;
@@ -64,12 +64,51 @@ class PythonSubject final : public RemoteSubject {
     return schema.has_meta_kernel ? "meta" : schema.composite ? "composite" : "none";
   }
 
+  Observation reads_values(const Sample& sample) { return ask(R"({"reads":)" + encode(sample) + "}", 1).front(); }
+
  private:
   std::unique_ptr<Child> start() override { return start_worker(name_, options_).child; }
 
   std::string name_;
   PythonOptions options_;
 };
+
+class PythonValueReadDetector final : public Subject {
+ public:
+  explicit PythonValueReadDetector(PythonSubject& real) : real_(real) {}
+
+  Observation observe(const Sample& sample) override { return real_.reads_values(sample); }
+
+ private:
+  PythonSubject& real_;
+};
+
+/// python/fakecheck/signatures.py writes it.
+Parameter parameter_from(const Json& json) {
+  using enum Parameter::Type;
+  static const std::map<std::string, Parameter::Type> types{
+      {"TensorType", kTensor},       {"IntType", kInt},
+      {"SymIntType", kInt},          {"FloatType", kFloat},
+      {"SymFloatType", kFloat},      {"BoolType", kBool},
+      {"SymBoolType", kBool},        {"NumberType", kScalar},
+      {"StringType", kString},       {"ScalarTypeType", kDtype},
+      {"LayoutType", kLayout},       {"DeviceObjType", kDevice},
+      {"MemoryFormatType", kFormat}, {"GeneratorType", kGenerator},
+      {"AnyType", kString}};
+  const auto type = types.find(json.at("type"));
+  Parameter parameter{.name = json.value("name", ""),
+                      .type = type != types.end() ? type->second : kOther,
+                      .optional = json.contains("optional"),
+                      .list = json.contains("list"),
+                      .optional_items = json.contains("optional_items"),
+                      .length = json.value("length", 0),
+                      .keyword_only = json.contains("keyword_only"),
+                      .out = json.contains("out"),
+                      .written = json.contains("written"),
+                      .aliased = json.contains("aliased")};
+  if (json.contains("default")) parameter.default_value = value_from(json["default"]);
+  return parameter;
+}
 
 }  // namespace
 
@@ -80,7 +119,9 @@ PythonTorch ask_python(const PythonOptions& options) {
   const Json reply = reply_of(*worker.child, options.interpreter);
   torch.build = reply.at("build");
   for (const Json& entry : reply.at("schemas")) {
-    Schema schema = parse_schema(entry.at("schema"));
+    Schema schema{.name = entry.at("name"), .text = entry.at("schema")};
+    for (const Json& parameter : entry.at("parameters")) schema.parameters.push_back(parameter_from(parameter));
+    for (const Json& returned : entry.at("returns")) schema.returns.push_back(parameter_from(returned));
     schema.tags = entry.at("tags");
     schema.has_kernel = entry.at("kernel");
     schema.has_quantized_kernel = entry.at("quantized");
@@ -90,6 +131,21 @@ PythonTorch ask_python(const PythonOptions& options) {
     torch.schemas.emplace(schema.name, schema);
   }
   return torch;
+}
+
+std::function<std::vector<Sample>(const std::string& op)> python_learner(const PythonOptions& options) {
+  return [options, child = std::shared_ptr<Child>()](const std::string& op) mutable {
+    if (!child) child = start_worker("real", options).child;
+    child->channel().send(dump({{"learn", op}}));
+    std::vector<Sample> examples;
+    if (const auto line = child->channel().receive(kLearnSeconds); line && line->starts_with('{')) {
+      const Json reply = parse_json(*line);
+      for (const Json& example : reply.at("examples")) examples.push_back(sample_from(example));
+    } else {
+      child.reset();
+    }
+    return examples;
+  };
 }
 
 void feed_script(const std::string& interpreter, const std::vector<std::string>& arguments, const std::string& lines) {
@@ -102,6 +158,10 @@ void feed_script(const std::string& interpreter, const std::vector<std::string>&
 
 std::unique_ptr<Subject> python_subject(const std::string& name, const PythonOptions& options) {
   return std::make_unique<PythonSubject>(name, options);
+}
+
+std::unique_ptr<Subject> python_value_read_detector(Subject& real) {
+  return std::make_unique<PythonValueReadDetector>(dynamic_cast<PythonSubject&>(real));
 }
 
 }  // namespace fakecheck

@@ -1,8 +1,4 @@
 // The dispatcher's schemas as plain data.
-#include <torch/csrc/jit/frontend/function_schema_parser.h>
-
-#include <regex>
-
 #include "harness/libtorch.h"
 #include "harness/torch/convert.h"
 #include "support/bad_input.h"
@@ -70,27 +66,7 @@ Schema schema_from(const c10::FunctionSchema& schema) {
   return plain;
 }
 
-/// LibTorch prints two annotations in a form that it can't parse: `Tensor!` as `Tensor($0! -> )`, and `Tensor(a!)?[]`
-/// as `Tensor?(a!)[]`.
-std::string parsable(const std::string& printed) {
-  if (printed.find("($") == std::string::npos && printed.find("?(") == std::string::npos) return printed;
-  static const std::regex unnamed(R"(\(\$(\d+)! -> \))");
-  static const std::regex after_optional(R"(\?(\([^()]*\))\[)");
-  return std::regex_replace(std::regex_replace(printed, unnamed, "(unnamed$1!)"), after_optional, "$1?[");
-}
-
 }  // namespace
-
-Schema parse_schema(const std::string& text) {
-  try {
-    Schema schema = schema_from(torch::jit::parseSchema(parsable(text)));
-    schema.text = text;
-    return schema;
-  } catch (const std::exception&) {
-    // It names a type that only the other process has registered.
-    return {.name = text.substr(0, text.find('(')), .text = text, .parameters = {{.name = "of an unknown type"}}};
-  }
-}
 
 void require_device_name(const std::string& device) {
   try {

@@ -37,17 +37,6 @@ void quieten_libtorch() {
   c10::AutogradState::get_tls_state().set_multithreading_enabled(false);
 }
 
-std::string cap_instruction_set() {
-#if defined(__x86_64__)
-  if (__builtin_cpu_supports("avx2")) {
-    setenv("ONEDNN_MAX_CPU_ISA", "AVX2", /*replace=*/0);
-    setenv("ATEN_CPU_CAPABILITY", "avx2", /*replace=*/0);
-  }
-#endif
-  const char* cap = std::getenv("ONEDNN_MAX_CPU_ISA");
-  return cap != nullptr ? cap : "native";
-}
-
 std::string facts_version(const std::string& device_type) {
   if (device_type != "cpu" && device_type != "cuda") return {};
   return std::string(fake::facts_version(c10::Device(device_type).type()));

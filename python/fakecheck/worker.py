@@ -7,6 +7,7 @@ It talks on descriptor 3, so nothing that an op prints can get in the way. Its f
 {"failed": CAUSE}. Then it reads a request a line, and writes a line for each answer:
 
   {"schemas": true}    one line, with every overload's schema, tags and kernels
+  {"reads": SAMPLE}    an observation of one boolean: whether the call's composite kernel reads a tensor's value
   {"batch": [...]}     an observation for each sample
   a sample or program  as for `fakecheck observe`
 
@@ -96,6 +97,7 @@ def schemas(device: str) -> list[Json]:
         definition = getattr(getattr(torch._library, "custom_ops", None), "OPDEFS", {}).get(name)
         found.append(
             {
+                "name": name,
                 "schema": str(op._schema),
                 "tags": [tag.name for tag in op.tags],
                 "kernel": has(backend),
@@ -167,6 +169,18 @@ def send(*lines: bytes) -> None:
         channel.write(b"".join(lines))
 
 
+def answers_to(request: Json, observe: Callable[[Json], list[Json]], device: str) -> list[Json]:
+    if "schemas" in request:
+        from fakecheck.signatures import signature_of
+
+        return [{"schemas": [entry | signature_of(entry["name"]) for entry in schemas(device)], "build": build()}]
+    if "reads" in request:
+        from fakecheck.value_reads import reads_values
+
+        return [{"outputs": [reads_values(request["reads"], observe)]}]
+    return [answer for record in request.get("batch", [request]) for answer in observe(record)]
+
+
 def serve(observe: Callable[[Json], list[Json]], device: str) -> None:
     from fakecheck import openmp_file
 
@@ -176,10 +190,7 @@ def serve(observe: Callable[[Json], list[Json]], device: str) -> None:
                 # Or autograd's threads, one for each GPU, would race to renew the thread pool after the fork.
                 sys.modules["torch"].set_num_threads(sys.modules["torch"].get_num_threads())
                 openmp_file.remove()
-            if "schemas" in request:
-                send(json_line({"schemas": schemas(device), "build": build()}))
-            else:
-                send(*(json_line(answer) for record in request.get("batch", [request]) for answer in observe(record)))
+            send(*map(json_line, answers_to(request, observe, device)))
 
 
 def cause_of_death(body: Callable[[], None]) -> str:

@@ -5,7 +5,7 @@ import json
 from support import ROOT, CommandTest, kinds_by_op
 
 PICKY = ["--import", ROOT / "tests" / "planted" / "picky.py"]
-FEW = ["--dtype", "f32", "--samples", 20, "--jobs", 1]
+FEW = ["--dtype", "f32", "--samples", 80, "--jobs", 1]
 
 
 def call(op, *tensors):

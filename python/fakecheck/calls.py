@@ -8,7 +8,7 @@ import torch
 from fakecheck.codec import Json, MalformedError, decode, describe, encode, memory_of
 
 # samples/file_ops.cpp has the same list. The ops in `image` are torchvision's.
-_FILE_OPS = ("aten::from_file", "aten::save", "debugprims::load_tensor", "image::read_file", "image::write_file")
+FILE_OPS = ("aten::from_file", "aten::save", "debugprims::load_tensor", "image::read_file", "image::write_file")
 
 
 @functools.cache
@@ -25,8 +25,8 @@ def find_op(name: str) -> Any:
 
 
 @functools.cache
-def _op_to_call(name: str) -> Any:
-    if name.partition(".")[0] in _FILE_OPS or find_op(name)._schema.name in _FILE_OPS:
+def op_to_call(name: str) -> Any:
+    if name.partition(".")[0] in FILE_OPS or find_op(name)._schema.name in FILE_OPS:
         raise MalformedError(f"{name} opens a file, and no sample or program may touch the file system")
     return find_op(name)
 
@@ -36,8 +36,8 @@ def _takes_device(op: Any) -> bool:
     return any(argument.name == "device" and argument.kwarg_only for argument in op._schema.arguments)
 
 
-def _flatten(value: Any) -> list[Any]:
-    return [leaf for item in value for leaf in _flatten(item)] if isinstance(value, (list, tuple)) else [value]
+def flatten(value: Any) -> list[Any]:
+    return [leaf for item in value for leaf in flatten(item)] if isinstance(value, (list, tuple)) else [value]
 
 
 def _redirected(value: Any, device: str) -> Any:
@@ -46,7 +46,7 @@ def _redirected(value: Any, device: str) -> Any:
 
 def run(call: Json, tensors: list[torch.Tensor], results: list[list[Any]], device: str) -> list[Any]:
     """The call's returns, with lists flattened. A factory goes to `device`; on meta, every device is meta."""
-    op = _op_to_call(call["op"])
+    op = op_to_call(call["op"])
     args = [_redirected(decode(value, tensors, results), device) for value in call.get("args", ())]
     kwargs = {
         name: _redirected(decode(value, tensors, results), device) for name, value in call.get("kwargs", {}).items()
@@ -55,7 +55,7 @@ def run(call: Json, tensors: list[torch.Tensor], results: list[list[Any]], devic
         device != "cpu"
         and _takes_device(op)
         and kwargs.get("device") is None
-        and not any(isinstance(a, torch.Tensor) for a in _flatten(args))
+        and not any(isinstance(a, torch.Tensor) for a in flatten(args))
     ):
         kwargs["device"] = device
     try:
@@ -64,7 +64,7 @@ def run(call: Json, tensors: list[torch.Tensor], results: list[list[Any]], devic
         if "Declaration: " in str(error) and "Position: " in str(error):
             raise MalformedError(str(error)) from None
         raise
-    return _flatten(returned) if op._schema.returns else []
+    return flatten(returned) if op._schema.returns else []
 
 
 def outputs_of(values: list[Any]) -> list[Any]:

@@ -1,0 +1,1 @@
+"""`fakecheck.suggest`: infers a fake kernel from the real kernel's answers."""

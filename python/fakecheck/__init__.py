@@ -1,17 +1,19 @@
-"""The Python side of fakecheck: the worker behind the Python subjects, and the recorder of examples."""
+"""Checks the fake kernels of PyTorch ops against their real kernels, and writes them."""
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from fakecheck.checking.api import CheckError, check
     from fakecheck.recorder import record
+    from fakecheck.suggesting.api import suggest
 
-__all__ = ["record"]
+__all__ = ["CheckError", "check", "record", "suggest"]
+_HOMES = {"CheckError": "checking.api", "check": "checking.api", "record": "recorder", "suggest": "suggesting.api"}
 
 
 def __getattr__(name: str) -> Any:
-    """Imports torch only for those who record, so that the command starts at once."""
-    if name != "record":
+    """Imports torch only for those who need it, so that the command starts at once."""
+    if name not in _HOMES:
         raise AttributeError(f"module 'fakecheck' has no attribute {name!r}")
-    from fakecheck.recorder import record
-
-    return record
+    return getattr(importlib.import_module(f"fakecheck.{_HOMES[name]}"), name)

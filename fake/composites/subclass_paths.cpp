@@ -7,7 +7,7 @@
 #include <ATen/ops/zeros_like.h>
 #include <c10/core/GradMode.h>
 
-#include "fake/dispatch/takeover.h"
+#include "fake/composites/by_function.h"
 #include "fake/rule.h"
 #include "fake/rules/support/target.h"
 
@@ -16,15 +16,6 @@ namespace {
 
 /// Nothing leaves the call to LibTorch's kernel.
 using Answer = std::optional<Tensor>;
-
-template <auto kFunction>
-void by_function(const Op& op, Stack& stack) {
-  const size_t arguments = op.schema().arguments().size();
-  Results results;
-  detail::to_kernel(kFunction)(torch::jit::last(stack, arguments), results);
-  if (results.front().isNone()) return call_composite(op, stack);
-  answer_with_all(results, stack, arguments);
-}
 
 bool needs_gradient(const Tensor& tensor) { return tensor.requires_grad() && c10::GradMode::is_enabled(); }
 

@@ -8,8 +8,8 @@
 #include <ATen/ops/linalg_vector_norm.h>
 #include <ATen/ops/mul.h>
 
+#include "fake/composites/by_function.h"
 #include "fake/dispatch/out/out.h"
-#include "fake/dispatch/takeover.h"
 #include "fake/libtorch/boxed_tensors.h"
 #include "fake/mode.h"
 #include "fake/rules/support/overloads.h"
@@ -116,11 +116,6 @@ Answer taken_along_dim(const Tensor& self, const Tensor& indices, std::optional<
 std::optional<Tensors> unsafe_chunk(const Tensor& self, int64_t chunks, int64_t dim) {
   if (self.dim() == 0 || chunks <= 0 || size_at(self, dim) == 0) return std::nullopt;
   return self.unsafe_split_symint((self.sym_size(dim) + chunks - 1) / chunks, dim);
-}
-
-template <auto kFunction>
-void by_function(const Op& /*op*/, Arguments args, Results& results) {
-  detail::to_kernel(kFunction)(args, results);
 }
 
 /// Rounded down, as the kernels have it.

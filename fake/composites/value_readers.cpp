@@ -14,7 +14,8 @@
 #include <ATen/ops/view_as_real.h>
 #include <c10/core/GradMode.h>
 
-#include "fake/dispatch/takeover.h"
+#include "fake/composites/by_function.h"
+#include "fake/libtorch/compat.h"
 #include "fake/mode.h"
 #include "fake/rule.h"
 #include "fake/rules/support/target.h"
@@ -22,13 +23,6 @@
 
 namespace fakecheck::fake {
 namespace {
-
-template <auto kFunction>
-void by_function(const Op& /*op*/, Stack& stack, std::span<c10::IValue> args) {
-  Results results;
-  detail::to_kernel(kFunction)(torch::jit::last(stack, args.size()), results);
-  answer_with_all(results, stack, args.size());
-}
 
 Tensor quantile_levels(const Tensor& self, const c10::IValue& q) {
   if (!q.isTensor()) {
@@ -215,9 +209,19 @@ auto draw_sobol(const Tensor& quasi, int64_t count, const Tensor& state, int64_t
                     quasi.clone(MemoryFormat::Contiguous)};
 }
 
+/// LibTorch copies a conj or neg tensor before the rule sees it, which would hide that both are the same elements.
+void allclose_keeping_bits(const Op& op, c10::DispatchKeySet keys, Stack* stack) {
+  constexpr c10::DispatchKeySet kLazy({c10::DispatchKey::Conjugate, c10::DispatchKey::Negative});
+  const Arguments args = torch::jit::last(*stack, op.schema().arguments().size());
+  const bool are_aliases = is_fake(args[0].toTensor()) && args[0].toTensor().is_alias_of(args[1].toTensor());
+  const c10::DispatchKeySet below = keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, kTakeoverKey);
+  op.redispatchBoxed(are_aliases ? below - kLazy : below, stack);
+}
+
 }  // namespace
 
 FAKECHECK_COMPOSITES(library) {
+  library.impl("allclose", torch::CppFunction::makeFromBoxedFunction<&allclose_keeping_bits>());
   replace(library, {"one_hot"}, by_function<one_hot>);
   replace(library, {"quantile", "quantile.scalar", "nanquantile", "nanquantile.scalar"}, by_function<quantile>);
   replace(library, {"quantile.out", "quantile.scalar_out", "nanquantile.out", "nanquantile.scalar_out"},

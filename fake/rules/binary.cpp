@@ -52,11 +52,19 @@ Tensor mul(const Tensor& self, const IValue& other) {
   return result;
 }
 
+/// Of a signed integer dtype, f32 or f64.
+Scalar greatest_of(ScalarType dtype) {
+  if (is_integral(dtype)) return static_cast<int64_t>(uint64_t{INT64_MAX} >> (64 - 8 * c10::elementSize(dtype)));
+  return dtype == at::kDouble ? std::numeric_limits<double>::max() : std::numeric_limits<float>::max();
+}
+
 // Mirrors add_relu and add_relu_out (BinaryOps.cpp).
 Tensor add_relu(const Out& out, const Tensor& self, const IValue& other, const Scalar& alpha) {
   require_kernel(self.scalar_type(), "self");
   Tensor result = iterate({self, operand(other)});
   require_fits(alpha, result.scalar_type());
+  // The kernel clamps to the range of the dtype of `self`, which is wider than the result's only if it is 0-dim.
+  require_fits(greatest_of(self.scalar_type()), result.scalar_type());
   const bool fits = out && same_sizes(out->sym_sizes(), result.sym_sizes());
   Tensor written = out.deliver(result, kIterated);
   if (written.scalar_type() == result.scalar_type()) return written;

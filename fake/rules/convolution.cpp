@@ -193,15 +193,26 @@ MemoryFormat prepare_operands(BackendCall& call) {
 }
 
 /// A result whose groups lie along `dim`.
-Tensor concatenated_groups(const BackendCall& call, SizesRef sizes, int64_t dim, MemoryFormat format) {
-  const ScalarType dtype = call.input.scalar_type();
+Tensor concatenated_groups(const BackendCall& call, SizesRef sizes, int64_t dim, ScalarType dtype,
+                           MemoryFormat format) {
   if (!splits_groups(call)) return dense(sizes, dtype, format);
   const Tensor group = dense(with_size(sizes, dim, sizes[dim] / call.groups), dtype, format);
   return in_format_of(group, sizes);
 }
 
+/// oneDNN's transposed 2-d kernel ignores the dilation of a window of one pixel.
+void require_positive_dilation(const BackendCall& call) {
+  if (call.backend == ConvBackend::CudaDepthwise2d) return;
+  const bool may_ignore = call.backend == ConvBackend::MkldnnTranspose && call.weight.dim() == 4;
+  const Sizes& dilation = call.convolution.dilation;
+  for (size_t d = 0; d < dilation.size(); ++d) {
+    require(dilation[d] >= 1 || (may_ignore && call.weight.sym_sizes()[d + 2] == 1),
+            "dilation must be at least 1, but is {}", dilation);
+  }
+}
+
 void require_runnable(const BackendCall& call) {
-  if (call.backend != ConvBackend::CudaDepthwise2d) require_at_least(call.convolution.dilation, 1, "dilation");
+  require_positive_dilation(call);
   require(!is_empty(call.weight), "the weight can't be empty, but is {}", call.weight);
   const bool may_be_empty = call.backend == ConvBackend::MkldnnTranspose || call.backend == ConvBackend::Cudnn;
   require_at_least(call.output, may_be_empty ? 0 : 1, "the size of the output");
@@ -227,7 +238,7 @@ Tensor backend_output(BackendCall& call, const Tensor& bias) {
     require_kernel(call.input.scalar_type(), kernel_of(call.backend));
   require_bias_dtype(call.backend, call.input, bias);
   const MemoryFormat format = prepare_operands(call);
-  return concatenated_groups(call, call.output, /*dim=*/1, format);
+  return concatenated_groups(call, call.output, /*dim=*/1, call.input.scalar_type(), format);
 }
 
 /// Adds the guards that every back end needs, so that only those that choose between back ends are left.
@@ -284,19 +295,35 @@ Gradients empty_gradients(const BackendCall& call, const std::optional<Sizes>& b
           wanted.bias ? dense(bias_sizes.value_or(Sizes()), call.weight.scalar_type()) : Tensor()};
 }
 
+/// Whether each pixel of the output comes from the same one of the input, so that nothing needs unfolding.
+bool is_pointwise(const BackendCall& call) {
+  const Convolution& each = call.convolution;
+  return product(call.weight.sym_sizes().slice(2)) == 1 && product(each.stride) == 1 && sum_of(each.padding) == 0 &&
+         !each.is_dilated();
+}
+
+/// The dilated kernels add each image's sum to the bias's gradient, and integers sum to i64.
+void require_accumulable(ScalarType dtype) {
+  if (!kFloats.has(dtype)) dense({1}, dtype).add_(dense({1, 2}, dtype).sum(1));
+}
+
 void require_gradient_dtypes(const BackendCall& call, const Tensor& grad, Wanted wanted) {
   using enum ConvBackend;
-  if (wanted.input || wanted.weight || is_mkldnn(call.backend)) require_same_dtype(grad, call.input);
+  // For the input's gradient, the transposed 2-d kernel uses the input's dtype only to unfold `grad` into.
+  const bool uses_input = wanted.weight || (wanted.input && (call.backend != SlowTranspose2d || !is_pointwise(call)));
+  if (uses_input || is_mkldnn(call.backend)) require_same_dtype(grad, call.input);
   if (wanted.input && is_mkldnn(call.backend)) require_convertible(call.weight, grad.scalar_type());
   if (wanted.input && call.backend != Mkldnn) require_same_dtype(grad, call.weight);
 
   if (call.backend == SlowDilated2d || call.backend == SlowDilated3d) {
     require_kernel(call.input.scalar_type(), kernel_of(call.backend));
+    if (wanted.bias) require_accumulable(grad.scalar_type());
   } else if (wanted.only_bias() && call.backend != SlowTranspose3d) {
     // For the bias's gradient alone, most kernels only sum.
     require_summable(splits_groups(call) ? one_group(grad, /*dim=*/1, call.groups) : grad);
   } else if (wanted.any()) {
-    require_kernel(call.input.scalar_type(), "backward");
+    require_kernel((wanted.input ? grad : call.input).scalar_type(), "backward");
+    if (wanted.only_bias()) require_summable(grad);
   }
 }
 
@@ -316,7 +343,7 @@ Gradients cuda_gradients(BackendCall& call, const Tensor& grad, Wanted wanted) {
   const Tensor formatted_grad = has_format ? grad : like(grad, format);
   const auto gradient = [&](const Tensor& of, int64_t dim, const Tensor& factor) {
     const MemoryFormat result_format = format_of(call.backend, formatted_grad, factor);
-    return like(concatenated_groups(call, of.sym_sizes(), dim, result_format), dtype);
+    return concatenated_groups(call, of.sym_sizes(), dim, dtype, result_format);
   };
   const Tensor channels = dense({1, call.output[1]}, dtype);
   return {wanted.input ? gradient(input, /*dim=*/1, call.weight) : Tensor(),
@@ -326,19 +353,36 @@ Gradients cuda_gradients(BackendCall& call, const Tensor& grad, Wanted wanted) {
 /// Whether the back end checks its arguments even if no gradient is wanted.
 bool always_checks(ConvBackend backend) {
   using enum ConvBackend;
-  return !on_cpu() || backend == SlowDilated2d || backend == SlowDilated3d || backend == SlowTranspose3d;
+  return !on_cpu() || backend == SlowDilated2d || backend == SlowDilated3d;
+}
+
+/// Whether the back end sums the bias's gradient without looking at the sizes.
+bool only_sums(ConvBackend backend, Wanted wanted) {
+  using enum ConvBackend;
+  return on_cpu() && wanted.only_bias() && (backend == Slow2d || backend == Slow3d || backend == SlowTranspose2d);
+}
+
+/// The slow CPU kernels go through the input's batch, and never compare it with the gradient's. The transposed ones
+/// fail where the gradient has too few images.
+void require_gradient_sizes(const BackendCall& call, const Tensor& grad) {
+  using enum ConvBackend;
+  const SymInt& batch = grad.sym_sizes()[0];
+  const bool unfolds = call.backend == Slow2d || call.backend == Slow3d;
+  const bool selects = call.backend == SlowTranspose2d || call.backend == SlowTranspose3d;
+  const bool takes_batch = on_cpu() && (unfolds || (selects && TORCH_GUARD_OR_FALSE(batch.sym_ge(call.output[0]))));
+  require_sizes(grad, takes_batch ? with_size(call.output, 0, batch) : call.output, "grad_output");
 }
 
 Gradients gradients(BackendCall& call, const Tensor& grad, Wanted wanted) {
   if (!wanted.any() && !always_checks(call.backend)) return {};
   require_runnable(call);
   const bool is_slow_2d = call.backend == ConvBackend::Slow2d || call.backend == ConvBackend::SlowTranspose2d;
-  // These back ends sum the bias's gradient without looking at the sizes.
-  const bool ignores_sizes = on_cpu() && !wanted.input && !wanted.weight && call.groups == 1 && is_slow_2d;
-  if (!ignores_sizes) require_sizes(grad, call.output, "grad_output");
+  const bool ignores_sizes = only_sums(call.backend, wanted);
+  if (!ignores_sizes) require_gradient_sizes(call, grad);
   if (!on_cpu()) return cuda_gradients(call, grad, wanted);
   require_gradient_dtypes(call, grad, wanted);
 
+  const ScalarType dtype = grad.scalar_type();
   const Sizes input_sizes = sizes_of(call.input);
   const Sizes weight_sizes = sizes_of(call.weight);
   const MemoryFormat format = prepare_operands(call);
@@ -346,10 +390,11 @@ Gradients gradients(BackendCall& call, const Tensor& grad, Wanted wanted) {
   if (wanted.weight && weight_format != format) require_weight_gradient(like(call.weight, weight_format), format);
   // oneDNN gets the bias's gradient together with the weight's, and returns both.
   const bool has_weight = wanted.weight || (wanted.bias && is_mkldnn(call.backend));
-  const SymInt channels = ignores_sizes ? grad.sym_size(1) : call.output[1];
-  return {wanted.input ? concatenated_groups(call, input_sizes, /*dim=*/1, format) : Tensor(),
-          has_weight ? concatenated_groups(call, weight_sizes, /*dim=*/0, weight_format) : Tensor(),
-          wanted.bias ? dense({channels}, grad.scalar_type()) : Tensor()};
+  SymInt channels = ignores_sizes ? grad.sym_size(1) : call.output[1];
+  if (ignores_sizes && splits_groups(call)) channels = channels / call.groups * call.groups;
+  return {wanted.input ? concatenated_groups(call, input_sizes, /*dim=*/1, dtype, format) : Tensor(),
+          has_weight ? concatenated_groups(call, weight_sizes, /*dim=*/0, dtype, weight_format) : Tensor(),
+          wanted.bias ? dense({channels}, dtype) : Tensor()};
 }
 
 /// The dilated CPU kernels take an input without a batch, and so does `convolution_backward` for them.
@@ -394,7 +439,7 @@ Gradients batched_gradients(const Tensor& grad, const Tensor& input, const Tenso
 Gradients convolution_backward(const Tensor& grad, const Tensor& input, const Tensor& weight,
                                const std::optional<Sizes>& bias_sizes, const Sizes& stride, const Sizes& padding,
                                const Sizes& dilation, bool transposed, const Sizes& output_padding,
-                               const SymInt& groups, const OutputMask& output_mask) {
+                               const SymInt& groups, const OutputMask<3>& output_mask) {
   const Wanted wanted(output_mask);
   const Convolution given{stride, padding, dilation, output_padding, transposed};
   if (is_unbatched_dilated(input, weight, given, groups))

@@ -73,15 +73,21 @@ void require_cpu_weight_gradient(const Tensor& input, const Tensor& weight, cons
                                  const Sizes& padding) {
   const MemoryFormat format = format_of(ConvBackend::Slow2d, input, weight);
   require_weight_gradient(in_format_of(weight), format);
-  if (format != MemoryFormat::Contiguous) return;
   // With a window of one pixel the columns are a view of the input, which this kernel never makes contiguous.
   const bool is_pointwise = product(kernel) * product(stride) == 1 && same_sizes(padding, {0, 0});
-  if (is_pointwise) input.view_symint({input.sym_size(0), input.sym_size(1), product(trailing(input, 2))});
+  if (!is_pointwise) return;
+  const SymInt pixels = product(trailing(input, 2));
+  if (format == MemoryFormat::Contiguous) {
+    input.view_symint({input.sym_size(0), input.sym_size(1), pixels});
+  } else if (!is_dense(input)) {
+    const Sizes columns{input.sym_size(0), pixels, input.sym_size(1)};
+    input.as_strided_symint(columns, dense_strides(columns));  // rejects an input whose storage is too small
+  }
 }
 
 // Mirrors slow_conv2d_backward_cpu (ConvolutionMM2d.cpp).
 auto slow_conv2d_backward(const Tensor& grad, const Tensor& input, const Tensor& weight, const Sizes& kernel,
-                          const Sizes& stride, const Sizes& padding, const OutputMask& output_mask) {
+                          const Sizes& stride, const Sizes& padding, const OutputMask<3>& output_mask) {
   const Wanted wanted(output_mask);
   if (wanted.input || wanted.weight) {
     require_sizes(grad, slow_2d_sizes(input, weight, kernel, stride, padding), "grad_output");

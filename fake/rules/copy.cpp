@@ -1,7 +1,7 @@
 // Copies and fills, and reading a value.
 #include <ATen/MemoryOverlap.h>
 
-#include "fake/rule.h"
+#include "fake/rules/support/destinations.h"
 #include "fake/tensor/tensor.h"
 
 namespace fakecheck::fake {
@@ -14,13 +14,6 @@ void require_negatable(const Tensor& target, const Tensor& source) {
   // The CPU has one kernel for both bits, with fewer dtypes.
   if (target.is_cpu() && source.is_cpu() && target.is_complex() && target.is_conj() != source.is_conj())
     require_dtype(target, kComplexes, "a copy that negates and conjugates");
-}
-
-bool is_same_view(const Tensor& a, const Tensor& b) {
-  if (!a.storage().is_alias_of(b.storage()) || a.dtype() != b.dtype()) return false;
-  if (a.is_conj() != b.is_conj() || a.is_neg() != b.is_neg()) return false;
-  if (a.sym_storage_offset() != b.sym_storage_offset()) return false;
-  return same_sizes(a.sym_sizes(), b.sym_sizes()) && same_sizes(a.sym_strides(), b.sym_strides());
 }
 
 // Mirrors copy_ (Copy.cpp).

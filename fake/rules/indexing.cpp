@@ -109,6 +109,13 @@ void require_vector_index(const Tensor& index, Dtypes dtypes) {
   require_dtype(index, dtypes, "index");
 }
 
+/// The CPU kernels build an iterator on the first slices, which may overlap although the whole tensors pass the check.
+void require_iterable_slices(const Out& out, const Tensor& read, int64_t dim) {
+  if (!out || read.dim() <= 1 || !out->is_alias_of(read) || is_empty(*out) || is_empty(read)) return;
+  const Tensor slice = read.select(dim, 0);
+  require_iterable(out->select(dim, 0), {slice});
+}
+
 // Mirrors index_select_out_cpu_ (TensorAdvancedIndexing.cpp) and index_select_out_cuda (Indexing.cu).
 Tensor index_select(const Out& out, const Tensor& self, int64_t dim, const Tensor& index) {
   dim = wrap_dim(dim, self);
@@ -122,6 +129,8 @@ Tensor index_select(const Out& out, const Tensor& self, int64_t dim, const Tenso
     if (self.dim() <= 1) require_kernel(self.scalar_type(), "vector");
     require(size_at(self, dim).sym_ne(0) | index.sym_numel().sym_eq(0), "can't index the empty dimension {} of {}", dim,
             self);
+    const bool iterates = out && same_sizes(out->sym_sizes(), sizes) && (dim != 1 || !out->is_contiguous_or_false());
+    if (iterates) require_iterable_slices(out, self, dim);
   }
   return dense(sizes, is_unwritten ? out.dtype_or(self.scalar_type()) : self.scalar_type());
 }
@@ -145,6 +154,7 @@ Tensor accumulate_slices(const Out& out, const Tensor& self, int64_t dim, const 
 }
 
 bool is_one(const Scalar& alpha) { return !alpha.isBoolean() && alpha.equal(1.0); }
+
 // Mirrors structured_index_add_cpu_out (TensorAdvancedIndexing.cpp).
 Tensor index_add(const Out& out, const Tensor& self, int64_t dim, const Tensor& index, const Tensor& source,
                  const Scalar& alpha) {
@@ -155,6 +165,7 @@ Tensor index_add(const Out& out, const Tensor& self, int64_t dim, const Tensor& 
   const bool is_first_or_last = self.dim() > 1 && (dim == 0 || dim == self.dim() - 1);
   const bool scatters = is_first_or_last && index.scalar_type() == at::kLong && is_one(alpha);
   require_kernel(self.scalar_type(), scatters ? "scatter" : "main");
+  if (!scatters || self.scalar_type() == at::kComplexHalf) require_iterable_slices(out, source, dim);
   require_fits(alpha, self.scalar_type());
   if (!is_empty(index)) require_indexable(self, dim);
   return result;
@@ -174,6 +185,7 @@ Tensor index_reduce(const Out& out, const Tensor& self, int64_t dim, const Tenso
   if (is_empty(index)) return result;
   require_indexable(self, dim);
   // Slices are combined by the elementwise kernels.
+  require_iterable_slices(out, source, dim);
   if (reduce != "prod") {
     require_kernel(self.scalar_type(), reduce == "mean" ? "mean" : "slices");
   } else if (self.dim() > 1) {

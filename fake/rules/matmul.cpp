@@ -26,8 +26,6 @@ void require_factors_fit(const Scalar& beta, const Scalar& alpha, ScalarType dty
   require_fits(alpha, accumulated(dtype));
 }
 
-bool is_zero(const Scalar& number) { return !number.isSymbolic() && number.toComplexDouble() == 0.0; }
-
 /// The kernels first copy the addend to the result, unless `beta` discards it.
 void require_addend_copyable(const Out& out, const Tensor& self, const Scalar& beta, SizesRef sizes) {
   if (out && !out->is_same(self) && !is_zero(beta)) require_copyable_from(*out, self.expand_symint(sizes), sizes);

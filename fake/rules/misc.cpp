@@ -1,24 +1,25 @@
 // Comparisons of whole tensors, assertions, and the ops that LibTorch tests itself with.
 #include "fake/dispatch/kernel_facts.h"
-#include "fake/rule.h"
-#include "fake/rules/support/target.h"
+#include "fake/rules/support/destinations.h"
 
 namespace fakecheck::fake {
 namespace {
 
-bool are_same_elements(const Tensor& a, const Tensor& b) {
-  return a.is_set_to(b) && a.dtype() == b.dtype() && a.is_neg() == b.is_neg() && a.is_conj() == b.is_conj();
+/// Whether each element of `a` meets itself, once both are broadcast to `sizes`.
+bool pair_same_elements(const Tensor& a, const Tensor& b, SizesRef sizes) {
+  return a.is_alias_of(b) && is_same_view(a.expand_symint(sizes).squeeze(), b.expand_symint(sizes).squeeze());
 }
 
 // Mirrors cpu_equal (ReduceOps.cpp) and cuda_equal (Equal.cpp).
 bool equal(const Tensor& self, const Tensor& other) {
   if (!std::ranges::equal(self.sym_sizes(), other.sym_sizes())) return false;
   if (on_cuda() && is_empty(self)) return true;
-  const bool same_elements = are_same_elements(self, other);
+  const bool same_elements = is_same_view(self, other);
   require_kernel(common_dtype({self, other}), same_elements ? "same-tensor" : "main");
   // A tensor is taken to equal itself, which only a NaN would disprove: LibTorch's attention modules ask this.
-  if (!is_empty(self) && !same_elements) refuse_data_dependent();
-  return true;
+  if (is_empty(self) || same_elements) return true;
+  if (is_integral(self.scalar_type()) && pair_same_elements(self, other, self.sym_sizes())) return true;
+  refuse_data_dependent();
 }
 
 // Mirrors allclose (TensorCompare.cpp).
@@ -27,7 +28,7 @@ bool allclose(const Tensor& self, const Tensor& other, double rtol, double atol,
   const bool all_are_close = self.scalar_type() == at::kBool && atol >= 1;
   const Tensor close = self.isclose(other, rtol, atol, equal_nan);
   if (is_empty(close) || all_are_close) return true;
-  if (nan_is_close && self.is_alias_of(other) && are_same_elements(self.squeeze(), other.squeeze())) return true;
+  if (nan_is_close && pair_same_elements(self, other, close.sym_sizes())) return true;
   refuse_data_dependent();
 }
 

@@ -131,7 +131,7 @@ auto batch_norm_with_reserve(const Out& out, const Tensor& input, const Tensor& 
 // Mirrors batch_norm_backward_cpu (Normalization.cpp).
 ThreeTensors batch_norm_backward(const Tensor& grad, const Tensor& input, const Tensor& weight, const Tensor& mean,
                                  const Tensor& var, const Tensor& saved_mean, const Tensor& saved_invstd, bool training,
-                                 double /*eps*/, const OutputMask& output_mask) {
+                                 double /*eps*/, const OutputMask<3>& output_mask) {
   const Wanted wanted(output_mask);
   require_rank(input, 2, INT64_MAX, "the input");
   require_same_dtype(grad, input);
@@ -198,7 +198,7 @@ ThreeTensors layer_norm(const Tensor& input, const Sizes& normalized, const Tens
 // Mirrors layer_norm_backward_cpu (layer_norm.cpp).
 ThreeTensors layer_norm_backward(const Tensor& grad, const Tensor& input, const Sizes& normalized, const Tensor& mean,
                                  const Tensor& rstd, const Tensor& weight, const Tensor& bias,
-                                 const OutputMask& output_mask) {
+                                 const OutputMask<3>& output_mask) {
   const Wanted wanted(output_mask);
   require_layer(input, normalized, weight, bias);
   require((weight.defined() || !wanted.weight) && (bias.defined() || !wanted.bias),
@@ -222,7 +222,7 @@ auto fused_rms_norm(const Tensor& input, const Sizes& normalized, const Tensor& 
 
 // Mirrors _fused_rms_norm_backward_cuda (layer_norm_kernel.cu).
 auto fused_rms_norm_backward(const Tensor& grad, const Tensor& input, const Sizes& normalized, const Tensor& rstd,
-                             const Tensor& weight, const OutputMask& output_mask) {
+                             const Tensor& weight, const OutputMask<2>& output_mask) {
   const bool wants_input = output_mask[0];
   const bool wants_weight = output_mask[1];
   require_layer(input, normalized, weight, /*bias=*/{});
@@ -277,7 +277,7 @@ ThreeTensors group_norm(const Tensor& input, const Tensor& weight, const Tensor&
 // Mirrors native_group_norm_backward (group_norm.cpp).
 ThreeTensors group_norm_backward(const Tensor& grad, const Tensor& input, const Tensor& mean, const Tensor& rstd,
                                  const Tensor& weight, const SymInt& batch, const SymInt& channels, const SymInt& area,
-                                 int64_t groups, const OutputMask& output_mask) {
+                                 int64_t groups, const OutputMask<3>& output_mask) {
   const Wanted wanted(output_mask);
   require_same_dtype(grad, input);
   require(torch_since(14) || weight.defined() || !(wanted.weight || wanted.bias),

@@ -180,8 +180,9 @@ bool equal(const Tensor& self, const Tensor& other) {
   } else if (per_channel(ours)->axis() != per_channel(theirs)->axis()) {
     return false;
   }
-  const bool same_elements = self.is_alias_of(other) && self.sym_storage_offset() == other.sym_storage_offset() &&
-                             same_sizes(self.sym_strides(), other.sym_strides());
+  bool same_elements = self.is_alias_of(other) && self.sym_storage_offset() == other.sym_storage_offset();
+  for (int64_t d = 0; d < self.dim(); ++d)
+    same_elements = same_elements && (self.sym_size(d) == 1 || self.sym_stride(d) == other.sym_stride(d));
   if (!is_empty(self) && !same_elements) refuse_data_dependent();
   return true;
 }

@@ -63,17 +63,24 @@ DimMask with_expanded_dims(DimMask reduced, int64_t rank, const Tensor& written,
   return mask;
 }
 
-// Mirrors the meta function of sum.dim_IntList (ReduceOps.cpp).
-Tensor sum(const Out& out, const Tensor& self, const OptionalDims& dims, bool keepdim, OptionalDtype dtype) {
-  const bool widens =
-      on_cpu() && kFloat8s.has(self.scalar_type()) && reduces_in_two_loops(self, reduced_dims(self, dims));
-  Tensor result = accumulation(out, self, dims, keepdim, dtype, widens ? "widened" : "main");
-  const bool is_16_bit = (kF16 | kBF16).has(result.scalar_type());
-  if (out && on_cpu() && is_16_bit && !is_empty(self) && same_sizes(out->sym_sizes(), result.sym_sizes())) {
-    // The f32 sums are copied to `out`. The kernel takes its expanded dimensions for reduced ones.
-    const DimMask mask = with_expanded_dims(reduced_dims(self, dims), self.dim(), *out, keepdim);
-    if (reduces_in_two_loops(self, mask)) require_no_internal_overlap(*out);
-  }
+/// Whether the CPU sums in f32 and then copies to `result`. It takes the expanded dimensions of that for reduced ones.
+bool sums_in_f32(const Tensor& self, DimMask dims, bool keepdim, const Tensor& result, ScalarType dtype) {
+  const Tensor converted = self.scalar_type() == dtype ? self : like(self, dtype);
+  return reduces_in_two_loops(converted, with_expanded_dims(dims, self.dim(), result, keepdim));
+}
+
+// Mirrors the meta function of sum.dim_IntList, and sum_out (ReduceOps.cpp).
+Tensor sum(const Out& out, const Tensor& self, const OptionalDims& dims, bool keepdim, OptionalDtype given) {
+  const ScalarType dtype = accumulation_dtype(out, self, given);
+  Tensor result = reduced(self, dims, keepdim, dtype);
+  if (is_empty(self)) return result;
+  const bool is_f8 = on_cpu() && kFloat8s.has(dtype);
+  const bool is_narrow = is_f8 || (on_cpu() && (kF16 | kBF16).has(dtype));
+  const bool keeps_out = is_narrow && out && same_sizes(out->sym_sizes(), result.sym_sizes());
+  const Tensor& written = keeps_out ? *out : result;
+  const bool widens = (is_f8 || keeps_out) && sums_in_f32(self, reduced_dims(self, dims), keepdim, written, dtype);
+  require_kernel(dtype, widens && is_f8 ? "widened" : "main");
+  if (widens && keeps_out) require_no_internal_overlap(*out);
   return result;
 }
 
@@ -143,7 +150,10 @@ Tensor all_any_dims(const Out& out, const Tensor& self, const OptionalDims& dims
   require(dtype == at::kBool || dtype == at::kByte, "the result must be b8 or u8, but is {}", dtype);
   // A single element is only converted.
   if (on_cuda() && TORCH_GUARD_OR_TRUE(self.sym_numel().sym_gt(1))) require_kernel(self.scalar_type());
-  return dims && dims->empty() ? dense(self.sym_sizes(), dtype) : reduced(self, dims, keepdim, dtype);
+  Tensor result = dims && dims->empty() ? dense(self.sym_sizes(), dtype) : reduced(self, dims, keepdim, dtype);
+  const bool copies_self = out && out->is_alias_of(self) && self.scalar_type() == at::kBool && self.sym_numel() == 1;
+  if (copies_self) require_copyable_from(*out, self.view_symint(result.sym_sizes()), result.sym_sizes());
+  return result;
 }
 
 // Mirrors the meta functions of all.dim and any.dim (ReduceOps.cpp).

@@ -14,17 +14,31 @@ Sizes upsampled_sizes(SizesRef input, const Sizes& extent, size_t spatial) {
   return concat(input.slice(0, 2), extent);
 }
 
+/// The CPU's iterator sees the input in the output's sizes, with strides of 0 in the dimensions that it resamples.
+void require_iterable_image(const Out& out, const Tensor& self, SizesRef sizes, DimMask resampled) {
+  if (on_cuda() || !out || !out->is_alias_of(self) || !same_sizes(out->sym_sizes(), sizes)) return;
+  Sizes strides = strides_of(self);
+  for (size_t d = 0; d < strides.size(); ++d) {
+    if (resampled[d]) strides[d] = 0;
+  }
+  const Tensor iterated = view_of(self, sizes, strides, self.sym_storage_offset());
+  require_iterable(*out, {iterated});
+}
+
+constexpr DimMask kPixels(0b11100);
+
+/// Whether the CPU goes through the iterator. In two dimensions it does so only for outputs too large to look dense.
+bool upsamples_by_iterator(const Tensor& self) {
+  if (self.dim() != 5) return self.dim() == 3;
+  return !self.is_contiguous_or_false(MemoryFormat::ChannelsLast3d) || self.sym_size(1) <= 3;
+}
+
 // Mirrors the meta functions of upsample_nearest1d, upsample_bilinear2d and the other modes (UpSample*.cpp).
 template <size_t kSpatial>
 Tensor upsample(const Out& out, const Tensor& self, const Sizes& extent) {
   const Sizes sizes = upsampled_sizes(self.sym_sizes(), extent, kSpatial);
   require_image(self, kSpatial);
-  // The iterator sees the input with strides of 0 across the pixels, so it finds an overlap only if there is one pixel.
-  if (kSpatial == 1 && !on_cuda() && out && extent[0] == 1) {
-    const Sizes strides = with_size(self.sym_strides(), 2, 0);
-    const Tensor iterated_input = view_of(self, sizes, strides, self.sym_storage_offset());
-    require_copyable_from(*out, iterated_input, sizes);
-  }
+  if (out && !on_cuda() && upsamples_by_iterator(self)) require_iterable_image(out, self, sizes, kPixels);
   return in_format_of(self, sizes);
 }
 
@@ -55,10 +69,29 @@ Tensor in_format_of_bytes(const Tensor& self, const Tensor& output) {
   return like(output, view_of(self, self.sym_sizes(), strides, /*offset=*/0).suggest_memory_format());
 }
 
-// Mirrors the meta functions of upsample_bilinear2d and upsample_bicubic2d (UpSampleBilinear2d.cpp,
-// UpSampleBicubic2d.cpp).
-Tensor interpolate(const Out& out, const Tensor& self, const Sizes& extent) {
-  return in_format_of_bytes(self, upsample<2>(out, self, extent));
+/// The CPU's kernels for u8 and for antialiasing make a pass for each dimension that changes, and copy if none does.
+/// Only a single pass reads the input while it writes the output. The AVX2 kernel for u8 checks nothing.
+void require_separable(const Out& out, const Tensor& self, SizesRef sizes) {
+  if (!out || !out->is_alias_of(self)) return;
+  DimMask changed;
+  for (const int64_t d : {2, 3}) changed[d] = self.sym_size(d) != sizes[d];
+  if (changed.none()) require_copyable_from(*out, self, sizes);
+  const bool by_avx2 = self.scalar_type() == at::kByte && self.sym_size(1) <= 4;
+  if (changed.count() == 1 && !by_avx2) require_iterable_image(out, self, sizes, changed);
+}
+
+// Mirrors upsample_bilinear2d_kernel_impl (UpSampleKernel.cpp).
+Tensor bilinear(const Out& out, const Tensor& self, const Sizes& extent) {
+  const Tensor output = upsample<2>(out, self, extent);
+  if (self.scalar_type() == at::kByte) require_separable(out, self, output.sym_sizes());
+  return in_format_of_bytes(self, output);
+}
+
+// Mirrors upsample_bicubic2d_kernel_impl (UpSampleKernel.cpp).
+Tensor bicubic(const Out& out, const Tensor& self, const Sizes& extent) {
+  Tensor output = bilinear(out, self, extent);
+  if (self.scalar_type() != at::kByte) require_iterable_image(out, self, output.sym_sizes(), kPixels);
+  return output;
 }
 
 // Mirrors upsample_nearest2d_out_cuda_template and upsample_bilinear2d_out_cuda_template (UpSampleNearest2d.cu,
@@ -73,6 +106,7 @@ Tensor upsample_or_copy(const Out& out, const Tensor& self, const Sizes& extent)
 Tensor antialiased(const Out& out, const Tensor& self, const Sizes& extent) {
   Tensor output = upsample_or_copy(out, self, extent);
   output = in_format_of_bytes(self, output);
+  require_separable(out, self, output.sym_sizes());
   if (!same_sizes(self.sym_sizes(), output.sym_sizes())) require_copyable_out(*out, output.sym_sizes());
   return output;
 }
@@ -136,7 +170,7 @@ Tensor grid_sample(const Tensor& input, const Tensor& grid, int64_t interpolatio
 // Mirrors grid_sampler_2d_backward_cpu and grid_sampler_3d_backward_cpu (GridSampler.cpp).
 template <int64_t kSpatial>
 auto grid_sample_backward(const Tensor& grad, const Tensor& input, const Tensor& grid, int64_t interpolation,
-                          int64_t /*padding*/, bool /*align_corners*/, const OutputMask& wanted) {
+                          int64_t /*padding*/, bool /*align_corners*/, const OutputMask<2>& wanted) {
   // The older kernels check only the rank of the gradient, and the 2-d one returns at once for an empty one.
   if (torch_since(14) || kSpatial == 3 || !is_empty(grad)) {
     const Tensor output = grid_sample<kSpatial>(input, grid, interpolation);
@@ -317,7 +351,8 @@ FAKECHECK_RULES(resampling) {
   resamples("upsample_nearest1d _upsample_nearest_exact1d", upsample<1>);
   resamples("upsample_linear1d", upsample<1>);
   resamples("upsample_nearest2d _upsample_nearest_exact2d", upsample<2>);
-  resamples("upsample_bilinear2d upsample_bicubic2d", interpolate);
+  resamples("upsample_bilinear2d", bilinear);
+  resamples("upsample_bicubic2d", bicubic);
   rule("_upsample_bilinear2d_aa _upsample_bicubic2d_aa _upsample_lanczos2d_aa", antialiased).writes(kStructured);
   if (torch_since(16)) rule("_upsample_inter_area2d", antialiased).writes(kStructured);
   resamples("upsample_nearest3d _upsample_nearest_exact3d", upsample<3>);

@@ -140,15 +140,28 @@ void check_narrow_copy(const Tensor& self) {
   if (!torch_since(14) && self.dense_dim() == 0) require_kernel(self.scalar_type(), "sparse-values");
 }
 
+/// Whether a COO tensor stores so many elements that each slice along the sparse dimension `dim` has one.
+bool fills_every_slice(const Tensor& self, int64_t dim) {
+  const SizesRef sizes = self.sym_sizes().slice(0, self.sparse_dim());
+  const SymInt in_other_slices = product(with_size(sizes, dim, sizes[dim] - 1));
+  return in_other_slices == 0 || (is_coalesced(self) && stored_count(self) > in_other_slices);
+}
+
 // Mirrors index_select_sparse_cpu (TensorShape.cpp).
 Answer index_select(const Tensor& self, int64_t dim, const Tensor& index) {
   if (!self.is_sparse()) return std::nullopt;
+  dim = wrap_dim(dim, self);
   if (stored_count(self) != 0) {
-    if (self.dense_dim() == 0) require_kernel(self.scalar_type(), "sparse-values");
-    return std::nullopt;
+    // The CPU gathers the values that it selects. With a dtype that `gather` lacks, a valid call selects none.
+    const Dtypes ungathered = kFloat8s | kC32 | (torch_since(14) ? Dtypes() : kWideUnsigned);
+    if (!self.is_cpu() || !ungathered.has(self.scalar_type()) || dim >= self.sparse_dim() || is_empty(self)) {
+      if (self.dense_dim() == 0) require_kernel(self.scalar_type(), "sparse-values");
+      return std::nullopt;
+    }
+    require(is_empty(index) || !fills_every_slice(self, dim), "not implemented for {} on the CPU", self.scalar_type());
   }
   require(index.dim() == 1 && index.scalar_type() == at::kLong, "the index must be a vector of i64, but is {}", index);
-  return without_elements(with_size(self.sym_sizes(), wrap_dim(dim, self), index.sym_size(0)), self);
+  return without_elements(with_size(self.sym_sizes(), dim, index.sym_size(0)), self);
 }
 
 // Mirrors _coalesce_sparse_cpu (SparseTensor.cpp).

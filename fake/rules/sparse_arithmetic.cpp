@@ -8,6 +8,7 @@
 #include "fake/dispatch/out/out.h"
 #include "fake/dispatch/plan.h"
 #include "fake/rules/sparse.h"
+#include "fake/rules/support/layers.h"
 #include "fake/rules/support/overloads.h"
 #include "fake/rules/support/target.h"
 #include "fake/tensor/state.h"
@@ -206,7 +207,7 @@ Answer mask_projection(const Tensor& self, const Tensor& mask) {
 
 // Mirrors _sparse_mm_reduce_impl_backward_sparse_csr_cpu (SparseCsrTensorMath.cpp).
 auto mm_reduce_backward(const Tensor& self, const Tensor& grad, const Tensor& other, std::string_view reduce,
-                        const Tensor& /*arg_out*/, const std::vector<bool>& wanted) {
+                        const Tensor& /*arg_out*/, const OutputMask<2>& wanted) {
   const auto [product, arg_out] = mm_reduce(with_structure_of(self, at::kFloat), other, reduce);
   require_sizes(grad, product.sym_sizes(), "grad_out");
   if (wanted[0] || wanted[1]) require_kernel(other.scalar_type(), "sparse");

@@ -284,7 +284,7 @@ Tensor saved_or_running(const Tensor& input, const Tensor& saved, const Tensor& 
 ThreeTensors batch_norm_backward(const Tensor& grad, const Tensor& input, const Tensor& weight,
                                  const Tensor& running_mean, const Tensor& running_var, const Tensor& saved_mean,
                                  const Tensor& saved_invstd, bool training, double /*eps*/,
-                                 const OutputMask& output_mask) {
+                                 const OutputMask<3>& output_mask) {
   const Wanted wanted(output_mask);
   require_rank(input, 2, INT64_MAX, "the input");
   for (const Tensor* each : Operands{weight, running_mean, running_var, saved_mean, saved_invstd}) {
@@ -382,7 +382,7 @@ FourTensors batch_norm_with_update_out(const Out& out, const Tensor& input, cons
 // Mirrors _new_batch_norm_backward_cuda (Normalization.cu).
 ThreeTensors backward_by_any_kernel(const Tensor& grad, const Tensor& input, const Tensor& weight, const Tensor& mean,
                                     const Tensor& var, const Tensor& saved_mean, const Tensor& saved_var, bool training,
-                                    double eps, const OutputMask& wanted) {
+                                    double eps, const OutputMask<3>& wanted) {
   if (batch_norm_uses_cudnn(input, weight, /*bias=*/weight, mean, var, /*training=*/true))
     return cudnn_batch_norm_backward(input, grad, weight, mean, var, saved_mean, saved_var);
   return batch_norm_backward(grad, input, weight, mean, var, saved_mean, saved_var, training, eps, wanted);

@@ -205,7 +205,7 @@ FourTensors forward_by_heads(const Tensor& query, const Tensor& key, const Tenso
 // Mirrors _scaled_dot_product_efficient_attention_backward_cuda (attention_backward.cu).
 FourTensors backward_by_heads(const Tensor& grad, const Tensor& query, const Tensor& key, const Tensor& value,
                               const Tensor& bias, const Tensor& output, const Tensor& logsumexp, const Tensor& /*seed*/,
-                              const Tensor& /*offset*/, double /*dropout*/, const OutputMask& wanted) {
+                              const Tensor& /*offset*/, double /*dropout*/, const OutputMask<4>& wanted) {
   if (!grad.defined()) return {};
   // It copies a bias that is not aligned.
   const Tensor aligned = bias.defined() ? padded_like(bias) : Tensor();

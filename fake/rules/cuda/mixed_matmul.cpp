@@ -39,7 +39,7 @@ Tensor added_product_with_dtype(const Out& out, const Tensor& self, const Tensor
   Tensor result = product_with_dtype<kRank>(out, a, b, dtype);
   require_dtype(self, Dtypes(dtype) | a.scalar_type(), "the addend");
   require(expands_to(self.sym_sizes(), result.sym_sizes()), "{} doesn't broadcast to the product {}", self, result);
-  if (is_empty(result) || beta.toComplexDouble() == 0.0) return result;
+  if (is_empty(result) || is_zero(beta)) return result;
   require_copyable_from(*out, self.expand_symint(result.sym_sizes()), result.sym_sizes());
   if (!is_empty(a)) return result;
   // If the inner dimension is empty, the kernel only scales the addend.

@@ -239,7 +239,7 @@ auto network_backward(const Tensor& input, const Tensors& weights, int64_t weigh
                       const Tensor& grad_hy, const Tensor& grad_cy, int64_t mode, const SymInt& hidden,
                       const SymInt& projection, int64_t layers, bool batch_first, double /*dropout*/, bool training,
                       bool is_bidirectional, const Sizes& batch_sizes, const Tensor& /*dropout_state*/,
-                      const Tensor& /*reserve*/, const OutputMask& wanted) {
+                      const Tensor& /*reserve*/, const OutputMask<4>& wanted) {
   if (Operands{grad_output, grad_hy, grad_cy}.size() == 0)
     return std::tuple{Tensor(), Tensor(), Tensor(), Tensors(weights.size())};
   const Network net{mode, size_at(input, -1), hidden, projection, layers, is_bidirectional};

@@ -1,17 +1,13 @@
 #include "fake/rules/support/destinations.h"
 
 namespace fakecheck::fake {
-namespace {
 
-/// `copy_` returns at once for two such tensors.
 bool is_same_view(const Tensor& a, const Tensor& b) {
   if (a.is_same(b)) return true;
   return b.has_storage() && a.is_alias_of(b) && a.dtype() == b.dtype() && a.is_conj() == b.is_conj() &&
          a.is_neg() == b.is_neg() && a.sym_storage_offset() == b.sym_storage_offset() &&
          same_sizes(a.sym_sizes(), b.sym_sizes()) && same_sizes(a.sym_strides(), b.sym_strides());
 }
-
-}  // namespace
 
 const Tensor& write_to(const Tensor& written, const Tensor& result, Resize how) {
   require_dtype(written, result.scalar_type(), "the tensor written to");

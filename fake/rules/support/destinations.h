@@ -9,6 +9,9 @@ namespace fakecheck::fake {
 /// Booleans count as integers.
 inline bool is_integral(ScalarType dtype) { return c10::isIntegralType(dtype, /*includeBool=*/true); }
 
+/// A symbolic number counts as nonzero.
+inline bool is_zero(const Scalar& number) { return !number.isSymbolic() && number.toComplexDouble() == 0.0; }
+
 /// The dtype that a kernel dispatches on if it asks its iterator for the output's. The CPU's iterator writes a
 /// temporary of dtype `computed`, and CUDA's writes `out` itself.
 inline ScalarType output_dtype(const Out& out, ScalarType computed) {
@@ -21,6 +24,9 @@ const Tensor& write_to(const Tensor& written, const Tensor& result, Resize how =
 /// Returns `result`, and gives its strides to `written` if that is defined. A kernel does that when it calls `resize_`
 /// with a memory format, even if the sizes fit.
 Tensor restriding(const Tensor& written, Tensor result);
+
+/// Whether both show the same elements in the same way. `copy_` returns at once for two such tensors.
+bool is_same_view(const Tensor& a, const Tensor& b);
 
 /// Rejects what TensorIterator won't write to: an expanded tensor, or one that partly overlaps an input.
 void require_iterable(const Tensor& written, const Operands& inputs);

@@ -6,11 +6,22 @@
 namespace fakecheck::fake {
 
 /// Which gradients a backward op is asked for.
-using OutputMask = std::vector<bool>;
+template <size_t kCount>
+struct OutputMask : std::array<bool, kCount> {};
+
+/// Lets a rule take one. The dispatcher doesn't hold a boxed `bool[3]` to its length.
+template <size_t kCount>
+OutputMask<kCount> unbox(const c10::IValue& value, detail::As<OutputMask<kCount>> /*type*/) {
+  const c10::ArrayRef<c10::IValue> given = value.toListRef();
+  require(given.size() == kCount, "output_mask must have {} elements, but has {}", kCount, given.size());
+  OutputMask<kCount> mask{};
+  std::ranges::transform(given, mask.begin(), &c10::IValue::toBool);
+  return mask;
+}
 
 /// The same by name, for a layer with a weight and a bias.
 struct Wanted {
-  explicit Wanted(const OutputMask& mask) : input(mask[0]), weight(mask[1]), bias(mask[2]) {}
+  explicit Wanted(const OutputMask<3>& mask) : input(mask[0]), weight(mask[1]), bias(mask[2]) {}
 
   bool any() const { return input || weight || bias; }
   bool only_bias() const { return bias && !input && !weight; }

@@ -68,6 +68,11 @@ Tensors tensors_in(c10::ArrayRef<c10::IValue> values) {
   return tensors;
 }
 
+/// The sizes of the tensor that an in-place call writes. Any other call has none.
+Sizes sizes_in_place(const Call& call) {
+  return call.plan.is_in_place && call.args[0].isTensor() ? sizes_of(call.args[0].toTensor()) : Sizes();
+}
+
 /// Runs the real kernel on the constants' own memory, and gives its values to those of `results` that are new.
 /// Without `results`, nothing is known of their sizes, so its memory is capped.
 Stack compute(const c10::OperatorHandle& op, const Call& call, std::optional<Stack> results) {
@@ -97,6 +102,28 @@ Stack compute(const c10::OperatorHandle& op, const Call& call, std::optional<Sta
   }
   ++call.mode.statistics.constant;
   return *std::move(results);
+}
+
+using Storages = c10::SmallVector<c10::Storage, 2>;
+
+bool is_strided_with_memory(const Tensor& tensor) {
+  const FakeStorage* storage = FakeStorage::from(tensor.unsafeGetTensorImpl()->unsafe_storage());
+  return storage != nullptr && storage->has_memory();
+}
+
+Storages storages_with_memory(c10::ArrayRef<c10::IValue> args) {
+  Storages storages;
+  each_tensor_in(args, [&](const Tensor& tensor) {
+    if (is_strided_with_memory(tensor)) storages.push_back(tensor.storage());
+  });
+  return storages;
+}
+
+void forget_unless_among(const Storages& kept, c10::ArrayRef<c10::IValue> results) {
+  each_tensor_in(results, [&](const Tensor& result) {
+    const auto holds_result = [&](const c10::Storage& storage) { return storage.is_alias_of(result.storage()); };
+    if (is_strided_with_memory(result) && std::ranges::none_of(kept, holds_result)) forget_values(result);
+  });
 }
 
 /// For a call whose metadata rests on the values. Nothing if its results are large, or not strided.
@@ -165,11 +192,7 @@ void forget_written(const Plan& plan, c10::ArrayRef<c10::IValue> args) {
 }
 
 void forget_new_results(c10::ArrayRef<c10::IValue> args, c10::ArrayRef<c10::IValue> results) {
-  each_tensor_in(results, [&](const Tensor& result) {
-    bool is_new = result.layout() == at::kStrided && is_fake(result) && has_memory(result);
-    each_tensor_in(args, [&](const Tensor& input) { is_new = is_new && !result.is_alias_of(input); });
-    if (is_new) forget_values(result);
-  });
+  forget_unless_among(storages_with_memory(args), results);
 }
 
 bool caller_makes_a_literal() {
@@ -195,16 +218,16 @@ void answer_with_constants(const c10::OperatorHandle& op, const Call& call, Stac
   if (!is_deterministic(call.plan) || !can_compute(call) ||
       (call.mode.env != nullptr && symbolic::has_symbolic_numbers(call.args))) {
     forget_written(call.plan, call.args);
+    if (rule_for(call.plan, call.device.type()).rule == nullptr) return answer(op, call, stack);
     // A rule may call other ops with made-up numbers, which gives the right metadata alone.
-    const bool by_rule = rule_for(call.plan, call.device.type()).rule != nullptr;
-    const Results args = by_rule ? Results(call.args.begin(), call.args.end()) : Results();
+    const Storages given = storages_with_memory(call.args);
     answer(op, call, stack);
-    if (by_rule) forget_new_results(args, torch::jit::last(stack, call.plan.returns));
-    return;
+    return forget_unless_among(given, torch::jit::last(stack, call.plan.returns));
   }
   const ComputingConstants computing;
   // The metadata comes first, as for any other tensor. It tells whether the results are small enough to compute.
   std::optional<Stack> results = call.args.vec();
+  const Sizes in_place_before = sizes_in_place(call);
   try {
     // The values are at hand, so what rests on them is worked out and gets no symbol.
     symbolic::Env* const env = std::exchange(call.mode.env, nullptr);
@@ -216,7 +239,9 @@ void answer_with_constants(const c10::OperatorHandle& op, const Call& call, Stac
     finish(call, stack, *results);
     return;
   }
-  if (!can_compute(call) || !std::ranges::all_of(tensors_in(*results), is_small)) {
+  // The real kernel would start from the new sizes of a tensor that the rule has resized in place.
+  const bool is_resized = !same_sizes(in_place_before, sizes_in_place(call));
+  if (is_resized || !can_compute(call) || !std::ranges::all_of(tensors_in(*results), is_small)) {
     forget_written(call.plan, call.args);
   } else {
     try {

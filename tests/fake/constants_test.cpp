@@ -34,6 +34,13 @@ TEST_F(Constants, InInferenceModeOnlyWhatWasWrittenIsKnown) {
   EXPECT_THROW(half_written[0].item<float>(), DataDependentOutput);
 }
 
+TEST_F(Constants, AnInPlaceCallThatResizesItsTensorDropsTheValues) {
+  const auto self = torch::tensor({1.0F, 5.0F}).narrow(0, 0, 1).view({1, 1});
+  self.addbmm_(torch::tensor({{{1.0F}}}), torch::tensor({{{1.0F, 1.0F}}}));
+  EXPECT_EQ(self.size(1), 2);
+  EXPECT_THROW(self.sum().item<float>(), DataDependentOutput);
+}
+
 TEST_F(Constants, TrainingDropsRunningStatisticsAndEvaluationKeepsThem) {
   const auto mean = torch::tensor({0.0F});
   const auto variance = torch::tensor({1.0F});

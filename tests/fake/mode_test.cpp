@@ -157,6 +157,19 @@ TEST_F(Reading, PrintingShowsMetadata) {
   EXPECT_PRED_FORMAT2(testing::IsSubstring, "7", c10::str(real([] { return torch::full({1}, 7); })));
 }
 
+TEST(Threads, TensorsMayOutliveTheThreadThatMadeThem) {
+  const Mode mode;
+  std::vector<torch::Tensor> made;
+  std::jthread([&] {
+    thread_local torch::Tensor freed_last;
+    const Scope scope(mode);
+    for (int64_t size = 0; size < 5000; ++size) made.push_back(torch::empty({size}).sin());
+    freed_last = made.back().cos();
+  }).join();
+  for (auto& tensor : made) tensor = tensor.cos();
+  for (size_t size = 0; size < made.size(); ++size) ASSERT_EQ(made[size].storage().nbytes(), size * sizeof(float));
+}
+
 TEST(Threads, SeparateModesDoNotDisturbEachOther) {
   std::atomic<int> right = 0;
   std::vector<std::jthread> threads;

@@ -7,6 +7,7 @@
 #include "cli/origin.h"
 #include "cli/stopping.h"
 #include "expectations/words.h"
+#include "opinfo/opinfo.h"
 #include "reports/progress.h"
 #include "support/bad_input.h"
 
@@ -31,6 +32,18 @@ Results blank_results(const Setup& setup, const List& list) {
     results.run.started = std::time(nullptr);
   }
   return results;
+}
+
+/// For the custom ops that have no examples. A dry run computes no values, and a recording has no answers to new calls.
+Learner learner_for(const Setup& setup) {
+  const Flags& flags = setup.flags();
+  // Its counts were made without such samples. A shipped list says nothing of custom ops.
+  const bool has_old_list = setup.sampling().generator == 1 && !flags.expect.empty();
+  if (!setup.torch().python() || has_old_list || flags.dry || !flags.reference.empty()) return {};
+  return [&setup, learn = python_learner(*setup.torch().python())](const Schema& schema) {
+    const bool is_unknown = !schema.name.starts_with("aten::") && !gen::has_entry(schema, setup.schemas());
+    return is_unknown ? learn(schema.name) : std::vector<Sample>();
+  };
 }
 
 }  // namespace
@@ -60,12 +73,12 @@ Results check_selection(const Setup& setup, const List& list, Shrink shrink,
     fmt::print(stderr, "fakecheck: {}\n", warning);
   try {
     Progress progress(ops.size());
-    check_ops(ops, {setup.schemas(), setup.sampling(), known, shrink == Shrink::kUnexpected}, workers, make_judge,
-              [&](OpResult result) {
-                progress.advance(result.op);
-                result.required = setup.is_required(result.op);
-                results.ops.push_back(std::move(result));
-              });
+    const Check check{setup.schemas(), setup.sampling(), known, shrink == Shrink::kUnexpected, learner_for(setup)};
+    check_ops(ops, check, workers, make_judge, [&](OpResult result) {
+      progress.advance(result.op);
+      result.required = setup.is_required(result.op);
+      results.ops.push_back(std::move(result));
+    });
     if (Stopping::is_asked()) throw std::runtime_error("the run was stopped");
   } catch (const BadInput&) {
     throw;

@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <climits>
 
+#include "generators/from_examples.h"
 #include "generators/layouts.h"
 #include "harness/subjects/remote_subject.h"
+#include "opinfo/opinfo.h"
 #include "results/codec.h"
 #include "results/notation.h"
 #include "results/results.h"
@@ -201,6 +203,12 @@ class OpCheck {
 OpResult check_in_worker(const Schema& schema, const Check& check, Judge& judge, const Task& task) {
   judge.mark_subject_in(task.mark);
   OpResult result = check_op(schema, check, judge, task.heartbeat);
+  if (check.learn && !result.cells.empty() && result.total(&Cell::valid) == 0) {
+    if (std::vector<Sample> examples = check.learn(schema); !examples.empty()) {
+      gen::op(schema.name, nullptr) = gen::from_examples(schema, std::move(examples));
+      result = check_op(schema, check, judge, task.heartbeat);
+    }
+  }
   if (!judge.take_crashes(result) && task.careful)
     result.add({.of_subject = task.died_marked, .shared = true, .cause = task.death});
   // One more round tells a fault of this op from the damage that an earlier one did.

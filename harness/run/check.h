@@ -16,11 +16,15 @@ struct Foreknowledge {
                                                                                      Kind) { return false; };
 };
 
+using Learner = std::function<std::vector<Sample>(const Schema&)>;
+
 struct Check {
   const Schemas& schemas;
   Sampling sampling;
   Foreknowledge list;
   bool shrinks = true;  ///< the examples of unexpected mismatches are made as small as they can be
+  /// If set, it is asked for examples of an overload that had no valid sample, which is then checked on those.
+  Learner learn;
 };
 
 /// In this process. `heartbeat` is called after each sample.

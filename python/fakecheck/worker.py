@@ -8,6 +8,7 @@ It talks on descriptor 3, so nothing that an op prints can get in the way. Its f
 
   {"schemas": true}    one line, with every overload's schema, tags and kernels
   {"reads": SAMPLE}    an observation of one boolean: whether the call's composite kernel reads a tensor's value
+  {"learn": OP}        one line, with the valid calls of a custom op that experiments found
   {"batch": [...]}     an observation for each sample
   a sample or program  as for `fakecheck observe`
 
@@ -178,6 +179,10 @@ def answers_to(request: Json, observe: Callable[[Json], list[Json]], device: str
         from fakecheck.value_reads import reads_values
 
         return [{"outputs": [reads_values(request["reads"], observe)]}]
+    if "learn" in request:
+        from fakecheck.search.learning import examples_of
+
+        return [{"examples": examples_of(request["learn"], device)}]
     return [answer for record in request.get("batch", [request]) for answer in observe(record)]
 
 

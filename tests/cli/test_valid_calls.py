@@ -58,3 +58,14 @@ class Examples(CommandTest):
         x, weights = self.smallest_tensors(example)
         self.assertNotIn("data", x)
         self.assertLess(min(weights["data"]), 0)
+
+
+class Learning(CommandTest):
+    RUN = ("run", *PICKY, "--op", "picky::wrong_blocks", "--valid-only", "--dtype", "f32", "--jobs", 1)
+
+    def test_a_valid_call_is_learnt_from_the_errors(self):
+        self.assertIn("FAIL picky::wrong_blocks {f32}: sizes", self.fakecheck(*self.RUN, code=1).stdout)
+
+    def test_a_list_of_generator_1_keeps_its_samples(self):
+        self.write("old.txt", "# fakecheck: generator=1 seed=0 samples=5\n")
+        self.assertIn("0 valid", self.fakecheck(*self.RUN, "--expect", "old.txt", code=1).stdout)

@@ -124,6 +124,12 @@ def statistics(x: Tensor) -> tuple[Tensor, Tensor]:
     return x.contiguous().amin(-1), x.contiguous().amax(-1)
 
 
+@inferred((r(4, 8), torch.ones(4, dtype=torch.bool)), (r(9, 3), r(9) > 0))
+def masked(x: Tensor, mask: Tensor) -> Tensor:
+    need(x.dim() == 2 and mask.dtype == torch.bool and mask.shape == x.shape[:1])
+    return x[mask].contiguous()
+
+
 def answers(source, args):
     """The real outputs' metadata and the suggested kernel's, with None for a size that data decides."""
     from torch._subclasses.fake_tensor import FakeTensorMode

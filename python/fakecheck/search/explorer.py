@@ -37,12 +37,14 @@ class Effort:
 
 
 def with_random_data(call: Call, rng: random.Random) -> Call:
-    """Of its floating-point tensors. Some have few different values, zero among them."""
+    """In all but its indices. Some floating-point tensors have few different values, zero among them."""
 
     def refilled(spec: Spec) -> Spec:
         seed = rng.randrange(1 << 20)
         choices: list[Data] = [Normal(seed), Normal(seed), Normal(seed, 100.0), Between(0, 3, seed)]
         data = rng.choice(choices)
+        if not spec.is_float and spec.dtype.itemsize == 1:
+            return replace(spec, data=Between(0, 1 if spec.dtype == torch.bool else 3, seed))
         return replace(spec, data=data) if spec.is_float else spec
 
     return call.mapped(refilled)

@@ -196,6 +196,8 @@ class ShapeFinder:
             cells[key] = cells.get(key, 0) | 1 << row
         largest = sorted(cells.values(), key=int.bit_count, reverse=True)
         yield [usual], True
+        kinds = [[spec.dtype for _, spec in call.tensors[:1]] for call in table.calls]
+        yield [usual & rows_where(each == kinds[positions(usual)[0]] for each in kinds)], True
         yield sorted(sides, key=int.bit_count, reverse=True)[:24] + largest[:8], False
         yield largest[:3], True
         ordered = []

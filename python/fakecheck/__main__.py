@@ -75,12 +75,10 @@ def _examples(options: argparse.Namespace) -> dict[str, list["Call"]]:
 
 
 def _selection(options: argparse.Namespace, with_examples: list[str]) -> list[Any]:
-    import torch
+    from fakecheck.calls import find_op
+    from fakecheck.search.overloads import is_users, op_names
 
-    from fakecheck.calls import FILE_OPS, find_op
-    from fakecheck.search.overloads import is_users
-
-    known = sorted(name for name in torch._C._dispatch_get_all_op_names() if name.partition(".")[0] not in FILE_OPS)
+    known = op_names()
     names = (
         [] if options.op else [name for name in known if (name in with_examples if with_examples else is_users(name))]
     )
@@ -94,6 +92,22 @@ def _selection(options: argparse.Namespace, with_examples: list[str]) -> list[An
     if not names:
         raise _UsageError("there is no custom op to check. Name its module with --import, or its library with --load")
     return [find_op(name) for name in dict.fromkeys(names)]
+
+
+def _by_device(ops: list[Any], device: str) -> tuple[list[Any], list[str]]:
+    """Those that have a kernel for the device, and the names of the others."""
+    import torch
+
+    from fakecheck.search.overloads import has_kernel
+
+    try:
+        torch.empty(0, device=device)
+    except (RuntimeError, AssertionError) as error:
+        raise _UsageError(f"--device {device}: {error}") from None
+    here = [op for op in ops if has_kernel(op, device)]
+    if not here:
+        raise _UsageError(f"no selected op has a kernel for {device}")
+    return here, [op.name() for op in ops if op not in here]
 
 
 def _check(op: Any, examples: list["Call"], learned: list["Call"], options: argparse.Namespace) -> bool:
@@ -122,7 +136,7 @@ def main() -> int:
     try:
         _load(options)
         examples = _examples(options)
-        ops = _selection(options, list(examples))
+        ops, elsewhere = _by_device(_selection(options, list(examples)), options.device)
     except (_UsageError, ModuleNotFoundError) as error:
         print(f"fakecheck: {error}", file=sys.stderr)
         return 2
@@ -140,6 +154,8 @@ def main() -> int:
             print(f"FAIL {op.name()}: {error}\n", file=sys.stdout if options.command == "check" else sys.stderr)
             failed += 1
         sys.stdout.flush()
+    if elsewhere:
+        print(f"# left out, with no kernel for {options.device}: {', '.join(elsewhere)}")
     if options.command == "check":
         print(f"{'FAILED' if failed else 'PASSED'}: {len(ops)} overloads, {failed} failed")
     return int(failed > 0)

@@ -1,6 +1,6 @@
 """Custom ops with no fake kernel. Each has an example, and other calls that a suggested kernel must get right."""
 
-from collections.abc import Sequence
+from typing import List, Sequence  # noqa: UP035  (torch 2.6 takes no others)
 
 import torch
 import torch.nn.functional as F
@@ -93,7 +93,7 @@ def upsample(x: Tensor, scale: float) -> Tensor:
 
 
 @inferred(([r(2, 3), r(4)],), ([r(7), r(1, 2, 3).half(), r(5, 5)],))
-def norms(xs: Sequence[Tensor]) -> list[Tensor]:
+def norms(xs: Sequence[Tensor]) -> List[Tensor]:  # noqa: UP006
     return [x.abs().sum(-1, keepdim=True).float().contiguous() for x in xs]
 
 

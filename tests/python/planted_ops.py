@@ -1,7 +1,7 @@
 """Custom ops whose fake kernels or schemas are wrong, each with an example on which nothing shows, and correct ones."""
 
 import math
-from collections.abc import Sequence
+from typing import List, Sequence  # noqa: UP035  (torch 2.6 takes no others)
 
 import torch
 from torch import Tensor
@@ -300,5 +300,5 @@ def segment_cumsum(x: Tensor, cu_seqlens: Tensor, max_seqlen: int) -> Tensor:
 
 
 @planted(None, r(3, 4), fake=lambda x: [x.new_empty(x.shape[1:]) for _ in range(x.shape[0])])
-def rows(x: Tensor) -> list[Tensor]:
+def rows(x: Tensor) -> List[Tensor]:  # noqa: UP006
     return [row.contiguous().clone() for row in x.unbind()]

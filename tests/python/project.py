@@ -33,6 +33,9 @@ doubled.register_fake(lambda x: x + x)
 
 library = torch.library.Library("mine", "FRAGMENT")
 library.define("both(Tensor x) -> Tensor")
+library.impl("undefined", lambda x: x, "CPU")
+library.define("on_gpu(Tensor x) -> Tensor")
+library.impl("on_gpu", lambda x: x + x, "CUDA")
 library.impl("both", lambda x: doubled(x).sum(), "CompositeImplicitAutograd")
 """
 

@@ -6,6 +6,7 @@ import os
 import pathlib
 import random
 import re
+import signal
 import tempfile
 import textwrap
 import unittest
@@ -69,6 +70,14 @@ class Failure(unittest.TestCase):
         line = BUGGY["block_scales"][0]._abstract_fn.__code__.co_firstlineno
         self.assertIn(f"planted_ops.py:{line}\n", message)
 
+    def test_it_finds_the_place_of_a_meta_kernel(self):
+        library = torch.library.Library("checked", "FRAGMENT")
+        library.define("by_hand(Tensor x) -> Tensor")
+        library.impl("by_hand", lambda x: x.clone(), "CPU")
+        library.impl("by_hand", dense, "Meta")
+        with self.assertRaisesRegex(fakecheck.CheckError, f"planted_ops.py:{dense.__code__.co_firstlineno}\n"):
+            fakecheck.check(torch.ops.checked.by_hand, (r(3, 4),))
+
     def test_its_call_differs_in_plain_torch(self):
         for name in ("attention", "padded", "made_contiguous"):
             with self.subTest(name):
@@ -126,6 +135,16 @@ class TheCallersProcess(unittest.TestCase):
 
         with self.assertRaisesRegex(fakecheck.CheckError, r"(?s)ones\(\(101,\)\).*real kernel crashed \(SIGSEGV\)"):
             fakecheck.check(fragile, (r(4),))
+
+    def test_a_hang_costs_one_call(self):
+        @defined()
+        def stuck(x: Tensor) -> Tensor:
+            need(x.dim() == 1)
+            if len(x) == 4097:
+                signal.pause()
+            return x.contiguous().clone()
+
+        self.assertIn("real kernel crashed (timeout)", fakecheck.check(stuck, (r(4),)).summary)
 
     def test_a_crash_of_the_fake_kernel_is_a_finding(self):
         @defined(fake=lambda x: os.abort() if x.shape[0] == 33 else dense(x))

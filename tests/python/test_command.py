@@ -27,6 +27,7 @@ class Command(ProjectTest):
         shown = self.fakecheck("check", code=1)
         self.assertIn("FAIL mine::halved: the fake kernel gives other sizes", shown)
         self.assertIn("ok   mine::doubled: checked", shown)
+        self.assertIn("left out, with no kernel for cpu: mine::on_gpu", shown)
         self.assertIn("FAILED: 3 overloads, 1 failed", shown)
 
     def test_suggest_prints_a_kernel(self):
@@ -49,6 +50,7 @@ class Command(ProjectTest):
     def test_bad_input_exits_2_with_its_cause(self):
         self.write("bad.jsonl", "\n{\n")
         causes = {"--op=nowhere": "matches no op", "--examples=bad.jsonl": "bad.jsonl:2", "--import=absent": "absent"}
+        causes |= {"--op=mine::on_gpu": "has a kernel for cpu", "--device=gpu": "--device gpu"}
         for option, cause in causes.items():
             with self.subTest(option):
                 self.assertIn(cause, self.fakecheck("check", option, code=2))

@@ -10,11 +10,12 @@ from typing import Any
 from fakecheck.checking.answers import AnswerJudge
 from fakecheck.checking.contract import Contract
 from fakecheck.checking.experiments import Experiments
-from fakecheck.checking.findings import Finding, Outcome
+from fakecheck.checking.findings import Finding, Outcome, place_of_fake_kernel
 from fakecheck.checking.shrink import Shrinker
 from fakecheck.engine import Engine
 from fakecheck.search.call import Call
 from fakecheck.search.explorer import Effort, Explorer
+from fakecheck.search.fork import CrashError
 from fakecheck.search.prober import InvalidExampleError, OutOfTimeError, Prober
 from fakecheck.search.repro import python_of
 from fakecheck.search.samples import dtype_of
@@ -146,4 +147,13 @@ class Checker:
                 shown.append(replace(shrinker.shrunk(first), part=first.part))
             else:
                 self.outcome.left_out[f"whose {kind} mismatch didn't happen again"] += len(group)
+        if at_fault := [each.call for each in shown if "fake" in dict(each.rows)]:
+            self.outcome.place = place_of_fake_kernel(self.outcome.op, lambda: self._place_of_code(at_fault[0]))
         return shown
+
+    def _place_of_code(self, call: Call) -> str | None:
+        self._prober.allow(float("inf"))
+        with contextlib.suppress(CrashError):
+            place: str | None = self._prober.ask("place_of_fake_code", call)
+            return place
+        return None

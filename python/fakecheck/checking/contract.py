@@ -147,7 +147,8 @@ class Contract:
                     self._prober(other)
             if given and not self._is_ever_written(position):
                 rows = [("real", f"never changes {parameter.name}, on any data"), ("schema", str(self._op._schema))]
-                yield Finding("schema", given[0], rows, "a mutation is declared, but never happens")
+                shown = next(filter(self._prober.takes, (given[0].filled(1), given[0].filled(0))), given[0])
+                yield Finding("schema", shown, rows, "a mutation is declared, but never happens")
 
     def _is_ever_written(self, position: int) -> bool:
         return any(
@@ -224,12 +225,21 @@ class Contract:
             yield from self._of_backward(with_grad(spread, {slot}), "contiguous", fake_too=False, count=True)
         chosen = [*_one_of_each(usual, _options, 8), *_one_of_each(usual, _layouts, 6)]
         chosen += [*rng.sample(usual, min(len(usual), 12)), *self._longest_calls(lambda call: is_like(call, example))]
-        batched = (call for call in self._small_calls() if _has_more_dims(call, example))
+        batched = (call for call in self._small_calls() if self._is_batched(call, example))
         chosen += _one_of_each(batched, _options, 2)
         chosen += _one_of_each(filter(self._keeps_integers(example), uniform), lambda call: call.tensors[0][1].dtype, 4)
         for number, call in enumerate(dict.fromkeys(chosen)):
             gradient = rng.choice(list(GRADIENTS))
             yield from self._of_backward(with_grad(call), gradient, fake_too=number < 3, count=True)
+
+    def _is_batched(self, call: Call, example: Call) -> bool:
+        """An output has more dimensions too. A kernel that doesn't check its ranks merely ignores them."""
+
+        def ranks(each: Call) -> int:
+            outputs = self._prober(each.without_grad()).real.get("outputs", ())
+            return sum(len(output["sizes"]) for output in outputs if isinstance(output, dict) and "sizes" in output)
+
+        return _has_more_dims(call, example) and ranks(call) > ranks(example)
 
     @staticmethod
     def _keeps_integers(example: Call) -> Callable[[Call], bool]:

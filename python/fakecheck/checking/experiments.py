@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from types import CodeType, FrameType
 from typing import Any
 
 import torch
@@ -12,6 +13,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from fakecheck.codec import Json
 from fakecheck.recorder import is_custom
 from fakecheck.search.call import Call
+from fakecheck.search.hints import is_the_ops, profiled
 from fakecheck.search.samples import outline_of
 from fakecheck.search.trial import Answer, Inputs, Trial, new_mode, text_of
 
@@ -66,6 +68,18 @@ def _differences(ours: torch.Tensor, theirs: torch.Tensor, atol: float | None, r
 
 
 class Experiments(Trial):
+    def place_of_fake_code(self, call: Call) -> str | None:
+        """Of the user's first function that runs on fake tensors."""
+        codes: list[CodeType] = []
+
+        def watch(frame: FrameType, event: str, _: Any) -> None:
+            if event == "call" and self.on_fake_side[0] and is_the_ops(frame.f_code):
+                codes.extend([frame.f_code] * (frame.f_code.co_filename != "<string>"))  # as a dataclass generates
+
+        with profiled(watch):
+            self.both(call)
+        return f"{codes[0].co_filename}:{codes[0].co_firstlineno}" if codes else None
+
     def _results(self, call: Call, seed: int, *, contiguous: bool) -> dict[str, torch.Tensor]:
         inputs = Inputs.real(call, contiguous=contiguous)
         torch.default_generator.manual_seed(seed)

@@ -56,6 +56,8 @@ class Outcome:
     # The dtypes, as lists name them, that had a valid call.
     dtypes: set[str] = field(default_factory=set)
     is_finished: bool = True
+    # The fake kernel's file and line, if it is at fault.
+    place: str | None = None
 
     def summary(self) -> str:
         text = "checked " + ", ".join(f"{count} {what}" for what, count in self.checked.items())
@@ -64,7 +66,8 @@ class Outcome:
         return text + "; stopped early for lack of time" * (not self.is_finished)
 
 
-def place_of_fake_kernel(op: Any) -> str | None:
+def place_of_fake_kernel(op: Any, watched: Callable[[], str | None]) -> str | None:
+    """`watched` sees which code runs, as the dispatcher doesn't tell the function of a Meta kernel."""
     definition = torch._library.custom_ops.OPDEFS.get(op.name())
     kernel = torch._library.simple_registry.singleton.find(op.name()).fake_impl.kernel
     function = definition._abstract_fn if definition else kernel and kernel.func
@@ -73,6 +76,8 @@ def place_of_fake_kernel(op: Any) -> str | None:
         return f"{code.co_filename}:{code.co_firstlineno}"
     if kernel and not definition:
         return str(kernel.source)
+    if place := watched():
+        return place
     registered = [line for line in torch._C._dispatch_dump(op.name()).splitlines() if line.startswith("Meta: ")]
     return None if definition or not registered else registered[0].partition("registered at ")[2].partition(" ")[0]
 
@@ -89,8 +94,8 @@ def message_of(outcome: Outcome, shown: list[Finding], suggestion: str | None = 
             textwrap.indent("\n".join(finding.python(outcome.op)), "    "),
             textwrap.indent("\n".join(rows), "  "),
         ]
-    if place := place_of_fake_kernel(outcome.op):
-        parts.append(f"The fake kernel is at {place}")
+    if outcome.place:
+        parts.append(f"The fake kernel is at {outcome.place}")
     if suggestion:
         parts += ["A fake kernel inferred from the real one:", textwrap.indent(suggestion.strip(), "    ")]
     return "\n\n".join([*parts, f"fakecheck {outcome.summary()}."])

@@ -26,12 +26,13 @@ class CrashError(Exception):
 
 
 @contextlib.contextmanager
-def _quiet() -> Iterator[None]:
-    """FakeTensorMode logs a traceback for each invalid call."""
+def _plainly() -> Iterator[None]:
+    """FakeTensorMode logs a traceback for each invalid call, and a compiled kernel would be compiled for each call."""
     level = logging.root.manager.disable
     logging.disable(logging.CRITICAL)
     try:
-        with warnings.catch_warnings(), torch.inference_mode(False), torch.enable_grad():
+        eagerly = torch.compiler.set_stance("force_eager")
+        with warnings.catch_warnings(), torch.inference_mode(False), torch.enable_grad(), eagerly:
             warnings.simplefilter("ignore")
             yield
     finally:
@@ -91,7 +92,7 @@ class Fork:
         return answer
 
     def ask_here(self, method: str, *args: Any) -> Any:
-        with _quiet(), _same_random_state(self._devices):
+        with _plainly(), _same_random_state(self._devices):
             return getattr(self._target, method)(*args)
 
     def stop(self) -> str:
@@ -112,7 +113,7 @@ class Fork:
             try:
                 ours.close()
                 _settle_in(self._spare_bytes)
-                with _quiet():
+                with _plainly():
                     self._serve(theirs)
             finally:
                 os._exit(1)

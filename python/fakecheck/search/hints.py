@@ -1,5 +1,6 @@
 """Values worth trying, as an op's own code and its errors name them."""
 
+import contextlib
 import dis
 import enum
 import re
@@ -34,6 +35,16 @@ def is_the_ops(code: CodeType) -> bool:
     if "-packages/" in name:
         return not name.startswith(_NOT_THE_OPS) and not re.search(r"-packages/(numpy|sympy|mpmath)/", name)
     return not name.startswith((*_NOT_THE_OPS, _STANDARD_LIBRARY))
+
+
+@contextlib.contextmanager
+def profiled(watch: Callable[[FrameType, str, Any], None]) -> Iterator[None]:
+    before = sys.getprofile()
+    sys.setprofile(watch)
+    try:
+        yield
+    finally:
+        sys.setprofile(before)
 
 
 def message_in(error: str) -> str:
@@ -88,12 +99,8 @@ class Hints:
                 closure = {name: frame.f_locals.get(name) for name in frame.f_code.co_freevars}
                 scopes[frame.f_code] = frame.f_globals | closure
 
-        before = sys.getprofile()
-        sys.setprofile(watch)
-        try:
+        with profiled(watch):
             body()
-        finally:
-            sys.setprofile(before)
         hints = Hints()
         for code, scope in scopes.items():
             if code.co_name != "<module>":

@@ -13,6 +13,7 @@ from fakecheck.recorder import UnrecordableError
 from fakecheck.search.call import Call, Slot, Spec, parameters_of
 from fakecheck.search.guesses import Guesser, NoValidCallError, first_guess
 from fakecheck.search.hints import message_in
+from fakecheck.search.overloads import has_kernel
 from fakecheck.search.prober import OutOfTimeError, Prober
 from fakecheck.search.samples import to_sample
 from fakecheck.search.trial import Answer, Trial
@@ -115,6 +116,8 @@ class _Learner:
 
 def learned_examples(op: Any, device: str = "cpu") -> list[Call]:
     """Raises NoValidCallError, with the error of the call that got furthest."""
+    if not has_kernel(op, device):
+        raise NoValidCallError(f"{op.name()} has no kernel for {device}")
     parameters = parameters_of(op)
     starts = [
         Call(parameters, tuple(first_guess(parameter, rank, size, device) for parameter in parameters))
@@ -131,9 +134,10 @@ def learned_examples(op: Any, device: str = "cpu") -> list[Call]:
         if learner.unclaimed:
             return learner.unclaimed[:1]
         real = learner.furthest().real
+        end = str(real.get("error") or real.get("crash")).partition("\n")[0]
         raise NoValidCallError(
             f"no valid call of {op.name()} was found in {len(prober.history)} tries, so give an example. "
-            f"The one that got furthest ended with {real.get('error') or real.get('crash')}"
+            f"The one that got furthest ended with {end}"
         )
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from fakecheck.calls import op_to_call
+from fakecheck.calls import FILE_OPS, op_to_call
 from fakecheck.codec import MalformedError
 
 _TORCHS_NAMESPACES = re.compile(
@@ -14,11 +14,27 @@ _TORCHS_NAMESPACES = re.compile(
     r"|static_runtime|streams|test|cuda|onnx\w*|debug_mode_ops|flex_lib|torch_attn|torch_nn|ao|bucketing|device_mesh"
     r"|native\w*|coor|mempool|quantization|flex_gemm)"
 )
+_FOR_EVERY_DEVICE = ("CompositeExplicitAutograd", "CompositeExplicitAutogradNonFunctional", "CompositeImplicitAutograd")
 
 
 def is_users(name: str) -> bool:
     """Whether the op is not one of torch's own."""
     return not _TORCHS_NAMESPACES.fullmatch(name.partition("::")[0])
+
+
+def op_names() -> list[str]:
+    """Without those that have a kernel but no schema, and those that open files."""
+    defined = {f"{each.name}.{each.overload_name}".removesuffix(".") for each in torch._C._jit_get_all_schemas()}
+    return sorted(
+        name
+        for name in torch._C._dispatch_get_all_op_names()
+        if name in defined and name.partition(".")[0] not in FILE_OPS
+    )
+
+
+def has_kernel(op: Any, device: str) -> bool:
+    keys = (torch._C._dispatch_key_for_device(torch.device(device).type), "BackendSelect", *_FOR_EVERY_DEVICE)
+    return any(torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), key) for key in keys)
 
 
 def overload_of(op: Any, args: Sequence[Any] | None, kwargs: dict[str, Any] | None) -> Any:

@@ -33,7 +33,7 @@ def _tensor(spec: Spec) -> str:
     device = f', device="{spec.device}"' * (spec.device != "cpu")
     if isinstance(spec.data, Constant) and spec.data.value in (0, 1):
         text = f"torch.{('zeros', 'ones')[spec.data.value]}({spec.sizes}{dtype}{device})"
-    elif isinstance(spec.data, Normal) and spec.numel > 24:
+    elif isinstance(spec.data, Normal) and spec.numel > 6:
         text = f"torch.randn({spec.sizes}, generator=torch.Generator().manual_seed({spec.data.seed}))"
         text += f".mul({spec.data.scale})" * (spec.data.scale != 1)
         text += f".to({(dtype + device)[2:]})" * bool(dtype or device)

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from fakecheck.calls import FILE_OPS
 from fakecheck.search.call import Call
 from fakecheck.search.overloads import is_users
 
@@ -30,7 +31,7 @@ class Examples:
 
     def before(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Callable[[], None] | None:
         name = op.name()
-        if not is_users(name):
+        if not is_users(name) or op._schema.name in FILE_OPS:
             return None
         calls, outline = self._calls[name], (*map(_outline, args), *((key, _outline(kwargs[key])) for key in kwargs))
         try:

@@ -4,13 +4,12 @@ from collections.abc import Generator, Iterator
 from typing import Any
 
 import pytest
-import torch
 from _pytest import mark, runner
 from _pytest.mark.expression import Expression
 
 from fakecheck.codec import Json
 from fakecheck.engine import Engine
-from fakecheck.search.overloads import is_users
+from fakecheck.search.overloads import is_users, op_names
 from fakecheck.suite.examples import Examples
 from fakecheck.suite.item import OpItem
 from fakecheck.watching import watching
@@ -74,7 +73,7 @@ class Suite:
         """-k selects an op by its name or by a test that called it. Ops that failed last time come first."""
         names = sorted(self._examples.keywords)
         if not session.items and self._config.getoption("keyword"):
-            names = sorted(filter(is_users, torch._C._dispatch_get_all_op_names()))
+            names = list(filter(is_users, op_names()))
         items: list[Any] = []
         for name in names:
             saved = self._cache.get(f"fakecheck/{name}", {}) if self._cache else {}

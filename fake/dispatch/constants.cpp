@@ -68,9 +68,16 @@ Tensors tensors_in(c10::ArrayRef<c10::IValue> values) {
   return tensors;
 }
 
-/// The sizes of the tensor that an in-place call writes. Any other call has none.
-Sizes sizes_in_place(const Call& call) {
-  return call.plan.is_in_place && call.args[0].isTensor() ? sizes_of(call.args[0].toTensor()) : Sizes();
+/// The rank and then the sizes of each tensor that an in-place or `out=` call writes.
+Sizes written_sizes(const Call& call) {
+  Sizes all;
+  for (const uint8_t index : call.plan.destinations) {
+    each_tensor(call.args[index], [&](const Tensor& written) {
+      all.emplace_back(written.dim());
+      all.append(written.sym_sizes().begin(), written.sym_sizes().end());
+    });
+  }
+  return all;
 }
 
 /// Runs the real kernel on the constants' own memory, and gives its values to those of `results` that are new.
@@ -227,7 +234,7 @@ void answer_with_constants(const c10::OperatorHandle& op, const Call& call, Stac
   const ComputingConstants computing;
   // The metadata comes first, as for any other tensor. It tells whether the results are small enough to compute.
   std::optional<Stack> results = call.args.vec();
-  const Sizes in_place_before = sizes_in_place(call);
+  const Sizes sizes_before = written_sizes(call);
   try {
     // The values are at hand, so what rests on them is worked out and gets no symbol.
     symbolic::Env* const env = std::exchange(call.mode.env, nullptr);
@@ -239,8 +246,8 @@ void answer_with_constants(const c10::OperatorHandle& op, const Call& call, Stac
     finish(call, stack, *results);
     return;
   }
-  // The real kernel would start from the new sizes of a tensor that the rule has resized in place.
-  const bool is_resized = !same_sizes(in_place_before, sizes_in_place(call));
+  // The real kernel would start from the new sizes of a tensor that the rule has resized, and some read the old.
+  const bool is_resized = !same_sizes(sizes_before, written_sizes(call));
   if (is_resized || !can_compute(call) || !std::ranges::all_of(tensors_in(*results), is_small)) {
     forget_written(call.plan, call.args);
   } else {

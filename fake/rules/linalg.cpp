@@ -154,13 +154,13 @@ Tensor solve_triangular(const Out& out, const Tensor& a, const Tensor& b, bool /
   const Sizes sizes = solution_sizes(a, like(b, a.scalar_type()), left);
   require_kernel(a.scalar_type());
   if (out) {
-    require_no_overlap(*out, b.expand_symint(sizes), Overlap::kPartial);
     // CUDA conjugates `b` in its own dtype as it copies it to `out`.
     if (on_cuda() && out->is_conj() && !is_empty(b)) require_dtype(b, ~kWideUnsigned, "B");
     if (same_sizes(out->sym_sizes(), sizes) && !out->is_contiguous() && !is_column_major(*out)) {
       require_same_dtype(a, b);  // it solves in a copy of `b`, and copies that to `out`
       return dense(sizes, out->scalar_type());
     }
+    require_no_overlap(*out, b.expand_symint(sizes), Overlap::kPartial);
   }
   // LAPACK can conjugate `a` only while transposing it, so for a conjugated column-major `a` the kernel solves the
   // transposed system, whose result is row-major.

@@ -285,6 +285,8 @@ ThreeTensors group_norm_backward(const Tensor& grad, const Tensor& input, const 
   if (runs_group_kernel(batch)) {
     require_groups(input, batch, channels, area, groups);
     require_groups(grad, batch, channels, area, groups);
+    require(!torch_since(14) || grad.dim() == input.dim() || format_on_cpu(input) == MemoryFormat::Contiguous,
+            "the gradient {} can't take the memory format of {}", grad, input);
     require(channels.sym_ge(0), "C can't be negative, but is {}", channels);
     require(mean.sym_numel() == batch * groups && rstd.sym_numel() == batch * groups,
             "expected {} statistics, but got {} and {}", batch * groups, mean, rstd);

@@ -174,12 +174,26 @@ Tensor amax(const Tensor& self, const OptionalDims& dims, bool keepdim) {
 // Mirrors max and min (ReduceAllOps.cpp).
 Tensor max_all(const Tensor& self) { return amax(self, kAllDims, /*keepdim=*/false); }
 
+enum class Extreme : uint8_t { kMin, kMax };
+
+/// What the CPU finds in an empty tensor of integers.
+Scalar identity_of(Extreme extreme, ScalarType dtype) {
+  const bool is_signed = c10::isSignedType(dtype);
+  const uint64_t greatest = UINT64_MAX >> (64 - 8 * c10::elementSize(dtype) + (is_signed ? 1 : 0));
+  if (extreme == Extreme::kMin) return greatest;
+  return is_signed ? -static_cast<int64_t>(greatest) - 1 : 0;
+}
+
 // Mirrors max_unary_out and min_unary_out (ReduceAllOps.cpp).
 // Unlike the functional overloads, they take an empty tensor on the CPU.
-Tensor max_all_out(const Out& out, const Tensor& self) {
+template <Extreme kExtreme>
+Tensor extreme_out(const Out& out, const Tensor& self) {
   if (on_cuda()) require_elements(self, kAllDims);
   require_kernel(self.scalar_type());
-  return out.deliver(dense({}, self.scalar_type()), {.cast = on_cuda() ? Cast::kExact : Cast::kSafe});
+  Tensor written = out.deliver(dense({}, self.scalar_type()), {.cast = on_cuda() ? Cast::kExact : Cast::kSafe});
+  if (kInts.has(self.scalar_type()) && is_integral(written.scalar_type()) && is_empty(self))
+    require_fits(identity_of(kExtreme, self.scalar_type()), written.scalar_type());
+  return written;
 }
 
 /// CUDA writes both results of a reduction at the same offset, so their strides must match.
@@ -330,7 +344,8 @@ FAKECHECK_RULES(reduction) {
   rule("all.dims any.dims", all_any_dims);
   rule("amax amin", amax);
   rule("max min", max_all);
-  rule("max.unary_out min.unary_out", max_all_out);
+  rule("max.unary_out", extreme_out<Extreme::kMax>);
+  rule("min.unary_out", extreme_out<Extreme::kMin>);
   rule("max.dim min.dim", max_along);
   rule("aminmax _aminmax.dim", aminmax);
   rule("_aminmax", aminmax_all);

@@ -41,6 +41,14 @@ TEST_F(Constants, AnInPlaceCallThatResizesItsTensorDropsTheValues) {
   EXPECT_THROW(self.sum().item<float>(), DataDependentOutput);
 }
 
+TEST_F(Constants, ACallThatResizesItsOutDropsTheValues) {
+  auto out = torch::tensor({1.0F, 5.0F});
+  const auto nothing = out.clone().narrow(0, 0, 0);
+  torch::binary_cross_entropy_out(out, nothing, nothing);
+  EXPECT_EQ(out.dim(), 0);
+  EXPECT_THROW(out.item<float>(), DataDependentOutput);
+}
+
 TEST_F(Constants, TrainingDropsRunningStatisticsAndEvaluationKeepsThem) {
   const auto mean = torch::tensor({0.0F});
   const auto variance = torch::tensor({1.0F});

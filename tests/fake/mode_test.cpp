@@ -157,6 +157,17 @@ TEST_F(Reading, PrintingShowsMetadata) {
   EXPECT_PRED_FORMAT2(testing::IsSubstring, "7", c10::str(real([] { return torch::full({1}, 7); })));
 }
 
+TEST(Out, KeepsItsConjBitAfterAnError) {
+  expect_as_real([] {
+    const auto factors = torch::eye(2, torch::kComplexDouble);
+    auto out = torch::empty({3, 2}, torch::kComplexFloat);
+    const auto right = torch::ones({3, 2}, torch::kComplexDouble);
+    EXPECT_THROW(torch::linalg_lu_solve_out(out, factors, torch::ones(2, torch::kInt), right, /*left=*/false),
+                 c10::Error);
+    return std::to_string(out.is_conj());
+  });
+}
+
 TEST(Threads, TensorsMayOutliveTheThreadThatMadeThem) {
   const Mode mode;
   std::vector<torch::Tensor> made;

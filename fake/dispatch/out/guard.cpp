@@ -16,14 +16,15 @@ OutGuard::OutGuard(const Plan& plan, c10::ArrayRef<c10::IValue> args) {
     each_tensor(args[index], [&](const at::Tensor& out) {
       if (out.layout() != at::kStrided || out.is_nested() || mode_of(out) == nullptr) return;
       const auto [sizes, strides, offset] = geometry_of(out);
-      saved_.push_back({out, {sizes.begin(), sizes.end()}, {strides.begin(), strides.end()}, offset});
+      saved_.push_back({out, {sizes.begin(), sizes.end()}, {strides.begin(), strides.end()}, offset, out.is_conj()});
     });
   }
 }
 
 OutGuard::~OutGuard() {
   if (std::uncaught_exceptions() == exceptions_) return;
-  for (const auto& [out, sizes, strides, offset] : saved_) {
+  for (const auto& [out, sizes, strides, offset, is_conj] : saved_) {
+    if (out.is_conj() != is_conj) out._set_conj(is_conj);
     const Geometry now = geometry_of(out);
     if (!is_same(now.sizes, sizes) || !is_same(now.strides, strides) || !now.offset.is_same(offset))
       set_geometry(out, {sizes, strides, offset});

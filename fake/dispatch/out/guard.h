@@ -10,7 +10,7 @@
 
 namespace fakecheck::fake {
 
-/// If an exception ends its life, the fake `out=` tensors among `args` get back their sizes, strides and offset.
+/// If an exception ends its life, the fake `out=` tensors among `args` get back their geometry and conj bit.
 class OutGuard {
  public:
   OutGuard(const Plan& plan, c10::ArrayRef<c10::IValue> args);
@@ -24,6 +24,7 @@ class OutGuard {
     c10::SymDimVector sizes;
     c10::SymDimVector strides;
     c10::SymInt offset;
+    bool is_conj;
   };
 
   c10::SmallVector<Saved, 2> saved_;

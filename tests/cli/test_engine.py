@@ -113,6 +113,7 @@ class Package(CommandTest):
         self.assertIn("--python needs", self.fakecheck("check", "--python", code=2).stderr)
 
     def test_the_package_finds_the_command_or_says_where_it_looked(self):
-        find = f"PYTHONPATH='{ROOT}/python' '{sys.executable}' -Bc 'from fakecheck.command import *; print(native_command())'"
+        program = "from fakecheck.command import native_command; print(native_command())"
+        find = f"PYTHONPATH='{ROOT}/python' '{sys.executable}' -Bc '{program}'"
         self.assertEqual(self.shell(f"FAKECHECK_BUILD='{BUILD}' {find}").stdout, f"{BUILD.resolve()}/bin/fakecheck\n")
         self.assertIn("empty/bin/fakecheck", self.shell(f"FAKECHECK_BUILD=empty {find}", code=1).stderr)

@@ -60,6 +60,7 @@ class OneExample(unittest.TestCase):
                 results = fakecheck.check(op, args)
                 self.assertEqual(set(results.values()), {"SUCCESS"})
                 self.assertGreater(int(re.search(r"(\d+) valid calls", results.summary)[1]), 50)
+                self.assertEqual("left to the data" in results.summary, name == "selected")
 
 
 class Failure(unittest.TestCase):

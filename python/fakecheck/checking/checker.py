@@ -121,6 +121,7 @@ class Checker:
                 outcome.left_out["that the fake kernel rejects"] += 1
             elif "outputs" in answer.real:
                 outcome.checked["valid calls"] += 1
+                outcome.checked["with a size left to the data"] += answer.by_data
                 outcome.dtypes.add(dtype_of(call))
             for finding in self._judge.plain(call):
                 self._add(SCHEMA if finding.kind == "schema" else FAKE, [finding])

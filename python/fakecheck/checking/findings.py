@@ -60,7 +60,7 @@ class Outcome:
     place: str | None = None
 
     def summary(self) -> str:
-        text = "checked " + ", ".join(f"{count} {what}" for what, count in self.checked.items())
+        text = "checked " + ", ".join(f"{count} {what}" for what, count in (+self.checked or self.checked).items())
         if left_out := +self.left_out:
             text += "; left out " + ", ".join(f"{count} {why}" for why, count in left_out.items())
         return text + "; stopped early for lack of time" * (not self.is_finished)

@@ -24,6 +24,7 @@ class Symbols:
 
     def __init__(self, mode: Any, call: Call, symbolic_inputs: list[torch.Tensor]) -> None:
         self._env = mode.shape_env
+        self.by_data = False
         self._values: dict[sympy.Symbol, sympy.Expr] = {}
         self._names: dict[sympy.Symbol, sympy.Symbol] = {}
         for (slot, spec), tensor in zip(call.tensors, symbolic_inputs, strict=False):
@@ -64,6 +65,8 @@ class Symbols:
                 bounds = self._env.var_to_range[symbol]
                 if values[symbol] not in bounds:
                     outside.append(f"a size is {values[symbol]}, but is declared from {bounds.lower} to {bounds.upper}")
+
+        self.by_data = len(values) > len(self._values)
 
         def visit(ours: Any, theirs: Any) -> Any:
             if isinstance(ours, dict):

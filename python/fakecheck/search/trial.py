@@ -41,6 +41,8 @@ class Answer:
     rejected: bool = False
     # The lines of the user's code that an error came through.
     lines: tuple[int, ...] = ()
+    # The fake kernel leaves a size to the data, so any real one in its range agrees.
+    by_data: bool = False
     # Of a symbolic call: the expressions of input sizes that its guards make constants.
     pins: dict[str, int] = field(default_factory=dict)
 
@@ -199,6 +201,7 @@ class Trial:
                 kernel = _function_in(source) if source else self.op
                 outputs = self.outputs(kernel(*inputs.args, **inputs.kwargs))
             answer.fake = symbols.evaluated(before.observation_of(outputs), answer.real)
+            answer.by_data = symbols.by_data
             answer.pins = symbols.pins() if symbolic else {}
         except Exception as error:
             reason = _refusal_in(error)

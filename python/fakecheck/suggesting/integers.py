@@ -108,7 +108,7 @@ class _Search:
         same = [source for source, values in atoms.items() if values == wanted]
         if self.distinct == 1:
             # A size that the op fixes is still better named, but a rank or a length that happens to be equal is not.
-            yield from (source for source in same if wanted[0] > 4 and source in self._words.sizes)
+            yield from (source for source in same if wanted[0] > 1 and source in self._words.sizes)
             yield str(wanted[0])
         yield from same
         if self.distinct > 2:

@@ -4,6 +4,8 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+import torch
+
 from fakecheck.codec import DTYPES, Json
 from fakecheck.search.call import dense_strides
 from fakecheck.suggesting.branches import Candidate, Tree, tree_for
@@ -72,7 +74,8 @@ class LayoutFinder:
         self._table.define(SHAPE, [info and info["sizes"] for info in infos])
         self._table.define(DTYPE, [info and DTYPES[info["dtype"]] for info in infos])
         # Without tensors on other devices, a table can't tell their devices apart, so the first one's is taken.
-        always = [tensor for tensor in words.tensors if not rows & ~self._table.defined(f"{tensor}.shape")]
+        strided = [torch.strided] * len(infos)
+        always = [tensor for tensor in words.tensors if not rows & ~self._table.matching(f"{tensor}.layout", strided)]
         devices = {info["device"] for info in infos if info}
         first = words.table.calls[0].tensors
         self._anchor = always[0] if always and (not first or devices == {first[0][1].device}) else None

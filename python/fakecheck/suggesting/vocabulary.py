@@ -80,6 +80,7 @@ class Vocabulary:
             found += [f"sum(t{size.removeprefix(name + '[0]')} for t in {name})" for size in self._sizes(f"{name}[0]")]
             found.append(f"sum(t.numel() for t in {name})")
         found += [f"{each}({name})" for name in self.int_lists for each in ("len", "sum", "math.prod")]
+        found += [f"len({name})" for kind in ("float", "bool", "str") for name in self.named(kind, is_list=True)]
         found += [f"{tensor}.dim()" for tensor in self.tensors[:2]]
         for tensor in self.tensors[:2]:
             found += [f"math.prod({tensor}.shape[{part}])" for part in (":-1", "1:")] + [f"{tensor}.element_size()"]

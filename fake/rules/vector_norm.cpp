@@ -47,8 +47,8 @@ Tensor vector_norm(const Out& out, const Tensor& self, const Scalar& order, cons
   const bool is_apart = p == 2 || ((p == 0 || p == 1) && (kF16 | kBF16).has(dtype));
   const bool is_copied = torch_since(16) && on_cpu() && !empty && is_apart;
   if (out && (count == 1 || is_copied)) require_copyable_out(*out, sizes);
-  // That value is taken straight from the input, unless it has to be converted first.
-  if (out && is_abs && dtype == self.scalar_type() && !self.is_complex()) {
+  // `abs`, or `ne` for order 0, reads the input itself, unless that has to be converted first.
+  if (out && single && dtype == self.scalar_type() && !self.is_complex()) {
     const Sizes strides = reduced_sizes(self.sym_strides(), mask, /*keepdim=*/false);
     const Tensor source = keepdim ? self : view_of(self, sizes, strides, self.sym_storage_offset());
     require_copyable_from(*out, source, sizes);

@@ -15,10 +15,12 @@ endif()
 if(NOT FAKECHECK_WITH_TORCH AND NOT FAKECHECK_HARNESS)
   message(FATAL_ERROR "With both FAKECHECK_WITH_TORCH and FAKECHECK_HARNESS off, there is nothing to build.")
 endif()
+if(FAKECHECK_WITH_TORCH)
+  include(cmake/LibTorch.cmake)
+endif()
 include(cmake/Dependencies.cmake)
 
 if(FAKECHECK_WITH_TORCH)
-  include(cmake/LibTorch.cmake)
   add_subdirectory(fake)
 endif()
 

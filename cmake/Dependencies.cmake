@@ -81,3 +81,12 @@ endif()
 foreach(package ${missing})
   fakecheck_add_from_source(${package})
 endforeach()
+
+# Torch's headers include a copy of fmt's, which hides ours from the sources that see them. Our library has the symbols
+# of that copy only if both are of one major version.
+if(FAKECHECK_WITH_TORCH AND EXISTS ${TORCH_INCLUDE_DIR}/fmt/base.h)
+  file(STRINGS ${TORCH_INCLUDE_DIR}/fmt/base.h same_fmt REGEX "define FMT_VERSION ${fmt_VERSION_MAJOR}[0-9][0-9][0-9][0-9]$")
+  if(NOT same_fmt)
+    set_property(TARGET fakecheck::torch APPEND PROPERTY INTERFACE_COMPILE_DEFINITIONS FMT_HEADER_ONLY)
+  endif()
+endif()

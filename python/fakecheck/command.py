@@ -28,7 +28,9 @@ def native_command() -> Path:
 def main() -> None:
     torch = importlib.util.find_spec("torch")
     if torch is not None and torch.origin is not None:
-        os.environ.setdefault("FAKECHECK_LIBTORCH", str(Path(torch.origin).parent / "lib"))
+        # Conda's is a link, and finds its own dependencies only from where it really is.
+        library = (Path(torch.origin).parent / "lib" / "libtorch.so").resolve()
+        os.environ.setdefault("FAKECHECK_LIBTORCH", str(library.parent))
     os.environ.setdefault("FAKECHECK_PYTHON", sys.executable)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and that would outlast the exec
     command = native_command()

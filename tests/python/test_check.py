@@ -10,6 +10,7 @@ import signal
 import tempfile
 import textwrap
 import unittest
+from unittest import mock
 
 import torch
 from planted_ops import BUGGY, CORRECT, dense, need, r
@@ -136,6 +137,19 @@ class TheCallersProcess(unittest.TestCase):
 
         with self.assertRaisesRegex(fakecheck.CheckError, r"(?s)ones\(\(101,\)\).*real kernel crashed \(SIGSEGV\)"):
             fakecheck.check(fragile, (r(4),))
+
+    def test_a_kernel_that_spoils_its_fork_gets_a_fresh_one(self):
+        @defined()
+        def spoiling(x: Tensor) -> Tensor:
+            if x.numel() == 33 and not spoilt.exists():
+                spoilt.touch()
+                torch.equal = None
+            return x.contiguous().clone()
+
+        with mock.patch("torch.equal", torch.equal), tempfile.TemporaryDirectory() as folder:
+            spoilt = pathlib.Path(folder, "spoilt")
+            self.assertEqual(kinds_in(fakecheck.check(spoiling, (r(4),))), set())
+            self.assertTrue(spoilt.exists())
 
     def test_a_hang_costs_one_call(self):
         @defined()

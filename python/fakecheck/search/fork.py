@@ -78,6 +78,7 @@ class Fork:
     def ask(self, seconds: float, method: str, *args: Any) -> Any:
         if not self.forks:
             return self.ask_here(method, *args)
+        is_fresh = self._child is None
         _, pipe = self._child = self._child or self._start()
         try:
             pipe.send((method, args))
@@ -87,9 +88,12 @@ class Fork:
             answer = pipe.recv()
         except (EOFError, ConnectionError):
             raise CrashError(self.stop()) from None
-        if isinstance(answer, BaseException):
+        if not isinstance(answer, BaseException):
+            return answer
+        if is_fresh:
             raise answer
-        return answer
+        self.stop()  # an earlier call may have written over the fork's memory
+        return self.ask(seconds, method, *args)
 
     def ask_here(self, method: str, *args: Any) -> Any:
         with _plainly(), _same_random_state(self._devices):

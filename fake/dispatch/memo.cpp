@@ -27,17 +27,13 @@ class Key {
          int64_t{context.userEnabledMkldnn()} << 2U | int64_t{context.userEnabledNNPACK()} << 1U |
          int64_t{context.userEnabledCuDNN()});
     push(int64_t{at::get_num_threads()} << 8U | static_cast<int64_t>(call.mode.options.gpu));
-    return add_all(call.args) && size_ < kMostWords;
+    return std::ranges::all_of(call.args, [this](const c10::IValue& value) { return add(value); }) &&
+           size_ < kMostWords;
   }
 
   bool is_symbolic() const { return symbolic_; }
   c10::IntArrayRef words() const { return {words_.data(), size_}; }
-  uint64_t hash() const {
-    uint64_t hash = 0;
-    for (size_t i = 0; i < size_; ++i)
-      hash = std::rotl(hash, 7) ^ (static_cast<uint64_t>(words_[i]) + i) * 0x9E3779B97F4A7C15U;
-    return hash;
-  }
+  uint64_t hash() const { return hash_; }
 
  private:
   static constexpr size_t kMostWords = 128;
@@ -49,6 +45,7 @@ class Key {
 
   void push(int64_t word) {
     if (size_ < kMostWords) words_[size_++] = word;
+    hash_ = std::rotl(hash_, 7) ^ (static_cast<uint64_t>(word) + size_) * 0x9E3779B97F4A7C15U;
   }
 
   /// A size or stride is never negative, and an expression's address is marked so.
@@ -62,37 +59,19 @@ class Key {
     push(tensor.dim() << 32U | device_word(tensor.device()) << 16U |
          static_cast<int64_t>(tensor.dtype().toScalarType()) << 8U | kTensor);
     push(static_cast<int64_t>(tensor.key_set().raw_repr()));
-    if (tensor.has_symbolic_sizes_strides()) {
-      for (const SymInt& size : tensor.sym_sizes()) push_extent(size);
-      for (const SymInt& stride : tensor.sym_strides()) push_extent(stride);
-    } else {
-      for (const int64_t size : tensor.sizes()) push(size);
-      for (const int64_t stride : tensor.strides()) push(stride);
-    }
+    for (const SymInt& size : tensor.sym_sizes()) push_extent(size);
+    for (const SymInt& stride : tensor.sym_strides()) push_extent(stride);
     return true;
   }
 
-  bool add_all(c10::ArrayRef<c10::IValue> values) {
-    for (const c10::IValue& value : values) {
-      if (value.isInt()) {
-        push(kInt);
-        push(value.toInt());
-      } else if (!add(value)) {
-        return false;
-      }
-    }
-    return true;
-  }
-
-  /// For anything but an integer.
   bool add(const c10::IValue& value) {
     if (value.isTensor() && value.toTensor().defined()) return add(*value.toTensor().unsafeGetTensorImpl());
-    if (value.isDouble()) {
-      push(kFloat);
-      push(std::bit_cast<int64_t>(value.toDouble()));
+    if (value.isInt() || value.isDouble()) {
+      push(value.isInt() ? kInt : kFloat);
+      push(value.isInt() ? value.toInt() : std::bit_cast<int64_t>(value.toDouble()));
     } else if (value.isList()) {
       push(std::ssize(value.toListRef()) << 8U | kList);
-      return add_all(value.toListRef());
+      return std::ranges::all_of(value.toListRef(), [this](const c10::IValue& item) { return add(item); });
     } else if (value.isBool()) {
       push(int64_t{value.toBool()} << 8U | kBool);
     } else if (value.isSymInt() && env_ != nullptr && value.toSymInt().is_heap_allocated()) {
@@ -106,7 +85,8 @@ class Key {
   }
 
   std::array<int64_t, kMostWords> words_;
-  uint32_t size_ = 0;  // of another type than the words, so that writing one doesn't make the compiler read it again
+  size_t size_ = 0;
+  uint64_t hash_ = 0;
   symbolic::Env* env_ = nullptr;
   bool symbolic_ = false;
 };
@@ -117,7 +97,6 @@ struct Recipe {
   SymInt bytes;
   Sizes sizes;
   Sizes strides;
-  bool is_static = false;
 };
 
 bool is_new_tensor(const c10::IValue& value, const Call& call) {
@@ -131,16 +110,12 @@ bool is_new_tensor(const c10::IValue& value, const Call& call) {
 
 Recipe recipe_of(const Tensor& tensor) {
   if (!tensor.defined()) return {};
-  return {tensor.scalar_type(), tensor.storage().sym_nbytes(), sizes_of(tensor), strides_of(tensor),
-          is_static(geometry_of(tensor))};
+  return {tensor.scalar_type(), tensor.storage().sym_nbytes(), sizes_of(tensor), strides_of(tensor)};
 }
 
 Tensor made_from(const Recipe& recipe, const Call& call) {
   if (recipe.dtype == ScalarType::Undefined) return {};
-  c10::Storage storage = make_storage(call.mode, call.device, recipe.bytes);
-  if (!recipe.is_static) return make_tensor(std::move(storage), recipe.dtype, {recipe.sizes, recipe.strides});
-  return make_static(std::move(storage), recipe.dtype, c10::asIntArrayRefUnchecked(recipe.sizes),
-                     c10::asIntArrayRefUnchecked(recipe.strides));
+  return make_tensor(make_storage(call.mode, call.device, recipe.bytes), recipe.dtype, {recipe.sizes, recipe.strides});
 }
 
 }  // namespace

@@ -2,8 +2,6 @@
 
 #include <c10/core/SymNodeImpl.h>
 
-#include "fake/libtorch/recycled.h"
-
 namespace fakecheck::fake::symbolic {
 namespace {
 
@@ -18,9 +16,6 @@ class Node final : public c10::SymNodeImpl {
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
   ~Node() override { expr_->node = nullptr; }
-
-  static void* operator new(size_t /*bytes*/) { return Recycled<sizeof(Node)>::take(); }
-  static void operator delete(void* memory) { Recycled<sizeof(Node)>::give_back(memory); }
 
   Env& env() const { return *env_; }
   Expr expr() const { return expr_; }

@@ -6,7 +6,6 @@
 #include <cstring>
 
 #include "fake/libtorch/compat.h"
-#include "fake/libtorch/recycled.h"
 #include "fake/libtorch/stand_in_devices.h"
 #include "fake/tensor/state.h"
 
@@ -49,9 +48,6 @@ FakeStorage::FakeStorage(ModeState& mode, c10::Device device, c10::SymInt bytes)
 }
 
 FakeStorage::~FakeStorage() = default;
-
-void* FakeStorage::operator new(size_t /*bytes*/) { return Recycled<sizeof(FakeStorage)>::take(); }
-void FakeStorage::operator delete(void* memory) { Recycled<sizeof(FakeStorage)>::give_back(memory); }
 
 FakeStorage* FakeStorage::from(const c10::Storage& storage) {
   c10::StorageImpl* impl = storage.unsafeGetStorageImpl();

@@ -15,9 +15,6 @@ class FakeStorage final : public c10::StorageImpl {
   FakeStorage(ModeState& mode, c10::Device device, c10::SymInt bytes);
   ~FakeStorage() override;
 
-  static void* operator new(size_t bytes);
-  static void operator delete(void* memory);
-
   /// `storage` as a FakeStorage, or null if it is another kind.
   static FakeStorage* from(const c10::Storage& storage);
 

@@ -13,13 +13,6 @@ SymInt plain_if_known(const SymInt& number) {
   return known ? SymInt(*known) : number;
 }
 
-bool has_known_expression(SizesRef numbers) {
-  return std::ranges::any_of(numbers,
-                             [](const SymInt& each) { return each.is_heap_allocated() && each.maybe_as_int(); });
-}
-
-bool is_plain_zero(const SymInt& size) { return !size.is_heap_allocated() && size.as_int_unchecked() == 0; }
-
 /// LibTorch can't resize a storage of symbolic size. One that rests on a larger tensor's sizes is left as it is.
 void settle(c10::StorageImpl& storage) {
   const SymInt bytes = storage.sym_nbytes();
@@ -42,20 +35,15 @@ void set_specialised(c10::TensorImpl& tensor, const Geometry& geometry) {
 void SymbolicImpl::assign(const Geometry& geometry) {
   Sizes sizes;
   Sizes strides;
-  Geometry known{geometry.sizes, geometry.strides, plain_if_known(geometry.offset)};
-  // Once this tensor has had symbolic sizes, `geometry` may point into them.
-  if (extra_meta_ != nullptr || has_known_expression(known.sizes) || has_known_expression(known.strides)) {
-    std::ranges::transform(geometry.sizes, std::back_inserter(sizes), plain_if_known);
-    std::ranges::transform(geometry.strides, std::back_inserter(strides), plain_if_known);
-    known.sizes = sizes;
-    known.strides = strides;
-  }
+  std::ranges::transform(geometry.sizes, std::back_inserter(sizes), plain_if_known);
+  std::ranges::transform(geometry.strides, std::back_inserter(strides), plain_if_known);
+  const Geometry known{sizes, strides, plain_if_known(geometry.offset)};
   if (is_static(known)) {
     assign_static(known);
   } else {
     set_sizes_and_strides(known.sizes, known.strides, known.offset);
     // LibTorch hands out the null pointer to the data where this plain count is 0.
-    numel_ = std::ranges::any_of(sym_sizes_default(), is_plain_zero) ? 0 : 1;
+    numel_ = std::ranges::any_of(sizes, [](const SymInt& size) { return size.maybe_as_int() == 0; }) ? 0 : 1;
   }
 }
 

@@ -18,6 +18,7 @@ from typing import Any
 
 import torch
 
+from fakecheck import openmp_file
 from fakecheck.worker import PR_SET_PDEATHSIG, cause_of_exit
 
 
@@ -57,6 +58,7 @@ def _settle_in(spare_bytes: int) -> None:
     gc.freeze()
     faulthandler.disable()
     torch.set_num_threads(1)  # OpenMP's threads are not copied
+    openmp_file.remove()
     if not os.environ.get("FAKECHECK_VERBOSE"):
         sys.stdout = sys.stderr = open(os.devnull, "w", encoding="utf-8")
         os.dup2(sys.stdout.fileno(), 1)

@@ -126,8 +126,8 @@ def learned_examples(op: Any, device: str = "cpu") -> list[Call]:
     ]
     with Prober(Trial(op), starts, with_fake=True) as prober:
         learner = _Learner(prober, starts, device)
-        prober.begin(starts[0], may_be_invalid=True)
         prober.allow(_SECONDS)
+        prober.begin(starts[0], may_be_invalid=True)
         with contextlib.suppress(OutOfTimeError):
             if found := learner.search():
                 return [learner.plainer(found)]

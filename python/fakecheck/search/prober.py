@@ -12,6 +12,7 @@ from fakecheck.search.hints import Hints
 from fakecheck.search.trial import Answer, Trial
 
 _FIRST_CALL_SECONDS = 60.0
+_FIRST_GUESS_SECONDS = 10.0
 _SPARE_BYTES = 2 << 30
 
 
@@ -50,6 +51,7 @@ class Prober:
     def begin(self, example: Call, *, may_be_invalid: bool = False) -> Answer:
         """Some kernels need this process's threads or drivers. If only that makes the example valid, none is forked."""
         started = time.monotonic()
+        self._patience = _FIRST_GUESS_SECONDS if may_be_invalid else _FIRST_CALL_SECONDS
         answer = self(example)
         has_failed = "error" in answer.real or answer.real.get("crash") == "timeout"
         if self.fork.forks and has_failed and not may_be_invalid:
@@ -59,7 +61,7 @@ class Prober:
                 self.history.clear()
                 self.crashes.clear()
                 answer = self(example)
-        self._patience = 2.0 + 5 * (time.monotonic() - started)
+        self._patience = 2.0 + (0 if "crash" in answer.real else 5 * (time.monotonic() - started))
         return answer
 
     def __call__(self, call: Call) -> Answer:

@@ -28,7 +28,8 @@ struct Audit {
 
 Audit run_audit(const Flags& flags, const Setup& setup) {
   if (flags.dry) throw BadInput("the audit experiments with values, and a dry run computes none");
-  reject_options(flags, {"--symbolic", "--backward", "--trace", "--strides", "--ignore-kind", "--valid-only"},
+  reject_options(flags,
+                 {"--symbolic", "--backward", "--trace", "--thorough", "--strides", "--ignore-kind", "--valid-only"},
                  "on the audit");
   const std::vector<const Schema*> ops = setup.selected_ops();
   const Check check{setup.schemas(), setup.sampling()};

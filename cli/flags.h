@@ -31,6 +31,7 @@ struct Flags {
   bool backward = false;
   bool symbolic = false;
   bool trace = false;
+  bool thorough = false;
 
   std::string expect;
   bool no_expect = false;

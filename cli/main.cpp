@@ -73,6 +73,11 @@ void checks(CLI::App& app, Flags& flags) {
       ->delimiter(',');
 }
 
+void thorough(CLI::App& app, Flags& flags) {
+  app.add_flag("--thorough", flags.thorough,
+               "Also large sizes, symbols, settings, histories, short programs and gradients");
+}
+
 void list(CLI::App& app, Flags& flags) {
   CLI::Option* expect =
       app.add_option("--expect", flags.expect, "The expectation list (default: the one shipped for this subject)")
@@ -186,11 +191,11 @@ std::vector<Command> commands() {
       {"run",
        "Compare a subject with the real kernels, and apply its list",
        run,
-       {selection, subject, checks, list, reports, baseline, jobs, shard, reference}},
+       {selection, subject, checks, thorough, list, reports, baseline, jobs, shard, reference}},
       {"regen",
        "Rewrite the list so that the selection passes",
        regen,
-       {selection, subject, checks, list, jobs, reference, regen_flags}},
+       {selection, subject, checks, thorough, list, jobs, reference, regen_flags}},
       {"report", "Merge results, and report on them", report, {results_files, reports, baseline}},
       {"audit",
        "Decide by experiment which ops rest on data, and check their tags",
@@ -200,9 +205,12 @@ std::vector<Command> commands() {
        "Say how each overload is answered, and what its samples cover",
        coverage,
        {selection, subject, json, jobs}},
-      {"samples", "Print the generated samples as JSON Lines", samples, {selection, kernels, jobs}},
+      {"samples", "Print the generated samples as JSON Lines", samples, {selection, thorough, kernels, jobs}},
       {"observe", "Print a subject's answer to each sample or program in a file", observe, {subject, sample_file}},
-      {"replay", "Compare on the samples in a file, and explain", replay, {subject, checks, emit, sample_file}},
+      {"replay",
+       "Compare on the samples in a file, and explain",
+       replay,
+       {subject, checks, thorough, emit, sample_file}},
       {"propagate", "Print the metadata of each node of a program or a .pt2 archive", propagate, {propagation}},
       {"kit",
        "Write a program that records a GPU's answers, with Python and torch alone",

@@ -14,6 +14,9 @@ void reject_options(const Flags& flags, const std::vector<std::string>& options,
 }
 
 void require_fitting_options(const Flags& flags) {
+  if (flags.thorough) reject_options(flags, {"--symbolic", "--backward"}, "beside --thorough, which includes it");
+  if (flags.thorough && (flags.trace || !flags.reference.empty()))
+    throw BadInput("--thorough goes with neither --trace nor --reference");
   if (flags.symbolic && flags.subject != "fake" && flags.subject != "python")
     throw BadInput(fmt::format("--symbolic needs the subject fake or python, not {}", flags.subject));
   if (flags.trace && flags.subject != "fake")

@@ -53,6 +53,7 @@ std::string replay_options(const Flags& flags, const std::string& device) {
   for (const std::string& kind : flags.ignored_kinds) add("--ignore-kind", kind);
   if (flags.valid_only) options += " --valid-only";
   if (flags.symbolic) options += " --symbolic";
+  if (flags.thorough) options += " --thorough";
   if (flags.trace) options += " --trace";
   return options;
 }

@@ -35,8 +35,10 @@ std::string verdict_text(const std::vector<Failure>& outcomes) {
 }
 
 /// A form feed separates the programs. Both languages take it for white space.
-std::string program_text(const Flags& flags, const Failure& outcome, const Schema& schema, bool first) {
-  const ReproOptions options{flags.subject, flags.device, flags.load, flags.imports, flags.strides == "exact"};
+std::string program_text(const Flags& flags, const Failure& outcome, const Schemas& schemas, bool first) {
+  const ReproOptions options{flags.subject, flags.device, flags.load, flags.imports, flags.strides == "exact",
+                             &schemas};
+  const Schema& schema = schemas.at(outcome.sample.op);
   return (first ? "" : "\f\n") +
          (flags.emit == "python" ? python_repro(outcome, schema, options) : cpp_repro(outcome, schema, options));
 }
@@ -70,7 +72,7 @@ ExitCode replay(const Flags& flags) {
     // A schema that lies explains the other kinds.
     std::ranges::stable_partition(outcomes, [](const Failure& each) { return each.verdict.mismatch == Kind::kSchema; });
     print(flags.emit.empty() ? verdict_text(outcomes)
-                             : program_text(flags, outcomes.front(), setup.schemas().at(sample.op), samples == 1));
+                             : program_text(flags, outcomes.front(), setup.schemas(), samples == 1));
   });
   OpResult crashes{.op = flags.file};
   judge->take_crashes(crashes);

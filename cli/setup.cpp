@@ -23,8 +23,26 @@ namespace {
 
 /// Such as `symbolic`, and empty for the plain gate.
 std::string mode_of(const Flags& flags) {
+  if (flags.thorough) return "thorough";
   std::string mode = flags.symbolic ? "symbolic" : flags.trace ? "trace" : "";
   return flags.backward ? mode.append(mode.empty() ? "" : ".").append("backward") : mode;
+}
+
+bool meets(gen::Need need, const std::string& subject, const Target& target) {
+  const bool has_device = !subject.ends_with("meta");
+  switch (need) {
+    case gen::Need::kNothing:
+      return true;
+    case gen::Need::kDevice:
+      return has_device;
+    case gen::Need::kSymbols:
+      return has_device && subject != "python-cpp";
+    case gen::Need::kCpu:
+      return has_device && target.on_cpu();
+    case gen::Need::kCuda:
+      return has_device && device_type(target.device) == "cuda";
+  }
+  return false;
 }
 
 template <typename T>
@@ -84,8 +102,10 @@ void Setup::each_sample_in(const std::string& path, const std::function<void(con
     const Record record = decode_record(line, std::to_string(number));
     const auto* sample = std::get_if<Sample>(&record);
     if (sample == nullptr) throw BadInput("this is a program, which only `observe` takes");
-    require_no_files(sample->op);
-    if (!schemas().contains(sample->op)) reject_unknown("op", sample->op, known_ops());
+    for (const OpCall* call : sample->calls()) {
+      require_no_files(call->op);
+      if (!schemas().contains(call->op)) reject_unknown("op", call->op, known_ops());
+    }
     visit(*sample);
     any = true;
   });
@@ -95,7 +115,10 @@ void Setup::each_sample_in(const std::string& path, const std::function<void(con
 void Setup::add_examples() {
   std::map<std::string, std::vector<Sample>> by_op;
   for (const std::string& path : flags_.examples)
-    each_sample_in(path, [&](const Sample& sample) { by_op[sample.op].push_back(sample); });
+    each_sample_in(path, [&](const Sample& sample) {
+      if (!sample.is_single_call()) throw BadInput("an example is one call, so it can't have `before` or `after`");
+      by_op[sample.op].push_back(sample);
+    });
   for (auto& [op, samples] : by_op) {
     gen::op(op, nullptr) = gen::from_examples(schemas().at(op), std::move(samples));
     example_ops_.push_back(op);
@@ -125,6 +148,9 @@ Sampling Setup::sampling() const {
   if (replays) reject_options(flags_, {"--seed", "--examples"}, "on a recording that carries its samples");
   sampling.count = flags_.samples.value_or(replays ? recording_->sample_count() : Sampling::kDefaultCount);
   if (!flags_.dtypes.empty()) sampling.dtypes = sorted_set(flags_.dtypes, dtype_named);
+  for (const gen::Search& search : gen::searches()) {
+    if (flags_.thorough && meets(search.need, flags_.subject, target_)) sampling.searches.push_back(&search);
+  }
   return sampling;
 }
 
@@ -143,7 +169,8 @@ CompareOptions Setup::compare_options() const {
           .constants =
               flags_.subject == "fake" && target_.on_cpu() && !recording_ && mode_of(flags_).empty() && generator() > 1,
           .as_generator_1 = generator() == 1,
-          .schemas = &schemas()};
+          .schemas = &schemas(),
+          .thorough = flags_.thorough};
 }
 
 RunInfo Setup::run_info() const {

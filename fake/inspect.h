@@ -11,6 +11,10 @@ namespace c10 {
 class OperatorHandle;
 }
 
+namespace fakecheck::fake {
+struct Source;
+}
+
 namespace fakecheck::fake::inspect {
 
 // Fake tensors with any metadata, which no op could make.
@@ -29,6 +33,9 @@ at::Tensor known_values(const at::Tensor& fake);
 
 /// Makes every size of `fake`, which no op has seen yet, symbolic in place.
 void make_symbolic(ShapeEnv& env, const at::Tensor& fake, const std::string& name, Dim dims);
+/// Says where `ShapeEnv::bind` finds the value of an unbacked symbol. For afterwards, when nothing more is to be
+/// decided.
+void give_source(ShapeEnv& env, const c10::SymInt& unbacked, const Source& source);
 /// Replaces a symbolic number by its value, with a guard.
 void specialise(c10::IValue& number);
 

@@ -60,11 +60,13 @@ Sample plain_sample(const Schema& schema, const Args& args) {
                    });
 }
 
-Sample laid_out_sample(Draw& draw, const BoundArgs& args) {
-  const Arrangement common = draw_arrangement(draw);
+Sample laid_out_sample(Draw& draw, const BoundArgs& args, std::optional<Arrangement> layout) {
+  const Arrangement common = layout ? *layout : draw_arrangement(draw);
   const bool shares = draw.one_in(10);
   return to_sample(draw.schema(), args, [&](const Tensor& tensor, const Parameter& parameter, Sample& sample) {
-    const TensorRef added = append(sample, lay_out(draw, tensor, draw_arrangement(draw, common), parameter.written));
+    const bool is_set = layout && (sample.tensors.empty() || !draw.flag());
+    const Arrangement arrangement = is_set ? common : draw_arrangement(draw, common);
+    const TensorRef added = append(sample, lay_out(draw, tensor, arrangement, parameter.written));
     if (!shares || tensor.fixed_layout || tensor.spec) return added;
     share_memory(draw, sample);
     const TensorSpec& last = sample.tensors.back();

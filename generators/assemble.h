@@ -1,7 +1,7 @@
 // Turns an entry's arguments into a Sample.
 #pragma once
 
-#include "generators/draw.h"
+#include "generators/layouts.h"
 
 namespace fakecheck::gen {
 
@@ -19,8 +19,9 @@ BoundArgs bind(const Schema& schema, const Args& args);
 /// A sample with row-major tensors.
 Sample plain_sample(const Schema& schema, const Args& args);
 
-/// A sample with drawn layouts, where tensors may share memory. It has no `out=` arguments yet.
-Sample laid_out_sample(Draw& draw, const BoundArgs& args);
+/// A sample with drawn layouts, where tensors may share memory. It has no `out=` arguments yet. With `layout`, the
+/// first tensor has that, and the others mostly do.
+Sample laid_out_sample(Draw& draw, const BoundArgs& args, std::optional<Arrangement> layout = std::nullopt);
 
 /// Tensors with the sizes and dtypes of the outputs. One that is no tensor becomes an empty one of `otherwise`.
 std::vector<Tensor> tensors_like(const Observation& observation, Dtype otherwise);

@@ -32,6 +32,8 @@ class Choices {
   /// A number from 0 to `count - 1`.
   uint32_t next(uint32_t count);
 
+  /// How many choices have been made.
+  size_t count() const { return position_; }
   /// The choices made so far.
   Tape tape() const { return {tape_.begin(), tape_.begin() + static_cast<std::ptrdiff_t>(position_)}; }
 

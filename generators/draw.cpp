@@ -6,8 +6,14 @@
 #include "generators/assemble.h"
 
 namespace fakecheck::gen {
+namespace {
+
+constexpr const char* kOverBudget = "the sample is too large";
+
+}  // namespace
 
 int64_t Draw::between(int64_t low, int64_t high) {
+  if (context_.reach != Reach::kUsual && choices_.count() > budget::kChoices) throw Rejected(kOverBudget);
   return low + choices_.next(static_cast<uint32_t>(std::clamp<int64_t>(high - low + 1, 1, UINT32_MAX)));
 }
 
@@ -16,6 +22,35 @@ bool Draw::one_in(int64_t n) { return difficulty() != Difficulty::kPlain && betw
 bool Draw::wrong(int64_t n) { return difficulty() == Difficulty::kAny && one_in(n); }
 
 int64_t Draw::size(int64_t min, int64_t max) {
+  const std::optional<int64_t> beyond = reacher_.size(min, max);
+  return beyond ? *beyond : size_within(min, max);
+}
+
+int64_t Draw::groups(int64_t low, int64_t high) {
+  const std::optional<int64_t> many = reacher_.count();
+  return many ? *many : between(low, high);
+}
+
+void Draw::require_within_budget(Args args) const {
+  // In doubles, as the sizes may be past what 64 bits can multiply.
+  double elements = 0;
+  double with_data = 0;
+  int64_t tensors = 0;
+  for (Arg& arg : args) {
+    each_tensor(arg, [&](const Tensor& tensor) {
+      const double count = std::accumulate(tensor.sizes.begin(), tensor.sizes.end(), 1.0, [](double all, int64_t size) {
+        return all * static_cast<double>(std::max<int64_t>(size, 1));
+      });
+      elements += count;
+      with_data += tensor.fill ? count : 0;
+      ++tensors;
+    });
+  }
+  if (elements > budget::kElements || with_data > budget::kElementsWithData || tensors > budget::kTensors)
+    throw Rejected(kOverBudget);
+}
+
+int64_t Draw::size_within(int64_t min, int64_t max) {
   // One choice decides both, so that lowering it never changes how later choices are read.
   constexpr int64_t kSteps = 20;
   const int64_t low = std::max<int64_t>(min, 1);
@@ -32,7 +67,8 @@ Shape Draw::shape(const ShapeSpec& spec) {
   const int64_t lowest = difficulty() == Difficulty::kPlain
                              ? std::clamp<int64_t>(2, spec.min_rank, std::max(spec.min_rank, spec.max_rank))
                              : spec.min_rank;
-  Shape sizes(between(lowest, std::max(lowest, spec.max_rank)));
+  const std::optional<int64_t> rank = reacher_.rank(lowest, spec.max_rank);
+  Shape sizes(rank ? *rank : between(lowest, std::max(lowest, spec.max_rank)));
   const bool crowded = std::ssize(sizes) >= kHighRank && spec.max_size == ShapeSpec().max_size;
   for (int64_t& each : sizes) each = size(spec.min_size, crowded ? std::max<int64_t>(spec.min_size, 3) : spec.max_size);
   return sizes;
@@ -40,6 +76,7 @@ Shape Draw::shape(const ShapeSpec& spec) {
 
 Shape Draw::ints(int64_t count, int64_t low, int64_t high) {
   Shape numbers(count);
+  high += reacher_.widening();
   for (int64_t& number : numbers) number = between(low, high);
   return numbers;
 }
@@ -104,6 +141,7 @@ Arg Draw::memory_format(int64_t rank) {
 
 std::vector<Tensor> Draw::results_of(std::string_view op, const Args& args) const {
   const Schema& forward = context_.schemas.at(canonical_op_name(op));
+  if (context_.reach != Reach::kUsual) require_within_budget(args);
   const Observation answer = context_.oracle(plain_sample(forward, args));
   if (!answer.succeeded()) throw Rejected(forward.name + " rejects the call: " + answer.text);
   return tensors_like(answer, dtype());

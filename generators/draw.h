@@ -6,6 +6,7 @@
 
 #include "generators/args.h"
 #include "generators/choices.h"
+#include "generators/reach.h"
 #include "samples/observation.h"
 #include "samples/schema.h"
 
@@ -37,9 +38,12 @@ class Draw {
     const Oracle& oracle;
     Dtype dtype;
     Difficulty difficulty;
+    Reach reach = Reach::kUsual;
+    int64_t huge = Reacher::kHugeSize;
   };
 
-  Draw(Choices& choices, const Context& context) : choices_(choices), context_(context) {}
+  Draw(Choices& choices, const Context& context)
+      : choices_(choices), context_(context), reacher_(choices, context.reach, context.huge) {}
 
   /// The dtype that the sample is filed under. Tensors have it unless told otherwise.
   Dtype dtype() const { return context_.dtype; }
@@ -66,9 +70,15 @@ class Draw {
   /// None, or `arg`.
   Arg maybe(Arg arg) { return flag() ? std::move(arg) : Arg(); }
 
+  // With `--thorough`, some samples go far beyond the upper bounds of `size`, `shape`, `groups` and `ints`.
+
   /// Often 1, and sometimes 0 where `min` allows it.
   int64_t size(int64_t min = 0, int64_t max = 5);
+  /// The same where a valid call can't go beyond `max`, as a length can't beyond its dimension.
+  int64_t size_within(int64_t min, int64_t max);
   Shape shape(const ShapeSpec& spec = {});
+  /// A number of groups or parts.
+  int64_t groups(int64_t low, int64_t high);
   /// `count` numbers from `low` to `high`.
   Shape ints(int64_t count, int64_t low, int64_t high);
   /// A shape that expands to `shape`: often that shape, or else with some sizes 1 and some leading ones dropped.
@@ -109,10 +119,14 @@ class Draw {
   };
 
   const Context& context() const { return context_; }
+  bool has_reached() const { return reacher_.has_reached(); }
+  /// Throws Rejected if the tensors are more, or larger, than a sample may have.
+  void require_within_budget(Args args) const;
 
  private:
   Choices& choices_;
   Context context_;
+  Reacher reacher_;
 };
 
 }  // namespace fakecheck::gen

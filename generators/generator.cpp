@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "generators/arguments.h"
 #include "generators/assemble.h"
 #include "generators/lazy_writes.h"
 #include "generators/out_tensors.h"
+#include "generators/searches.h"
 #include "generators/twists.h"
 #include "samples/file_ops.h"
 
@@ -22,6 +24,12 @@ size_t count_inputs(const Schema& schema) {
 
 Difficulty difficulty_of(int64_t index) {
   return index == 0 ? Difficulty::kPlain : index < 3 ? Difficulty::kValid : Difficulty::kAny;
+}
+
+int64_t memory_of(const Sample& sample) {
+  int64_t elements = 0;
+  for (const TensorSpec& tensor : sample.tensors) elements += std::max(tensor.extent(), tensor.numel());
+  return elements;
 }
 
 }  // namespace
@@ -67,6 +75,11 @@ Entry& Entry::undefined_when(std::string fault, std::function<bool(const Sample&
 
 Entry& Entry::undefined_on_cuda(std::string fault, std::function<bool(const Sample&)> applies) {
   undefined_for_cuda.emplace_back(std::move(fault), std::move(applies));
+  return *this;
+}
+
+Entry& Entry::slow_when_huge() {
+  is_slow_when_huge = true;
   return *this;
 }
 
@@ -131,8 +144,57 @@ Sample Generator::generate(Choices& choices, Dtype dtype, int64_t index) const {
   }
 }
 
-Sample Generator::attempt(Draw& draw) const {
-  BoundArgs args = gen::bind(written_for_, entry_.draw(draw));
+Sample Generator::generate(Choices& choices, Dtype dtype, int64_t index, const Search& search) const {
+  for (int tried = 1;; ++tried) {
+    try {
+      Sample sample = search.reach == Reach::kHuge ? huge_attempt(choices, dtype, search)
+                                                   : attempt(choices, dtype, search, Reacher::kHugeSize);
+      sample.id = fmt::format("{}/{}/{}-{}", schema_.name, name_of(dtype), search.name, index);
+      return sample;
+    } catch (const Draw::Rejected&) {
+      if (tried == kAttempts) throw;
+    }
+  }
+}
+
+Sample Generator::huge_attempt(Choices& choices, Dtype dtype, const Search& search) const {
+  constexpr int64_t kTrialSize = 256;
+  if (entry_.is_slow_when_huge) throw Draw::Rejected("the real kernel would be slow");
+  const auto start = static_cast<std::ptrdiff_t>(choices.count());
+  const Sample trial = attempt(choices, dtype, search, kTrialSize);
+  const std::vector<Tensor> results = tensors_like(require_valid(oracle_, trial), dtype);
+  int64_t elements = memory_of(trial);
+  for (const Tensor& result : results) elements += result.numel();
+  if (elements * (Reacher::kHugeSize / kTrialSize) > budget::kElements || std::ssize(results) > kTrialSize / 8)
+    throw Draw::Rejected("its results would be too large");
+  const Tape tape = choices.tape();
+  Choices same(Tape(tape.begin() + start, tape.end()));
+  return attempt(same, dtype, search, Reacher::kHugeSize);
+}
+
+Sample Generator::attempt(Choices& choices, Dtype dtype, const Search& search, int64_t huge) const {
+  const Difficulty difficulty = search.keeps_only_news ? Difficulty::kAny : Difficulty::kValid;
+  Draw draw(choices, {schema_, schemas_, oracle_, dtype, difficulty, search.reach, huge});
+  Sample sample = attempt(draw, &search);
+  const auto require_defined_anywhere = [&] {
+    require_defined(sample);
+    for (const auto& [fault, applies] : entry_.undefined_for_cuda) {
+      if (applies(sample)) throw Draw::Rejected(fault);
+    }
+  };
+  require_defined_anywhere();
+  if (search.change == nullptr) return sample;
+  search.change(draw, entry_, sample);
+  // An entry's predicates look for its tensors among the arguments.
+  if (sample.before.empty()) require_defined_anywhere();
+  return sample;
+}
+
+Sample Generator::attempt(Draw& draw, const Search* search) const {
+  const Args drawn = entry_.draw(draw);
+  if (!draw.has_reached()) throw Draw::Rejected("the entry has no such sizes");
+  if (draw.context().reach != Reach::kUsual) draw.require_within_budget(drawn);
+  BoundArgs args = gen::bind(written_for_, drawn);
   const bool by_position = takes_inputs_of(schema_, written_for_, /*exactly=*/true);
   for (Bound& bound : args) {
     bound.trusted = entry_.trusts(bound.parameter->name);
@@ -147,7 +209,8 @@ Sample Generator::attempt(Draw& draw) const {
   }
 
   const std::string_view origin = twist(draw, args);
-  Sample sample = laid_out_sample(draw, args);
+  Sample sample = laid_out_sample(draw, args, search != nullptr ? search->layout : std::nullopt);
+  if (search != nullptr && memory_of(sample) > budget::kElements) throw Draw::Rejected("the sample is too large");
   sample.origin = origin;
   sample.dtype = draw.dtype();
   require_defined(sample);

@@ -11,6 +11,8 @@ namespace fakecheck::gen {
 /// recordings that were made with them: docs/lists.md says how they differ.
 constexpr int kGeneratorVersion = 2;
 
+struct Search;
+
 /// How to make valid calls of some overloads.
 struct Entry {
   /// Only these dtypes are sampled: for an op whose tensors' dtypes are all fixed, or that has none.
@@ -28,6 +30,9 @@ struct Entry {
   /// device, and counted as not compared.
   Entry& undefined_on_cuda(std::string fault, std::function<bool(const Sample&)> applies);
 
+  /// The real kernel's work grows faster than its tensors do, so `--thorough` gives it no size past 65,535.
+  Entry& slow_when_huge();
+
   bool trusts(std::string_view parameter) const;
 
   std::function<Args(Draw&)> draw;
@@ -38,6 +43,7 @@ struct Entry {
   std::string why_no_samples;  ///< if set, the overloads are not sampled
   std::vector<std::pair<std::string, std::function<bool(const Sample&)>>> undefined_for_cuda;
   bool varies_examples = false;  ///< its tape doesn't decide the sizes or the data, so it is the sample that is shrunk
+  bool is_slow_when_huge = false;
 };
 
 class Generator {
@@ -54,9 +60,14 @@ class Generator {
 
   /// Sample `index` of `dtype`. Throws Draw::Rejected if the entry can make none.
   Sample generate(Choices& choices, Dtype dtype, int64_t index) const;
+  /// The same for one of the searches of `--thorough`.
+  Sample generate(Choices& choices, Dtype dtype, int64_t index, const Search& search) const;
 
  private:
-  Sample attempt(Draw& draw) const;
+  Sample attempt(Draw& draw, const Search* search = nullptr) const;
+  Sample attempt(Choices& choices, Dtype dtype, const Search& search, int64_t huge) const;
+  /// It is made at a small size first, to see how its tensors and results grow.
+  Sample huge_attempt(Choices& choices, Dtype dtype, const Search& search) const;
   void require_defined(const Sample& sample) const;
   /// Leaves `sample` as it was.
   std::vector<Tensor> functional_results(Sample& sample) const;

@@ -49,7 +49,7 @@ void add_dimension(Draw& draw, const Kind& kind, Convolution& call) {
 }
 
 Convolution convolution(Draw& draw, const Kind& kind) {
-  const int64_t groups = kind.grouped && draw.one_in(3) ? draw.between(2, 3) : 1;
+  const int64_t groups = kind.grouped && draw.one_in(3) ? draw.groups(2, 3) : 1;
   // The batch decides the back end too: the slow kernels get one small image.
   const int64_t batch = draw.one_in(3) ? 1 : draw.size(0, 3);
   const int64_t in = draw.size(1, 3);

@@ -21,7 +21,7 @@ Indexed by_elements(Draw& draw) {
   const Tensor self = draw.tensor();
   const int64_t dim = draw.dim_of(self);
   Tensor model = self;
-  for (int64_t& size : model.sizes) size = draw.one_in(3) ? draw.size(0, size) : size;
+  for (int64_t& size : model.sizes) size = draw.one_in(3) ? draw.size_within(0, size) : size;
   return {self, dim, index_of(draw, model.with_size(dim, draw.size()).sizes, self.size(dim))};
 }
 

@@ -62,7 +62,7 @@ Args layer_norm(Draw& draw) {
 }
 
 Args group_norm(Draw& draw) {
-  const int64_t groups = draw.between(1, 3);
+  const int64_t groups = draw.groups(1, 3);
   const int64_t channels = groups * draw.size(1, 2);
   const Tensor input = batch(draw).with_size(1, channels);
   const Tensor each = parameter(draw, {channels});

@@ -153,7 +153,7 @@ FAKECHECK_OPINFO(resampling) {
   });
   op("pixel_shuffle pixel_unshuffle", pixel_shuffle);
   op("channel_shuffle native_channel_shuffle", [](Draw& draw) {
-    const int64_t groups = draw.between(1, 3);
+    const int64_t groups = draw.groups(1, 3);
     const Tensor self = draw.tensor({.min_rank = 3});
     return Args{self.with_size(1, self.size(1) * groups), groups};
   });

@@ -65,7 +65,7 @@ Args diagonal_args(Draw& draw) {
 Args unfold_args(Draw& draw) {
   const Tensor self = draw.tensor();
   const int64_t dim = draw.dim_of(self);
-  return {self, dim, draw.size(0, self.size(dim)), draw.between(1, 3)};
+  return {self, dim, draw.size_within(0, self.size(dim)), draw.between(1, 3)};
 }
 
 namespace {
@@ -94,7 +94,7 @@ Args expand_args(Draw& draw) {
 Args narrow_args(Draw& draw) {
   const Tensor self = draw.tensor({.min_rank = 1});
   const int64_t dim = draw.dim_of(self);
-  const int64_t length = draw.size(0, self.size(dim));
+  const int64_t length = draw.size_within(0, self.size(dim));
   const int64_t start = draw.between(0, self.size(dim) - length) - (draw.one_in(3) ? self.size(dim) : 0);
   return {self, dim, draw.name_has("Tensor") ? Arg(draw.indices({}, 1).holding({start}).on_cpu()) : Arg(start), length};
 }
@@ -176,7 +176,7 @@ FAKECHECK_OPINFO(view) {
   op("unfold", unfold_args);
   op("split.Tensor unsafe_split.Tensor chunk unsafe_chunk tensor_split.sections", [](Draw& draw) {
     const Tensor self = draw.tensor();
-    return Args{self, draw.between(1, 4), draw.dim_of(self)};
+    return Args{self, draw.groups(1, 4), draw.dim_of(self)};
   });
   op("split_with_sizes split.sizes unsafe_split_with_sizes", split_with_sizes_args)
       .undefined_on_cuda("it divides by zero for an empty tensor", splits_empty_to_out);

@@ -12,6 +12,7 @@ struct ReproOptions {
   std::vector<std::string> libraries;
   std::vector<std::string> imports;
   bool exact_strides = false;
+  const Schemas* schemas = nullptr;  ///< needed for a sample of several calls
 };
 
 // Each program prints the real answer and the subject's, and exits 1 if they differ. For a schema that lies,

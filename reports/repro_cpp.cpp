@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <set>
 
 #include "reports/repro.h"
 #include "reports/repro_devices.h"
@@ -84,9 +85,16 @@ std::string literal(const Value& value, const Parameter& parameter) {
           [&](const Values& items) {
             std::vector<std::string> texts;
             for (const Value& item : items) texts.push_back(literal(item, parameter));
+            const bool has_symbols =
+                parameter.type == Parameter::Type::kInt && std::ranges::any_of(items, &Value::is<ResultRef>);
+            if (has_symbols) return fmt::format("std::vector<c10::SymInt>{{{}}}", fmt::join(texts, ", "));
             return fmt::format("c10::List<{0}>(std::vector<{0}>{{{1}}})", item_type(parameter), fmt::join(texts, ", "));
           },
           [](TensorRef ref) { return fmt::format("t{}", ref.index); },
+          [&](ResultRef ref) {
+            const char* type = is_tensor ? "Tensor" : parameter.type == Parameter::Type::kInt ? "SymInt" : "Scalar";
+            return fmt::format("r{}[{}].to{}()", ref.call, ref.output, type);
+          },
           [](Dtype dtype) { return scalar_type(dtype); },
           [](const DeviceName& device) { return device_expression(device.name); },
           [](Layout layout) { return literal(layout); },
@@ -144,19 +152,92 @@ constexpr Spelling kCpp{.sizes = literal,
                         .quantized = quantized,
                         .storage_method = "storage"};
 
-std::string stack_expression(const Sample& sample, const Schema& schema) {
+std::string stack_expression(const OpCall& call, const Schema& schema) {
   std::map<const Parameter*, Value> given;
-  each_argument(schema, sample,
+  each_argument(schema, call,
                 [&](const Parameter& parameter, const Value& value) { given.emplace(&parameter, value); });
   std::vector<std::string> arguments;
   for (const Parameter& parameter : schema.parameters) {
     Value value = given.contains(&parameter) ? given.at(&parameter) : parameter.default_value.value_or(Value());
     if (parameter.list && !value.is<Values>() && !value.is<None>()) value = Values(parameter.length, value);
-    arguments.push_back(parameter.type == Parameter::Type::kDevice && sample.tensors.empty() && value.is<None>()
+    arguments.push_back(parameter.type == Parameter::Type::kDevice && !takes_tensor(call, schema) && value.is<None>()
                             ? "device"
                             : literal(value, parameter));
   }
   return fmt::format("{{{}}}", fmt::join(arguments, ", "));
+}
+
+std::string op_expression(const std::string& name) {
+  const size_t dot = std::min(name.find('.'), name.size());
+  return fmt::format("c10::Dispatcher::singleton().findSchemaOrThrow({}, {})", quoted(name.substr(0, dot)),
+                     quoted(name.substr(std::min(dot + 1, name.size()))));
+}
+
+constexpr std::string_view kCallFunction = R"(  std::vector<c10::IValue> stack;
+  const auto call = [&](const c10::OperatorHandle& op, std::vector<c10::IValue> values) {
+    op.callBoxed(values);
+    std::vector<c10::IValue> outputs;
+    for (const c10::IValue& value : values) {
+      if (value.isList()) outputs.insert(outputs.end(), value.toListRef().begin(), value.toListRef().end());
+      else outputs.push_back(value);
+    }
+    stack.insert(stack.end(), outputs.begin(), outputs.end());
+    return outputs;
+  };
+)";
+
+/// The statements that leave the results in `stack`.
+std::string call_lines(const Sample& sample, const Schema& schema, const ReproOptions& options) {
+  std::string text;
+  if (sample.settings.inference_mode) text += "  const c10::InferenceMode inference_mode;\n";
+  if (sample.settings.no_grad) text += "  const at::NoGradGuard no_grad;\n";
+  if (sample.is_single_call())
+    return text + fmt::format("  std::vector<c10::IValue> stack{};\n  {}.callBoxed(stack);\n",
+                              stack_expression(sample, schema), op_expression(sample.op));
+  text += kCallFunction;
+  for (size_t made = 0; const OpCall* call : sample.calls()) {
+    text += fmt::format("  const auto r{} = call({}, {});\n", made++, op_expression(call->op),
+                        stack_expression(*call, options.schemas->at(call->op)));
+  }
+  return text;
+}
+
+/// The settings that hold for the whole program.
+std::string setting_lines(const Settings& settings, const std::string& device) {
+  std::string text;
+  if (settings.autocast)
+    text += fmt::format(
+        "  at::autocast::set_autocast_enabled({0}.type(), true);\n  at::autocast::set_autocast_dtype({0}.type(), "
+        "{1});\n",
+        device_expression(device), scalar_type(*settings.autocast));
+  if (settings.default_dtype)
+    text +=
+        fmt::format("  c10::set_default_dtype(c10::scalarTypeToTypeMeta({}));\n", scalar_type(*settings.default_dtype));
+  if (settings.deterministic) text += "  at::globalContext().setDeterministicAlgorithms(true, false);\n";
+  if (!settings.mkldnn) text += "  at::globalContext().setUserEnabledMkldnn(false);\n";
+  if (!settings.cudnn) text += "  at::globalContext().setUserEnabledCuDNN(false);\n";
+  return text;
+}
+
+/// The statements that give some of `fakes` unbacked sizes, and those that tell their values afterwards.
+std::pair<std::string, std::string> unbacked_lines(const Sample& sample) {
+  std::set<int64_t> values;
+  std::string making;
+  std::string telling;
+  for (size_t i = 0; i < sample.tensors.size(); ++i) {
+    const TensorSpec& tensor = sample.tensors[i];
+    std::vector<std::string> sizes;
+    for (const int64_t size : tensor.sizes) sizes.push_back(literal(size));
+    for (const int64_t d : tensor.unbacked) {
+      sizes[d] = fmt::format("unbacked{}", tensor.sizes[d]);
+      if (!values.insert(tensor.sizes[d]).second) continue;
+      making += fmt::format("  const c10::SymInt {} = env->unbacked_int(\"an input\", {{.lowest = 0}});\n", sizes[d]);
+      telling += fmt::format("    TORCH_SYM_CHECK({}.sym_eq({}));\n", sizes[d], tensor.sizes[d]);
+    }
+    if (!tensor.unbacked.empty())
+      making += fmt::format("  fakes[{0}] = fakes[{0}].new_empty_symint({{{1}}});\n", i, fmt::join(sizes, ", "));
+  }
+  return {making, telling};
 }
 
 /// For each tensor, whether a parameter that gets it has the annotation.
@@ -171,9 +252,7 @@ std::string annotated(const Sample& sample, const Schema& schema, bool Parameter
 constexpr std::string_view kProgram = R"(#include <torch/torch.h>
 {includes}
 std::string describe(at::Device device) try {{
-{tensors}  std::vector<c10::IValue> stack{stack};
-  c10::Dispatcher::singleton().findSchemaOrThrow({op}, {overload}).callBoxed(stack);
-  std::vector<at::Tensor> results;
+{tensors}{calls}  std::vector<at::Tensor> results;
   std::ostringstream text;
   for (const c10::IValue& result : stack) {{
     if (result.isTensorList()) for (const at::Tensor& t : result.toTensorVector()) results.push_back(t);
@@ -189,7 +268,7 @@ std::string describe(at::Device device) try {{
     if (t.is_quantized() && t.qscheme() == at::kPerTensorAffine) text << " scale=" << t.q_scale() << " zero=" << t.q_zero_point();
     else if (t.is_quantized()) text << " axis=" << t.q_per_channel_axis();
     for (const at::Tensor& other : all) text << (t.is_same(other) ? "=" : t.has_storage() && other.has_storage() && t.is_alias_of(other) ? "@" : ".");
-    text << "; ";
+{version}    text << "; ";
   }}
   return text.str();
 }} catch (const std::exception& error) {{
@@ -212,7 +291,7 @@ int main() {{
   const std::vector<bool> may_write{{{may_write}}}, may_alias{{{may_alias}}};  // by the schema
   std::vector<at::Tensor> before;
   for (const at::Tensor& t : inputs) before.push_back(t.clone());
-  const auto op = c10::Dispatcher::singleton().findSchemaOrThrow({op}, {overload});
+  const auto op = {op};
   std::vector<c10::IValue> stack{stack};
   op.callBoxed(stack);
   std::cout << op.schema() << '\n';
@@ -242,9 +321,7 @@ std::vector<at::Tensor> other_inputs(at::Device device) {{
 
 template <typename Evaluate>
 std::string describe(at::Device device, std::vector<at::Tensor> all, Evaluate evaluate) try {{
-{unpack}  std::vector<c10::IValue> stack{stack};
-  c10::Dispatcher::singleton().findSchemaOrThrow({op}, {overload}).callBoxed(stack);
-  std::ostringstream text;
+{unpack}{calls}  std::ostringstream text;
   for (const c10::IValue& result : stack) {{
     if (result.isTensorList()) for (const at::Tensor& t : result.toTensorVector()) all.push_back(t);
     else if (result.isTensor() && result.toTensor().defined()) all.push_back(result.toTensor());
@@ -272,17 +349,29 @@ int main() {{
   for (size_t i = 0; i < fakes.size(); ++i) {{
     const std::string name = "t" + std::to_string(i);
     others[name] = other_inputs(device)[i];
-    fakes[i] = mode.from_real(fakes[i], name, std::vector(fakes[i].dim(), fake::Dim::kDynamic));
+    fakes[i] = mode.from_real(fakes[i], name, std::vector(fakes[i].dim(), fake::Dim::{dim}));
   }}
   const fake::Scope scope(mode);
-  const std::string subject = describe(device, fakes, [&](c10::SymInt number) {{
-    const auto value = env->bind(others).value_of(number);
+{making}  const std::string subject = describe(device, fakes, [&](c10::SymInt number) {{
+{telling}    const auto value = env->bind(others).value_of(number);
     return value ? value->toSymInt() : number;
   }});
   std::cout << "real:    " << real << "\nsubject: " << subject << '\n';
-  return real == subject || env->bind(others).broken_guard() ? 0 : 1;
+{verdict}
 }}
 )";
+
+constexpr std::string_view kAgrees = "  return real == subject || env->bind(others).broken_guard() ? 0 : 1;";
+
+constexpr std::string_view kPinsNoSize =
+    R"(  for (const std::string& guard : env->guards()) std::cout << "guard:   " << guard << '\n';
+  for (const at::Tensor& t : fakes) {
+    for (const c10::SymInt& size : t.sym_sizes()) {
+      const fake::ValueRange range = env->range_of(size);
+      if (range.lowest > 1 && range.lowest == range.highest) return 1;
+    }
+  }
+  return 0;)";
 
 std::string tensor_lines(const std::vector<TensorSpec>& tensors) {
   std::string text;
@@ -310,22 +399,28 @@ std::string cpp_repro(const Failure& found, const Schema& schema, const ReproOpt
   results = torch::autograd::grad(results, {{{}}}, seeds, false, false, true);
 )",
                   fmt::join(leaves, ", "));
-  std::string setup;
+  std::string setup = setting_lines(sample.settings, options.device);
   for (const std::string& library : options.libraries)
     setup += fmt::format("  dlopen({}, RTLD_NOW | RTLD_GLOBAL);\n", quoted(library));
   const bool fake = options.subject == "fake";
   const std::string device = quoted(options.device);
-  const size_t dot = std::min(sample.op.find('.'), sample.op.size());
+  const std::optional<Kind> kind = failure.verdict.mismatch;
+  const bool converts = sample.symbolic || (fake && (sample.converted || sample.has_unbacked_sizes()));
+  const auto [making, telling] = unbacked_lines(sample);
   return fmt::format(
-      fmt::runtime(failure.verdict.mismatch == Kind::kSchema ? kSchemaProgram
-                   : sample.symbolic && !sample.backward     ? kSymbolicProgram
-                                                             : kProgram),
-      fmt::arg("includes", fmt::format("{}{}", setup.empty() ? "" : "#include <dlfcn.h>\n",
+      fmt::runtime(kind == Kind::kSchema          ? kSchemaProgram
+                   : converts && !sample.backward ? kSymbolicProgram
+                                                  : kProgram),
+      fmt::arg("includes", fmt::format("{}{}{}", sample.settings.autocast ? "#include <ATen/autocast_mode.h>\n" : "",
+                                       options.libraries.empty() ? "" : "#include <dlfcn.h>\n",
                                        fake ? "#include \"fake/mode.h\"\n" : "")),
       fmt::arg("tensors", tensor_lines(sample.tensors)), fmt::arg("unpack", unpack),
       fmt::arg("other_tensors", tensor_lines(sample.resized.empty() ? sample.tensors : sample.resized.front())),
-      fmt::arg("stack", stack_expression(sample, schema)), fmt::arg("op", quoted(sample.op.substr(0, dot))),
-      fmt::arg("overload", quoted(sample.op.substr(std::min(dot + 1, sample.op.size())))),
+      fmt::arg("stack", stack_expression(sample, schema)), fmt::arg("op", op_expression(sample.op)),
+      fmt::arg("calls", call_lines(sample, schema, options)), fmt::arg("dim", sample.symbolic ? "kDynamic" : "kStatic"),
+      fmt::arg("making", making), fmt::arg("telling", telling),
+      fmt::arg("version", kind == Kind::kVersion ? "    text << (t._version() > 0 ? \" written\" : \"\");\n" : ""),
+      fmt::arg("verdict", kind == Kind::kSpecialised ? kPinsNoSize : kAgrees),
       fmt::arg("backward", sample.backward ? backward : ""),
       fmt::arg("inputs", fmt::format("{}", fmt::join(inputs, ", "))), fmt::arg("setup", setup),
       fmt::arg("device", device), fmt::arg("may_write", annotated(sample, schema, &Parameter::written)),

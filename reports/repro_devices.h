@@ -4,8 +4,18 @@
 #include <algorithm>
 
 #include "results/verdict.h"
+#include "samples/schema.h"
 
 namespace fakecheck {
+
+/// A call that doesn't must be told the device.
+inline bool takes_tensor(const OpCall& call, const Schema& schema) {
+  bool found = false;
+  each_argument(schema, call, [&](const Parameter& parameter, const Value& value) {
+    found = found || (parameter.type == Parameter::Type::kTensor && !value.is<None>());
+  });
+  return found;
+}
 
 /// The failure with an empty name wherever its sample names `device`.
 inline Failure relative_to_device(Failure failure, const std::string& device) {

@@ -5,6 +5,7 @@
 #include <array>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "reports/repro.h"
 #include "reports/repro_devices.h"
@@ -42,6 +43,7 @@ std::string literal(const Value& value) {
             return fmt::format("[{}]", fmt::join(texts, ", "));
           },
           [](TensorRef ref) { return fmt::format("t{}", ref.index); },
+          [](ResultRef ref) { return fmt::format("r{}[{}]", ref.call, ref.output); },
           [](Dtype dtype) { return fmt::format("torch.{}", torch_name_of(dtype)); },
           [](const DeviceName& device) { return fmt::format("torch.device({})", device_expression(device.name)); },
           [](Layout layout) { return fmt::format("torch.{}", name_of(layout)); },
@@ -121,21 +123,21 @@ std::string op_expression(std::string_view name) {
   return attribute(packet, dot < name.size() ? name.substr(dot + 1) : "default");
 }
 
-std::string call_expression(const Sample& sample, const Schema& schema) {
+std::string call_expression(const OpCall& call, const Schema& schema) {
   const Parameter* device = schema.find("device");
   const bool needs_device =
-      sample.tensors.empty() && device != nullptr && device->keyword_only &&
-      std::ranges::none_of(sample.kwargs, [](const auto& named) { return named.second.template is<DeviceName>(); });
+      !takes_tensor(call, schema) && device != nullptr && device->keyword_only &&
+      std::ranges::none_of(call.kwargs, [](const auto& named) { return named.second.template is<DeviceName>(); });
   std::vector<std::string> arguments;
-  for (const Value& value : sample.args) arguments.push_back(literal(value));
-  for (const auto& [name, value] : sample.kwargs) {
+  for (const Value& value : call.args) arguments.push_back(literal(value));
+  for (const auto& [name, value] : call.kwargs) {
     if (needs_device && name == "device") continue;
     arguments.push_back(is_identifier(name)
                             ? name + "=" + literal(value)
                             : fmt::format("**{{{}: {}}}", quoted(std::string_view(name)), literal(value)));
   }
   if (needs_device) arguments.emplace_back("device=device");
-  return fmt::format("{}({})", op_expression(sample.op), fmt::join(arguments, ", "));
+  return fmt::format("{}({})", op_expression(call.op), fmt::join(arguments, ", "));
 }
 
 /// What to say of each tensor `t`, to show a mismatch of this kind.
@@ -165,6 +167,8 @@ std::string facts_for(Kind kind, const ReproOptions& options) {
     case Kind::kQuantization:
       return "t.is_quantized and (t.qscheme(), (t.q_scale(), t.q_zero_point()) "
              "if t.qscheme() == torch.per_tensor_affine else t.q_per_channel_axis())";
+    case Kind::kVersion:
+      return "t._version > 0";
     case Kind::kDevice:
       return "t.device";
     case Kind::kDtype:
@@ -225,17 +229,59 @@ bool has_symbol(const Output& output) {
          });
 }
 
+/// The settings that hold for the whole program.
+std::string setting_lines(const Settings& settings) {
+  std::string text;
+  if (settings.default_dtype)
+    text += fmt::format("torch.set_default_dtype({})\n", literal(Value(*settings.default_dtype)));
+  if (settings.deterministic) text += "torch.use_deterministic_algorithms(True)\n";
+  if (!settings.mkldnn) text += "torch.backends.mkldnn.enabled = False\n";
+  if (!settings.cudnn) text += "torch.backends.cudnn.enabled = False\n";
+  return text;
+}
+
+/// `lines` under the settings that hold for a block.
+std::vector<std::string> under(const Settings& settings, const std::string& device, std::vector<std::string> lines) {
+  std::vector<std::string> managers;
+  if (settings.inference_mode) managers.emplace_back("torch.inference_mode()");
+  if (settings.no_grad) managers.emplace_back("torch.no_grad()");
+  if (settings.autocast) {
+    const std::string_view type = std::string_view(device).substr(0, device.find(':'));
+    managers.push_back(fmt::format("torch.autocast({}, {})", quoted(type), literal(Value(*settings.autocast))));
+  }
+  if (managers.empty()) return lines;
+  for (std::string& line : lines) line.insert(0, "    ");
+  lines.insert(lines.begin(), fmt::format("with {}:", fmt::join(managers, ", ")));
+  return lines;
+}
+
+std::vector<std::string> forward_lines(const Sample& sample, const Schema& schema, const ReproOptions& options,
+                                       bool flatten) {
+  if (sample.is_single_call())
+    return {fmt::format(fmt::runtime(flatten ? "results = tree_leaves({})" : "results = [{}]"),
+                        call_expression(sample, schema))};
+  std::vector<std::string> lines;
+  std::vector<std::string> names;
+  for (const OpCall* call : sample.calls()) {
+    names.push_back(fmt::format("r{}", names.size()));
+    lines.push_back(
+        fmt::format("{} = tree_leaves({})", names.back(), call_expression(*call, options.schemas->at(call->op))));
+  }
+  lines.push_back(fmt::format("results = {}", fmt::join(names, " + ")));
+  return lines;
+}
+
 /// The statements that set `results`.
-std::string call_lines(const Failure& failure, const Schema& schema, bool flatten) {
+std::string call_lines(const Failure& failure, const Schema& schema, const ReproOptions& options, bool flatten) {
   const Sample& sample = failure.sample;
-  std::vector<std::string> lines{fmt::format(fmt::runtime(flatten ? "results = tree_leaves({})" : "results = [{}]"),
-                                             call_expression(sample, schema))};
+  std::vector<std::string> lines = forward_lines(sample, schema, options, flatten);
   if (sample.backward) {
     lines.emplace_back(R"(results = [r for r in results if getattr(r, "requires_grad", False)])");
     lines.emplace_back("seeds = [torch.ones(r.shape, dtype=r.dtype, device=device) for r in results]");
     lines.push_back(fmt::format("results = list(torch.autograd.grad(results, [{}], seeds, allow_unused=True))",
                                 tensor_names(sample, [](const TensorSpec& spec) { return spec.requires_grad; })));
   }
+  lines = under(sample.settings, options.device, std::move(lines));
   const Verdict& verdict = failure.verdict;
   const bool raises = !sample.resized.empty() || !verdict.real.succeeded() || !verdict.subject.succeeded() ||
                       !std::ranges::all_of(verdict.subject.cached, &Observation::succeeded);
@@ -260,14 +306,16 @@ mode = FakeTensorMode(allow_fallback_kernels=False, shape_env=env)
 fakes = [mode.from_tensor(t.detach().requires_grad_(t.requires_grad)) for t in inputs({0})]
 )";
 
-constexpr std::string_view kAtOtherSizes = R"(values = env.bind_symbols(fakes, other_inputs({0}))
-
+constexpr std::string_view kEvaluator = R"(
 def at_other_sizes(x):
     if torch.is_tensor(x):
         sizes, strides = ([at_other_sizes(n) for n in numbers] for numbers in (x.shape, x.stride()))
         return torch.empty(2**40, dtype=x.dtype).as_strided(sizes, strides, at_other_sizes(x.storage_offset()))
     return int(x.node.expr.xreplace(values)) if isinstance(x, torch.SymInt) else x
 
+)";
+
+constexpr std::string_view kAtOtherSizes = R"(values = env.bind_symbols(fakes, other_inputs({0}))
 real = describe({0}, *other_inputs({0}))
 with mode, enable_python_dispatcher():
     fake = describe({0}, *fakes, evaluated=at_other_sizes)
@@ -281,17 +329,60 @@ with mode, enable_python_dispatcher():
 
 constexpr std::string_view kConverted = R"(real = describe({0}, *inputs({0}))
 mode = FakeTensorMode(allow_fallback_kernels=False)
-fakes = [mode.from_tensor(t) for t in inputs({0})]
+reals = inputs({0})
+fakes = [mode.from_tensor(t) for t in reals]
 with mode:
-    fake = describe({0}, *fakes)
+{1}    fake = describe({0}, *fakes)
 )";
+
+constexpr std::string_view kUnbacked = R"(real = describe({0}, *inputs({0}))
+env = ShapeEnv()
+mode = FakeTensorMode(allow_fallback_kernels=False, shape_env=env)
+fakes = [mode.from_tensor(t, static_shapes=True) for t in inputs({0})]
+with mode, enable_python_dispatcher():
+    unbacked = {{n: torch.ones(2**31).nonzero().size(0) for n in {1}}}
+    values = {{symbol.node.expr: n for n, symbol in unbacked.items()}}
+{2}    fake = describe({0}, *fakes, evaluated=at_other_sizes)
+)";
+
+constexpr std::string_view kSpecialised = R"(with mode, enable_python_dispatcher():
+    describe({0}, *fakes)
+print("guards:", [guard.expr for guard in env.guards])
+pinned = [n for t in fakes for n in t.shape if isinstance(n, torch.SymInt) and n.node.expr.is_Integer]
+assert not pinned, f"sizes are pinned to {{pinned}}"
+)";
+
+/// The statements that set `real` and `fake`, for a sample whose real tensors are converted.
+std::string converted_answers(const Sample& sample, std::string_view device) {
+  std::string constants;
+  for (const size_t i : sample.constants)
+    constants += fmt::format("    fakes[{0}] = torch.ops.aten.lift_fresh(reals[{0}])\n", i);
+  return inputs_function("inputs", sample, sample.tensors) + fmt::format(kConverted, quoted(device), constants);
+}
+
+/// The same for one with unbacked sizes.
+std::string unbacked_answers(const Sample& sample, std::string_view device) {
+  std::set<int64_t> values;
+  std::string lines;
+  for (size_t i = 0; i < sample.tensors.size(); ++i) {
+    const TensorSpec& tensor = sample.tensors[i];
+    std::vector<std::string> sizes;
+    for (const int64_t size : tensor.sizes) sizes.push_back(literal(size));
+    for (const int64_t d : tensor.unbacked)
+      sizes[d] = fmt::format("unbacked[{}]", *values.insert(tensor.sizes[d]).first);
+    if (!tensor.unbacked.empty())
+      lines += fmt::format("    fakes[{0}] = fakes[{0}].new_empty([{1}])\n", i, fmt::join(sizes, ", "));
+  }
+  return inputs_function("inputs", sample, sample.tensors) + std::string(kEvaluator.substr(1)) +
+         fmt::format(kUnbacked, quoted(device), Shape(values.begin(), values.end()), lines);
+}
 
 /// The statements that set `real` and `fake`, for a symbolic sample.
 std::string symbolic_answers(const Sample& sample, std::string_view device) {
   const bool resized = !sample.resized.empty();
   return inputs_function("inputs", sample, sample.tensors) +
          (resized ? inputs_function("other_inputs", sample, sample.resized.front()) : "") +
-         fmt::format(kSymbolicMode, quoted(device)) +
+         fmt::format(kSymbolicMode, quoted(device)) + std::string(resized ? kEvaluator : "") +
          fmt::format(fmt::runtime(resized ? kAtOtherSizes : kAtOwnSizes), quoted(device));
 }
 
@@ -303,41 +394,49 @@ std::string python_repro(const Failure& found, const Schema& schema, const Repro
   const Kind kind = failure.verdict.mismatch.value_or(Kind::kStrides);
   if (kind == Kind::kSchema) return schema_repro(sample, schema, options);
   const bool fake = options.subject == "python" || options.subject == "python-cpp";
-  const bool symbols = sample.symbolic || (fake && std::ranges::any_of(failure.verdict.subject.outputs, has_symbol));
-  const bool resized = !sample.resized.empty();
+  const bool unbacked = fake && sample.has_unbacked_sizes();
+  const bool symbols =
+      sample.symbolic || unbacked || (fake && std::ranges::any_of(failure.verdict.subject.outputs, has_symbol));
+  const bool evaluates = !sample.resized.empty() || unbacked;
   // FakeTensorMode can't make a compressed tensor, but it can convert one.
   const bool compressed =
       std::ranges::any_of(sample.tensors, [](const TensorSpec& spec) { return spec.parts.size() == 3; });
-  const bool converts = sample.symbolic || (options.subject == "python" && compressed && kind != Kind::kCache);
-  const bool flatten = schema.returns.size() != 1 || schema.returns.front().list;
-  const bool shows_inputs = kind == Kind::kInputMetadata || kind == Kind::kCache;
+  const bool needs_reals = (options.subject == "python" && compressed) || sample.converted || !sample.constants.empty();
+  const bool converts = sample.symbolic || unbacked || (fake && needs_reals && kind != Kind::kCache);
+  const bool flatten = schema.returns.size() != 1 || schema.returns.front().list || !sample.is_single_call();
+  const bool shows_inputs = kind == Kind::kInputMetadata || kind == Kind::kCache || kind == Kind::kVersion;
 
   std::string text = "import torch\n";
-  if (sample.symbolic) text += "from torch._dispatch.python import enable_python_dispatcher\n";
+  if (sample.symbolic || unbacked) text += "from torch._dispatch.python import enable_python_dispatcher\n";
   if (fake)
     text += fmt::format("from torch._subclasses.fake_tensor import {}FakeTensorMode\n",
                         options.subject == "python-cpp" ? "CppFakeTensorMode as " : "");
   if (symbols) text += "from torch.fx.experimental.symbolic_shapes import ShapeEnv\n";
   if (flatten) text += "from torch.utils._pytree import tree_leaves\n";
-  text += extensions(options) + "\ndef describe(device";
+  text += extensions(options) + setting_lines(sample.settings) + "\ndef describe(device";
   if (converts && !sample.tensors.empty()) text += ", " + all_names(sample);
-  if (resized) text += ", evaluated=lambda x: x";
-  text += "):\n" + (converts ? "" : tensor_lines(sample, "    ")) + call_lines(failure, schema, flatten);
+  if (evaluates) text += ", evaluated=lambda x: x";
+  text += "):\n" + (converts ? "" : tensor_lines(sample, "    ")) + call_lines(failure, schema, options, flatten);
   if (shows_inputs || kind == Kind::kAlias || kind == Kind::kIdentity) {
     text += fmt::format("    tensors = [t for t in [{}] + results if torch.is_tensor(t)]\n", all_names(sample));
   }
   std::string shown = shows_inputs ? "tensors" : "results";
-  if (resized && kind != Kind::kAlias && kind != Kind::kIdentity) shown = "map(evaluated, " + shown + ")";
+  if (evaluates && kind != Kind::kAlias && kind != Kind::kIdentity) shown = "map(evaluated, " + shown + ")";
   text += fmt::format("    return [{} if torch.is_tensor(t) else t for t in {}]\n\n", facts_for(kind, options), shown);
 
+  if (kind == Kind::kSpecialised) {
+    const std::string device = quoted(std::string_view(options.device));
+    return text + inputs_function("inputs", sample, sample.tensors) + fmt::format(kSymbolicMode, device) +
+           fmt::format(kSpecialised, device);
+  }
   const std::string describe = fmt::format("describe({})", quoted(std::string_view(options.device)));
   const std::string in_mode = fmt::format("with FakeTensorMode(allow_fallback_kernels=False{}):\n    ",
                                           symbols ? ", shape_env=ShapeEnv()" : "");
   const auto [left, right] =
       kind == Kind::kCache ? std::pair("first", "cached") : std::pair("real", fake ? "fake" : "meta");
   text += sample.symbolic        ? symbolic_answers(sample, options.device)
-          : converts             ? inputs_function("inputs", sample, sample.tensors) +
-                                       fmt::format(kConverted, quoted(std::string_view(options.device)))
+          : unbacked             ? unbacked_answers(sample, options.device)
+          : converts             ? converted_answers(sample, options.device)
           : kind == Kind::kCache ? fmt::format("{0}first, cached = {1}, {1}\n", in_mode, describe)
           : fake                 ? fmt::format("real = {1}\n{0}fake = {1}\n", in_mode, describe)
                                  : fmt::format("real, meta = {}, describe(\"meta\")\n", describe);

@@ -37,8 +37,8 @@ std::string tensor_expression(const std::vector<TensorSpec>& tensors, size_t ind
     return spelling.sparse(spec, fmt::format("{}", fmt::join(parts, ", ")));
   }
   const int64_t length = shared_storage_bytes(tensors, index) / size_in_bytes(spec.dtype);
-  const bool is_all_its_memory =
-      !spec.storage && spec.offset == 0 && length == spec.numel() && spec.strides == row_major_strides(spec.sizes);
+  const bool is_all_its_memory = !spec.storage && !spec.view && spec.offset == 0 && length == spec.numel() &&
+                                 spec.strides == row_major_strides(spec.sizes);
   // Applied again, the lazy bits of the tensor whose memory is shared go away.
   std::string text = spec.storage ? fmt::format("t{}{}", *spec.storage, lazy_bits(tensors[*spec.storage]))
                                   : new_memory(spec, is_all_its_memory ? spec.sizes : Shape{length}, spelling);
@@ -51,8 +51,9 @@ std::string tensor_expression(const std::vector<TensorSpec>& tensors, size_t ind
                          spec.offset, sizes, strides);
     text = spelling.quantized(text, spec);
   }
+  if (spec.view && spec.requires_grad) text += ".requires_grad_()";
   if (!is_all_its_memory) text += fmt::format(".as_strided({}, {}, {})", sizes, strides, spec.offset);
-  return text + lazy_bits(spec) + (spec.requires_grad ? ".requires_grad_()" : "");
+  return text + lazy_bits(spec) + (spec.requires_grad && !spec.view ? ".requires_grad_()" : "");
 }
 
 }  // namespace fakecheck

@@ -52,6 +52,30 @@ std::string shown(const Value& value, const std::vector<TensorSpec>& tensors) {
                     value.variant);
 }
 
+std::string shown(const OpCall& call, const std::vector<TensorSpec>& tensors) {
+  std::vector<std::string> arguments;
+  arguments.reserve(call.args.size() + call.kwargs.size());
+  for (const Value& argument : call.args) arguments.push_back(shown(argument, tensors));
+  for (const auto& [name, argument] : call.kwargs) arguments.push_back(name + "=" + shown(argument, tensors));
+  const std::string_view name = call.op;
+  return fmt::format("{}({})", name.substr(name.starts_with("aten::") ? name.find("::") + 2 : 0),
+                     fmt::join(arguments, ", "));
+}
+
+std::vector<std::string> conditions_of(const Sample& sample) {
+  const Settings& settings = sample.settings;
+  std::vector<std::string> words;
+  if (settings.autocast) words.push_back(fmt::format("autocast to {}", name_of(*settings.autocast)));
+  if (settings.default_dtype) words.push_back(fmt::format("default dtype {}", name_of(*settings.default_dtype)));
+  if (settings.inference_mode) words.emplace_back("inference mode");
+  if (settings.no_grad) words.emplace_back("no_grad");
+  if (settings.deterministic) words.emplace_back("deterministic algorithms");
+  if (!settings.mkldnn) words.emplace_back("mkldnn off");
+  if (!settings.cudnn) words.emplace_back("cuDNN off");
+  if (sample.converted) words.emplace_back("converted inputs");
+  return words;
+}
+
 std::string suffixes(bool conj, bool neg, const std::string& device) {
   return fmt::format("{}{}{}", conj ? " conj" : "", neg ? " neg" : "",
                      device.empty() || device == "cpu" ? "" : " " + device);
@@ -86,6 +110,7 @@ std::string changes(const Observation& observation) {
   std::string text;
   for (const auto& [input, tensor] : observation.changed)
     text += fmt::format("; tensor {} becomes {}", input, notation(tensor));
+  for (const size_t input : observation.bumped) text += fmt::format("; the version of tensor {} rises", input);
   return text;
 }
 
@@ -97,13 +122,16 @@ std::string notation(const TensorSpec& tensor) {
                        joined(tensor.parts, ", ", [](const TensorSpec& part) { return notation(part); }),
                        tensor.coalesced ? " coalesced" : "");
   }
-  std::string text =
-      fmt::format("{}[{}]{{{}}}", name_of(tensor.dtype), fmt::join(tensor.sizes, ","), fmt::join(tensor.strides, ","));
+  const std::string sizes = joined(tensor.sizes, ",", [&](const int64_t& size) {
+    return fmt::format("{}{}", std::ranges::count(tensor.unbacked, &size - tensor.sizes.data()) > 0 ? "?" : "", size);
+  });
+  std::string text = fmt::format("{}[{}]{{{}}}", name_of(tensor.dtype), sizes, fmt::join(tensor.strides, ","));
   if (tensor.offset != 0) text += fmt::format("+{}", tensor.offset);
   if (tensor.storage) text += fmt::format("@{}", *tensor.storage);
   text += suffixes(tensor.conj, tensor.neg, tensor.device);
   if (tensor.device == "cpu") text += " cpu";  // a sample names it only where the run may be on another device
   if (tensor.quantization.axis) text += fmt::format(" axis={}", *tensor.quantization.axis);
+  if (tensor.view) text += " view";
   if (tensor.requires_grad) text += " grad";
   if (!tensor.data.empty() && tensor.data.size() <= kShownElements) {
     const auto element = Overloaded{[](Complex number) { return shown(number); },
@@ -122,13 +150,14 @@ std::string notation(const TensorInfo& tensor) {
 }
 
 std::string notation(const Sample& sample) {
-  std::vector<std::string> arguments;
-  arguments.reserve(sample.args.size() + sample.kwargs.size());
-  for (const Value& argument : sample.args) arguments.push_back(shown(argument, sample.tensors));
-  for (const auto& [name, argument] : sample.kwargs) arguments.push_back(name + "=" + shown(argument, sample.tensors));
-  const std::string_view name = sample.op;
-  return fmt::format("{}{}({})", sample.backward ? "backward of " : "",
-                     name.substr(name.starts_with("aten::") ? name.find("::") + 2 : 0), fmt::join(arguments, ", "));
+  std::vector<std::string> calls;
+  for (const OpCall* call : sample.calls()) {
+    const std::string target = sample.is_single_call() ? "" : fmt::format("%{} = ", calls.size());
+    calls.push_back(target + shown(*call, sample.tensors));
+  }
+  const std::vector<std::string> conditions = conditions_of(sample);
+  return fmt::format("{}{}{}{}", sample.backward ? "backward of " : "", fmt::join(calls, "; "),
+                     conditions.empty() ? "" : " with ", fmt::join(conditions, ", "));
 }
 
 std::string notation(const Observation& observation, size_t inputs) {

@@ -36,7 +36,8 @@ constexpr auto kNames = std::to_array<std::string_view>({"sizes",
                                                          "unbacked",
                                                          "values",
                                                          "backward-error",
-                                                         "specialised"});
+                                                         "specialised",
+                                                         "version"});
 
 constexpr auto kAll = [] {
   std::array<Kind, kNames.size()> all{};

@@ -41,6 +41,7 @@ enum class Kind : uint8_t {
   kValues,
   kBackwardError,
   kSpecialised,
+  kVersion,
 };
 
 std::span<const Kind> all_kinds();

@@ -1,5 +1,7 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include <array>
 #include <charconv>
 #include <limits>
 #include <nlohmann/json.hpp>
@@ -64,6 +66,18 @@ Value tagged_value_from(const Json& json) {
   reject("an argument", json);
 }
 
+void read_history(const Json& json, TensorSpec& tensor) {
+  read(json, "view", tensor.view, flag_from);
+  read(json, "unbacked", tensor.unbacked, list_of(count_from, limits::kRank, "rank"));
+  if (tensor.view && !tensor.is_ordinary()) reject("a strided tensor without lazy bits where \"view\" is set", json);
+  if (tensor.unbacked.empty()) return;
+  if (std::ranges::max(tensor.unbacked) >= std::ssize(tensor.sizes))
+    reject("\"unbacked\" dimensions that the tensor has", json);
+  const bool is_fresh = tensor.offset == 0 && !tensor.storage && !tensor.view && !tensor.requires_grad;
+  if (!tensor.is_ordinary() || !is_fresh || tensor.strides != row_major_strides(tensor.sizes))
+    reject("a contiguous tensor with memory of its own and no history where \"unbacked\" is set", json);
+}
+
 TensorSpec spec_from(const Json& json) {
   const auto shape_from = list_of(count_from, limits::kRank, "rank");
   TensorSpec tensor{.dtype = dtype_from(member(json, "dtype")), .sizes = shape_from(member(json, "sizes"))};
@@ -96,6 +110,7 @@ TensorSpec spec_from(const Json& json) {
   if (tensor.storage_size && *tensor.storage_size < tensor.extent())
     reject("a \"storage_size\" that holds the tensor", json);
   if (!tensor.data.empty() && std::ssize(tensor.data) < tensor.extent()) reject("\"data\" for the whole storage", json);
+  read_history(json, tensor);
   return tensor;
 }
 
@@ -135,6 +150,31 @@ OpCall call_from(const Json& json, size_t tensors, size_t earlier_calls) {
   for (const Value& value : call.args) require_resolvable(value, tensors, earlier_calls);
   for (const auto& [name, value] : call.kwargs) require_resolvable(value, tensors, earlier_calls);
   return call;
+}
+
+/// A setting that is not known can't be ignored, as the call would then be another.
+Settings settings_from(const Json& json) {
+  if (!json.is_object()) reject("an object for \"settings\"", json);
+  const auto floating_from = [](const Json& name) {
+    const Dtype dtype = dtype_from(name);
+    if (!is_floating(dtype) || size_in_bytes(dtype) < 2) reject("f16, bf16, f32 or f64", name);
+    return dtype;
+  };
+  constexpr std::array kNames{"autocast",      "default_dtype", "inference_mode", "no_grad",
+                              "deterministic", "mkldnn",        "cudnn"};
+  for (const auto& item : json.items()) {
+    if (std::ranges::count(kNames, item.key()) == 0)
+      reject(fmt::format("one of the settings {}", fmt::join(kNames, ", ")), item.key());
+  }
+  Settings settings;
+  read(json, "autocast", settings.autocast, floating_from);
+  read(json, "default_dtype", settings.default_dtype, floating_from);
+  read(json, "inference_mode", settings.inference_mode, flag_from);
+  read(json, "no_grad", settings.no_grad, flag_from);
+  read(json, "deterministic", settings.deterministic, flag_from);
+  read(json, "mkldnn", settings.mkldnn, flag_from);
+  read(json, "cudnn", settings.cudnn, flag_from);
+  return settings;
 }
 
 Extent extent_from(const Json& json) {
@@ -238,7 +278,14 @@ void require_known_version(const Json& json) {
 Sample sample_from(const Json& json) {
   Sample sample;
   sample.tensors = tensors_from(json);
-  static_cast<OpCall&>(sample) = call_from(json, sample.tensors.size(), 0);
+  size_t earlier = 0;
+  const auto next_call = [&](const Json& call) { return call_from(call, sample.tensors.size(), earlier++); };
+  read(json, "before", sample.before, list_of(next_call));
+  static_cast<OpCall&>(sample) = next_call(json);
+  read(json, "after", sample.after, list_of(next_call));
+  read(json, "settings", sample.settings, settings_from);
+  read(json, "converted", sample.converted, flag_from);
+  read(json, "watch_versions", sample.watch_versions, flag_from);
   read(json, "id", sample.id, id_from);
   read(json, "dtype", sample.dtype, dtype_from);
   read(json, "origin", sample.origin, text_from);
@@ -291,6 +338,7 @@ Observation observation_from(const Json& json) {
   if (const Json* text = find(json, "crash")) return Observation::crash(text_from(*text));
   Observation observation{.outputs = list_of(output_from)(member(json, "outputs"))};
   read(json, "written", observation.written, list_of(position_from));
+  read(json, "bumped", observation.bumped, list_of(position_from));
   if (const Json* cached = find(json, "cached")) observation.cached.push_back(observation_from(*cached));
   read(json, "digest", observation.digest, text_from);
   read(json, "library", observation.library, text_from);

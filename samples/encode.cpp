@@ -43,6 +43,8 @@ Json spec_json(const TensorSpec& tensor) {
   if (tensor.conj) json["conj"] = true;
   if (tensor.neg) json["neg"] = true;
   if (tensor.requires_grad) json["requires_grad"] = true;
+  if (tensor.view) json["view"] = true;
+  if (!tensor.unbacked.empty()) json["unbacked"] = tensor.unbacked;
   if (!tensor.device.empty()) json["device"] = tensor.device;
   if (is_quantized(tensor.dtype)) {
     json["scale"] = tensor.quantization.scale;
@@ -99,6 +101,24 @@ void add_arguments(Json& json, const OpCall& call) {
   for (const auto& [name, value] : call.kwargs) json["kwargs"][name] = to_json(value);
 }
 
+Json call_json(const OpCall& call) {
+  Json json = tagged("op", call.op);
+  add_arguments(json, call);
+  return json;
+}
+
+Json settings_json(const Settings& settings) {
+  Json json = Json::object();
+  if (settings.autocast) json["autocast"] = name_of(*settings.autocast);
+  if (settings.default_dtype) json["default_dtype"] = name_of(*settings.default_dtype);
+  if (settings.inference_mode) json["inference_mode"] = true;
+  if (settings.no_grad) json["no_grad"] = true;
+  if (settings.deterministic) json["deterministic"] = true;
+  if (!settings.mkldnn) json["mkldnn"] = false;
+  if (!settings.cudnn) json["cudnn"] = false;
+  return json;
+}
+
 void add_changed(Json& json, const Observation& observation) {
   for (const auto& [input, tensor] : observation.changed) json["changed"][std::to_string(input)] = info_json(tensor);
 }
@@ -118,6 +138,7 @@ void add_answer(Json& json, const Observation& observation) {
   });
   add_changed(json, observation);
   if (!observation.written.empty()) json["written"] = observation.written;
+  if (!observation.bumped.empty()) json["bumped"] = observation.bumped;
   if (!observation.cached.empty()) add_answer(json["cached"], observation.cached.front());
   if (!observation.digest.empty()) json["digest"] = observation.digest;
   if (!observation.library.empty()) json["library"] = observation.library;
@@ -159,8 +180,13 @@ Json to_json(const Sample& sample) {
   if (sample.watch_values) json["watch_values"] = true;
   if (sample.symbolic) json["symbolic"] = true;
   if (!sample.constants.empty()) json["constants"] = sample.constants;
+  if (sample.converted) json["converted"] = true;
+  if (sample.watch_versions) json["watch_versions"] = true;
+  if (sample.settings != Settings()) json["settings"] = settings_json(sample.settings);
   json["tensors"] = array_of(sample.tensors, spec_json);
+  if (!sample.before.empty()) json["before"] = array_of(sample.before, call_json);
   add_arguments(json, sample);
+  if (!sample.after.empty()) json["after"] = array_of(sample.after, call_json);
   for (const std::vector<TensorSpec>& tensors : sample.resized) json["resized"].push_back(array_of(tensors, spec_json));
   return json;
 }
@@ -168,11 +194,7 @@ Json to_json(const Sample& sample) {
 Json to_json(const Program& program) {
   Json json = tagged("id", program.id);
   json["tensors"] = array_of(program.tensors, spec_json);
-  json["calls"] = array_of(program.calls, [](const OpCall& call) {
-    Json entry = tagged("op", call.op);
-    add_arguments(entry, call);
-    return entry;
-  });
+  json["calls"] = array_of(program.calls, call_json);
   if (program.symbolic) json["symbolic"] = true;
   if (!program.names.empty()) json["names"] = program.names;
   if (!program.constants.empty()) json["constants"] = program.constants;

@@ -91,6 +91,7 @@ struct Observation {
   std::map<std::string, SymbolRange> ranges;  ///< of the strings in it that stand for integers
   std::vector<Observation> resized;           ///< for each of the sample's
   std::string library;                        ///< in a dry run, the one that would have done the work, such as cuDNN
+  std::vector<size_t> bumped;                 ///< the inputs whose version counter rose, if the sample asked
 };
 
 }  // namespace fakecheck

@@ -50,6 +50,19 @@ Dtype Sample::filed_dtype() const {
   return Dtype::f32;
 }
 
+std::vector<const OpCall*> Sample::calls() const {
+  std::vector<const OpCall*> all;
+  all.reserve(before.size() + 1 + after.size());
+  for (const OpCall& call : before) all.push_back(&call);
+  all.push_back(this);
+  for (const OpCall& call : after) all.push_back(&call);
+  return all;
+}
+
+bool Sample::has_unbacked_sizes() const {
+  return std::ranges::any_of(tensors, [](const TensorSpec& tensor) { return !tensor.unbacked.empty(); });
+}
+
 Shape row_major_strides(const Shape& sizes) {
   Shape strides(sizes.size(), 1);
   for (size_t d = sizes.size(); d-- > 1;) strides[d - 1] = checked(strides[d], std::max<int64_t>(sizes[d], 1));

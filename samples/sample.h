@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "samples/settings.h"
 #include "samples/value.h"
 
 namespace fakecheck {
@@ -38,12 +39,16 @@ struct TensorSpec {
   Layout layout = Layout::strided;
   std::vector<TensorSpec> parts;  ///< of a sparse tensor: its indices, and then its values
   bool coalesced = false;
+  bool view = false;  ///< it is a view of a vector over all its memory, and that is what requires grad
+  Shape unbacked;     ///< the dimensions whose size a subject with symbols is not told. Equal ones share a symbol
 
   int64_t numel() const;
   /// The least storage that holds it, in elements.
   int64_t extent() const;
   /// The storage that it asks for. Another tensor that shares it may ask for more.
   int64_t storage_bytes() const;
+  /// Whether it is strided, with no quantization and no lazy bits.
+  bool is_ordinary() const { return parts.empty() && !is_quantized(dtype) && !conj && !neg; }
 };
 
 struct OpCall {
@@ -63,9 +68,18 @@ struct Sample : OpCall {
   bool symbolic = false;      ///< a subject that can makes every size a symbol
   std::vector<std::vector<TensorSpec>> resized;  ///< other tensors, on which such a subject evaluates its answer too
   std::vector<size_t> constants;                 ///< the tensors whose values a subject that keeps constants is told
+  Settings settings;
+  std::vector<OpCall> before;   ///< calls that are made first. The outputs are those of all calls, in order
+  std::vector<OpCall> after;    ///< and those that follow
+  bool converted = false;       ///< a fake subject converts real tensors, as a compiler does
+  bool watch_versions = false;  ///< the answer tells which tensors' version counters rose
 
   /// `dtype`, else the first tensor's, else its dtype argument, else f32.
   Dtype filed_dtype() const;
+  bool is_single_call() const { return before.empty() && after.empty(); }
+  /// In the order in which they are made, which is how a ResultRef counts them.
+  std::vector<const OpCall*> calls() const;
+  bool has_unbacked_sizes() const;
 };
 
 struct Program {

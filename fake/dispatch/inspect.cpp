@@ -5,6 +5,7 @@
 #include "fake/dispatch/constants.h"
 #include "fake/dispatch/plan.h"
 #include "fake/libtorch/compat.h"
+#include "fake/symbolic/node.h"
 #include "fake/symbolic/specialise.h"
 #include "fake/tensor/quantized.h"
 #include "fake/tensor/sparse.h"
@@ -61,6 +62,10 @@ at::Tensor known_values(const at::Tensor& fake) {
 
 void make_symbolic(ShapeEnv& env, const at::Tensor& fake, const std::string& name, Dim dims) {
   symbolic::make_symbolic(env.state(), fake, name, std::vector(fake.dim(), dims));
+}
+
+void give_source(ShapeEnv& env, const c10::SymInt& unbacked, const Source& source) {
+  env.state().symbols.at(symbolic::expr_of(env.state(), unbacked)->value).source = source;
 }
 
 void specialise(c10::IValue& number) { symbolic::specialise({&number, 1}); }

@@ -84,6 +84,9 @@ std::optional<std::string> first_broken(const Env& env, const std::map<std::stri
   for (Expr guard : env.guards) {
     if (evaluate(guard, values) != Constant(int64_t{1})) return env.text_with_sources(guard);
   }
+  for (Expr assertion : env.assertions) {
+    if (evaluate(assertion, values) == Constant(int64_t{0})) return env.text_with_sources(assertion);
+  }
   return std::nullopt;
 }
 

@@ -9,6 +9,12 @@ namespace fakecheck {
 // symbolic.cpp: the answer with symbols must hold at other sizes too.
 Verdict judge_symbolic(Referee& referee, Sample& sample, Observation real);
 
+// unbacked.cpp: a size that is not known is a reason to refuse only where the answer forks on it.
+Verdict judge_unbacked(Referee& referee, const Sample& sample, Observation real);
+
+// blame.cpp: cuts a sample of several calls off after the first that departs, and names that.
+void blame_first_departure(Referee& referee, Sample& sample, Verdict& verdict);
+
 // gradients.cpp
 Verdict judge_backward(Referee& referee, const Sample& backward, Observation real);
 void check_gradients(Referee& referee, Sample& sample, Verdict& verdict);

@@ -42,11 +42,13 @@ class Comparison {
       for (size_t i = 0; i < std::min(real.outputs.size(), subject.outputs.size()); ++i)
         outputs(real.outputs[i], subject.outputs[i]);
       changes(sample, real, subject);
+      expect(real.bumped == subject.bumped, Kind::kVersion);
       expect(!out_of_range_, Kind::kRange);
       expect(digests_agree(real.digest, subject.digest), Kind::kValues);
     }
     for (const Observation& cached : subject.cached) {
-      expect(!compare(sample, {.outputs = subject.outputs, .changed = subject.changed}, cached, options_),
+      expect(!compare(sample, {.outputs = subject.outputs, .changed = subject.changed, .bumped = subject.bumped},
+                      cached, options_),
              Kind::kCache);
     }
   }

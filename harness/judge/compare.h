@@ -21,6 +21,7 @@ struct CompareOptions {
   bool constants = false;            ///< some valid calls are made again on constants
   bool as_generator_1 = false;       ///< a sample has one kind at most, and is checked no further than it was then
   const Schemas* schemas = nullptr;  ///< if given, the real kernels outside aten are held against them
+  bool thorough = false;             ///< each sample gets the further checks that suit it
 };
 
 /// What the real side has found out about a sample's data.

@@ -28,6 +28,8 @@ Verdict judge_symbolic(Referee& referee, Sample& sample, Observation real) {
   }
   if (!verdict.mismatch)
     verdict.specialisation = others.specialisation(claims, verdict.real, referee.sides().experiments());
+  if (referee.options().thorough && verdict.specialisation.needlessly > 0)
+    referee.add(sample, verdict, Kind::kSpecialised, "the guards pin a size that the real kernel leaves free");
   for (const Failure& other : others.compared(claims, referee.sides().experiments())) {
     // The answer at the sample's own sizes has shown which symbols rest on data.
     std::vector<Kind> kinds =

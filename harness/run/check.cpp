@@ -7,6 +7,7 @@
 
 #include "generators/from_examples.h"
 #include "generators/layouts.h"
+#include "harness/run/novelty.h"
 #include "harness/subjects/remote_subject.h"
 #include "opinfo/opinfo.h"
 #include "results/codec.h"
@@ -25,9 +26,12 @@ struct Example {
   Failure failure;
   bool expected = false;
 
-  /// An unexpected one comes first, then one in the dtype that people think in, and then one that is quick to shrink.
-  std::tuple<bool, bool, int64_t> rank() const {
-    return {!expected, drawn.sample.filed_dtype() == Dtype::f32, -std::ssize(drawn.tape)};
+  /// An unexpected one comes first, then one in the dtype that people think in, then one that needs no wider search,
+  /// and then one that is quick to shrink.
+  std::tuple<bool, bool, bool, int64_t> rank() const {
+    const bool is_usual =
+        drawn.search == nullptr || (drawn.search->reach < gen::Reach::kAligned && drawn.search->change == nullptr);
+    return {!expected, drawn.sample.filed_dtype() == Dtype::f32, is_usual, -std::ssize(drawn.tape)};
   }
 };
 
@@ -62,15 +66,6 @@ Failure judged(const Drawn& drawn, Observation real, Judge& judge) {
     outcome.verdict.mismatch = ignored ? std::nullopt : std::optional(Kind::kUnsupportedDtype);
   }
   return outcome;
-}
-
-/// The start of an error's text, which tells which check raised it.
-std::string gist(const Observation& observation) {
-  constexpr size_t kLength = 24;
-  std::string letters;
-  std::ranges::copy_if(observation.text, std::back_inserter(letters),
-                       [](unsigned char c) { return std::isalpha(c) != 0; });
-  return letters.substr(0, kLength);
 }
 
 /// Checks one overload.

@@ -248,8 +248,46 @@ void Sampler::each_recorded(Dtype dtype, const std::function<void(Drawn&)>& visi
 
 void Sampler::each(Dtype dtype, const std::function<void(Drawn&)>& visit, const std::function<void()>& heartbeat) {
   if (replays_recording()) return each_recorded(dtype, visit);
+  Novelty seen;
+  bool takes_dtype = false;
+  const std::function<void(Drawn&)> note_and_visit = [&](Drawn& drawn) {
+    takes_dtype = takes_dtype || drawn.real.succeeded();
+    seen.add(drawn.sample, drawn.real);
+    visit(drawn);
+  };
+  const bool searches = !sampling_.searches.empty() && !is_quantized(dtype);
   for (const Stream stream : kStreams) {
-    if (generator_of(stream) != nullptr) each_in(stream, dtype, visit, heartbeat);
+    if (generator_of(stream) != nullptr) each_in(stream, dtype, searches ? note_and_visit : visit, heartbeat);
+  }
+  if (!takes_dtype) return;
+  for (const gen::Search* search : sampling_.searches) each_of(*search, dtype, seen, visit, heartbeat);
+}
+
+void Sampler::each_of(const gen::Search& search, Dtype dtype, Novelty& seen, const std::function<void(Drawn&)>& visit,
+                      const std::function<void()>& heartbeat) {
+  std::vector<Stream> streams;
+  for (const Stream stream : {Stream::kCommon, Stream::kCuda}) {
+    const gen::Generator* generator = generator_of(stream, dtype, 0);
+    if (generator != nullptr && !generator->entry().sparse) streams.push_back(stream);
+  }
+  // Most searches suit only some ops.
+  constexpr int64_t kMostMisses = 3;
+  int64_t made = 0;
+  for (int64_t index = 0; index < search.count_for(dtype, sampling_.count); ++index) {
+    if (streams.empty() || (made == 0 && index == kMostMisses)) return;
+    heartbeat();
+    gen::Choices choices(sampling_.seed, fmt::format("{} {}", schema_.name, search.name), dtype, index);
+    Drawn drawn{.index = index, .stream = streams[index % streams.size()], .search = &search};
+    try {
+      drawn.sample = generator_of(drawn.stream)->generate(choices, dtype, index, search);
+    } catch (const gen::Draw::Rejected&) {
+      continue;
+    }
+    ++made;
+    drawn.tape = choices.tape();
+    drawn.real = real_.observe(drawn.sample);
+    const bool is_over_budget = std::ssize(drawn.real.outputs) > gen::budget::kTensors;
+    if (!is_over_budget && (!search.keeps_only_news || seen.add(drawn.sample, drawn.real))) visit(drawn);
   }
 }
 
@@ -263,7 +301,9 @@ Sample Sampler::shrunk(const Drawn& drawn, const std::function<bool(Sample&)>& f
     gen::Choices choices(tape);
     try {
       const Dtype dtype = drawn.sample.filed_dtype();
-      Sample candidate = placed(generate(drawn.stream, choices, dtype, drawn.index), drawn.index);
+      Sample candidate = drawn.search != nullptr
+                             ? generator_of(drawn.stream)->generate(choices, dtype, drawn.index, *drawn.search)
+                             : placed(generate(drawn.stream, choices, dtype, drawn.index), drawn.index);
       const auto [text, is_new] = tried.insert(encode(candidate));
       if (!is_new) return *text == latest;
       if (!fails(candidate)) return false;
@@ -287,6 +327,8 @@ std::vector<std::string> Sampler::not_sampled() const {
     const gen::Generator* generator = generator_of(stream);
     if (generator == nullptr) continue;
     for (const auto& [fault, applies] : generator->entry().undefined) add(fault);
+    if (generator->entry().is_slow_when_huge && !sampling_.searches.empty())
+      add("a size past 65,535, on which the real kernel is too slow");
     for (const std::string& parameter : generator->entry().trusted) {
       add(parameter == "*" ? "invalid arguments, which the real kernel doesn't check"
                            : "an invalid `" + parameter + "`, which the real kernel doesn't check");

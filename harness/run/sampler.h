@@ -3,7 +3,8 @@
 
 #include <span>
 
-#include "generators/generator.h"
+#include "generators/searches.h"
+#include "harness/run/novelty.h"
 #include "harness/subjects/subject.h"
 
 namespace fakecheck {
@@ -21,6 +22,7 @@ struct Sampling {
   /// If set, it has the real answers. With `has_cuda_samples` it has the samples too, as only a device can make those.
   /// Otherwise it is BadInput if it lacks more than a later sample of a dtype.
   std::shared_ptr<const Recording> recording;
+  std::vector<const gen::Search*> searches;  ///< their samples follow the entry's own
 
   bool has_cuda_samples() const { return generator > 1 && device.starts_with("cuda"); }
 };
@@ -36,6 +38,7 @@ struct Drawn {
   Stream stream = Stream::kCommon;
   bool is_undefined = false;   ///< the real kernel didn't get it: the entry forbids that, or a recording lacks it
   bool dtype_lacking = false;  ///< the real kernel takes no call of this dtype
+  const gen::Search* search = nullptr;
 };
 
 class Sampler {
@@ -66,6 +69,9 @@ class Sampler {
   Sample generate(Stream stream, gen::Choices& choices, Dtype dtype, int64_t index) const;
   std::optional<Drawn> draw(Stream stream, Dtype dtype, int64_t index);
   void each_in(Stream stream, Dtype dtype, const std::function<void(Drawn&)>& visit,
+               const std::function<void()>& heartbeat);
+  /// `seen` has the entry's own samples of the dtype.
+  void each_of(const gen::Search& search, Dtype dtype, Novelty& seen, const std::function<void(Drawn&)>& visit,
                const std::function<void()>& heartbeat);
   void each_recorded(Dtype dtype, const std::function<void(Drawn&)>& visit);
   /// Gives `drawn` its real answer, which is a refusal where the entry says that the kernel's behaviour is undefined.

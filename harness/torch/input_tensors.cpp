@@ -130,13 +130,16 @@ Tensors TensorMaker::make(const std::vector<TensorSpec>& specs) {
     if (!spec.parts.empty()) return sparse(make(spec.parts), spec);
     c10::Storage memory = spec.storage ? tensors[*spec.storage].storage() : storage(spec, bytes[tensors.size()]);
     if (is_quantized(spec.dtype)) return quantized(std::move(memory), quantizer_for(spec), spec);
-    return strided(std::move(memory), spec);
+    if (!spec.view) return strided(std::move(memory), spec);
+    const int64_t length = static_cast<int64_t>(memory.nbytes()) / size_in_bytes(spec.dtype);
+    const at::Tensor base = strided(std::move(memory), {.dtype = spec.dtype, .sizes = {length}, .strides = {1}});
+    return base.set_requires_grad(spec.requires_grad).as_strided(spec.sizes, spec.strides, spec.offset);
   };
   for (const TensorSpec& spec : specs) {
     const at::Tensor& tensor = tensors.emplace_back(make_one(spec));
     if (spec.conj) tensor._set_conj(true);
     if (spec.neg) tensor._set_neg(true);
-    if (spec.requires_grad) tensor.set_requires_grad(true);
+    if (spec.requires_grad && !spec.view) tensor.set_requires_grad(true);
   }
   return tensors;
 }

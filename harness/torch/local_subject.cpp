@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "fake/inspect.h"
+#include "harness/torch/applied_settings.h"
 #include "harness/torch/backward.h"
 #include "harness/torch/values.h"
 #include "samples/file_ops.h"
@@ -47,6 +48,11 @@ struct Unanswered : std::exception {
   size_t call;
 };
 
+const c10::IValue& output_of(const std::vector<c10::IValue>& outputs, ResultRef ref) {
+  if (ref.output >= outputs.size()) throw BadInput(fmt::format("call {} has no output {}", ref.call, ref.output));
+  return outputs[ref.output];
+}
+
 }  // namespace
 
 // This and `guarded` are inlined, as each frame that an exception unwinds costs about as much as a small kernel.
@@ -62,7 +68,29 @@ struct Unanswered : std::exception {
   return flatten(stack, op.schema());
 }
 
+Returned LocalSubject::run_all(const Sample& sample, const Tensors& inputs) {
+  Returned all;
+  std::vector<std::vector<c10::IValue>> results;
+  const Resolve resolve = [&](const Value& value) -> c10::IValue {
+    const auto* ref = value.as<ResultRef>();
+    return ref != nullptr ? output_of(results.at(ref->call), *ref) : inputs.at(value.as<TensorRef>()->index);
+  };
+  for (const OpCall* call : sample.calls()) {
+    Returned returned = run(*call, resolve);
+    all.values.insert(all.values.end(), returned.values.begin(), returned.values.end());
+    all.types.insert(all.types.end(), returned.types.begin(), returned.types.end());
+    results.push_back(std::move(returned.values));
+  }
+  return all;
+}
+
 Returned LocalSubject::call(const Sample& sample, const Tensors& inputs) {
+  std::optional<AppliedSettings> settings;
+  if (sample.settings != Settings()) settings.emplace(sample.settings, device_);
+  if (!sample.is_single_call()) {
+    const auto forward = [&] { return run_all(sample, inputs); };
+    return sample.backward ? gradients_of(inputs, written_tensors(sample), forward) : forward();
+  }
   const Resolve resolve = [&](const Value& ref) { return inputs.at(ref.as<TensorRef>()->index); };
   if (!sample.backward) return run(sample, resolve);
   return gradients_of(inputs, written_tensors(sample), [&] { return run(sample, resolve); });
@@ -94,10 +122,12 @@ Observation LocalSubject::observe(const Sample& sample) {
   return guarded([&] {
     Observation observation;
     const fake::Dim dims = sample.symbolic ? fake::Dim::kDynamic : fake::Dim::kStatic;
-    with_inputs({sample.tensors, dims, sample.constants}, [&](const Tensors& inputs) {
+    with_inputs({sample.tensors, dims, sample.constants, sample.converted}, [&](const Tensors& inputs) {
       const InputsBefore before(inputs);
       std::vector<std::string> elements;
       if (sample.watch_writes) std::ranges::transform(inputs, std::back_inserter(elements), elements_of);
+      Shape versions;
+      if (sample.watch_versions) std::ranges::transform(inputs, std::back_inserter(versions), &at::Tensor::_version);
 
       // Caught here too, so that an error doesn't unwind the frames that hold the inputs.
       before_call();
@@ -105,6 +135,9 @@ Observation LocalSubject::observe(const Sample& sample) {
         const Returned returned = call(sample, inputs);
         Observation answer = before.observation_of(returned);
         if (sample.watch_values) answer.digest = digest_of(returned.values, inputs);
+        for (size_t i = 0; i < versions.size(); ++i) {
+          if (inputs[i]._version() != versions[i]) answer.bumped.push_back(i);
+        }
         complete(sample, inputs, returned, answer);
         return answer;
       });
@@ -127,9 +160,7 @@ void LocalSubject::observe(const Program& program, const Visit& visit) {
       if (ref == nullptr) return inputs.at(value.as<TensorRef>()->index);
       const std::optional<Returned>& earlier = results.at(ref->call);
       if (!earlier) throw Unanswered(ref->call);
-      if (ref->output >= earlier->values.size())
-        throw BadInput(fmt::format("call {} has no output {}", ref->call, ref->output));
-      return earlier->values[ref->output];
+      return output_of(earlier->values, *ref);
     };
     for (const OpCall& call : program.calls) {
       std::optional<Returned> returned;

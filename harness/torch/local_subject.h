@@ -20,6 +20,7 @@ class LocalSubject : public Subject {
     const std::vector<TensorSpec>& specs;
     fake::Dim dims;                        ///< what a subject with symbols makes of their sizes
     const std::vector<size_t>& constants;  ///< those whose values a subject with constants knows
+    bool converted = false;
   };
 
   /// Calls `body` with the tensors, in whatever scope calls on them need.
@@ -39,6 +40,8 @@ class LocalSubject : public Subject {
 
  private:
   Returned run(const OpCall& call, const Resolve& resolve);
+  /// The returns of all the sample's calls.
+  Returned run_all(const Sample& sample, const Tensors& inputs);
   /// What `attempt` returns, or the answer for what it throws.
   template <typename Attempt>
   Observation guarded(const Attempt& attempt) const;

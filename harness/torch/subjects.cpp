@@ -61,17 +61,22 @@ class FakeSubject final : public LocalSubject {
 
  private:
   void with_inputs(const Wanted& wanted, const Body& body) override {
-    env_ = wanted.dims != fake::Dim::kStatic ? std::make_shared<fake::ShapeEnv>() : nullptr;
+    const bool has_unbacked = !std::ranges::all_of(wanted.specs, &Shape::empty, &TensorSpec::unbacked);
+    env_ = wanted.dims != fake::Dim::kStatic || has_unbacked ? std::make_shared<fake::ShapeEnv>() : nullptr;
     const fake::Mode mode({.shape_env = env_, .gpu = device().is_cpu() ? fake::Gpu::kNone : gpu_});
+    const Tensors reals = wanted.converted ? real_inputs(wanted.specs, device()) : Tensors();
     const fake::Scope scope(mode);
-    const Tensors inputs = fake_inputs(wanted.specs, device(), mode, wanted.constants);
-    if (env_) make_symbolic(*env_, inputs, wanted.dims);
+    Tensors inputs = wanted.converted ? Tensors() : fake_inputs(wanted.specs, device(), mode, wanted.constants);
+    for (const at::Tensor& real : reals) inputs.push_back(mode.from_real(real));
+    if (env_) unbacked_ = make_symbolic(*env_, wanted.specs, inputs, wanted.dims);
     body(inputs);
   }
 
   void complete(const Sample& sample, const Tensors& inputs, const Returned& returned,
                 Observation& observation) override {
-    if (env_) add_symbolic_answers(*env_, sample, inputs, returned, observation);
+    if (!env_) return;
+    for (const auto& [size, source] : unbacked_) fake::inspect::give_source(*env_, size, source);
+    add_symbolic_answers(*env_, sample, inputs, returned, observation);
   }
 
   std::optional<std::string_view> refusal_in(const std::exception& error) const override {
@@ -80,6 +85,7 @@ class FakeSubject final : public LocalSubject {
 
   fake::Gpu gpu_;
   std::shared_ptr<fake::ShapeEnv> env_;
+  UnbackedSizes unbacked_;
 };
 
 class TracedSubject final : public LocalSubject {

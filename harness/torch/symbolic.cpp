@@ -64,8 +64,27 @@ Observation evaluated(const fake::Bindings& bindings, const Tensors& inputs, con
 
 }  // namespace
 
-void make_symbolic(fake::ShapeEnv& env, const Tensors& inputs, fake::Dim dims) {
-  for (size_t i = 0; i < inputs.size(); ++i) fake::inspect::make_symbolic(env, inputs[i], name_of_input(i), dims);
+UnbackedSizes make_symbolic(fake::ShapeEnv& env, const std::vector<TensorSpec>& specs, Tensors& inputs,
+                            fake::Dim dims) {
+  UnbackedSizes unbacked;
+  std::map<int64_t, c10::SymInt> by_value;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (specs[i].unbacked.empty()) {
+      fake::inspect::make_symbolic(env, inputs[i], name_of_input(i), dims);
+      continue;
+    }
+    std::vector<c10::SymInt> sizes = inputs[i].sym_sizes().vec();
+    for (const int64_t d : specs[i].unbacked) {
+      const auto [symbol, is_new] = by_value.try_emplace(specs[i].sizes[d]);
+      if (is_new) {
+        const fake::Source source{name_of_input(i), fake::Source::Property::kSize, d};
+        symbol->second = unbacked.emplace_back(env.unbacked_int(source.str(), {.lowest = 0}), source).first;
+      }
+      sizes[d] = symbol->second;
+    }
+    inputs[i] = inputs[i].new_empty_symint(sizes);
+  }
+  return unbacked;
 }
 
 void add_symbolic_answers(const fake::ShapeEnv& env, const Sample& sample, const Tensors& inputs,
@@ -76,7 +95,12 @@ void add_symbolic_answers(const fake::ShapeEnv& env, const Sample& sample, const
     if (inputs[i].layout() == at::kStrided && !inputs[i].is_quantized())
       general.changed.try_emplace(i, info_of(inputs[i]));
   }
-  observation = evaluated(bind(env, sample.tensors), inputs, returned, std::move(observation));
+  const fake::Bindings own = bind(env, sample.tensors);
+  if (const auto& broken = own.broken_guard(); broken && sample.has_unbacked_sizes()) {
+    observation = Observation::error("a run-time assertion fails: " + *broken);
+    return;
+  }
+  observation = evaluated(own, inputs, returned, std::move(observation));
   observation.guards = env.guards();
   for (const std::vector<TensorSpec>& tensors : sample.resized) {
     const fake::Bindings bindings = bind(env, tensors);

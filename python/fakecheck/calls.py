@@ -67,6 +67,14 @@ def run(call: Json, tensors: list[torch.Tensor], results: list[list[Any]], devic
     return flatten(returned) if op._schema.returns else []
 
 
+def run_all(sample: Json, tensors: list[torch.Tensor], device: str) -> list[Any]:
+    """The returns of all the sample's calls."""
+    results: list[list[Any]] = []
+    for call in (*sample.get("before", ()), sample, *sample.get("after", ())):
+        results.append(run(call, tensors, results, device))
+    return flatten(results)
+
+
 def outputs_of(values: list[Any]) -> list[Any]:
     return [describe(value) if isinstance(value, torch.Tensor) else encode(value) for value in values]
 

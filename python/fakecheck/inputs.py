@@ -98,7 +98,7 @@ def _sparse(spec: Json, parts: list[torch.Tensor]) -> torch.Tensor:
 
 
 def make_tensors(specs: list[Json], device_of: Callable[[Json], str]) -> list[torch.Tensor]:
-    """Without `requires_grad`. On the meta device they have no data."""
+    """Without their history. On the meta device they have no data."""
     needed = [0] * len(specs)
     for index, spec in enumerate(specs):
         elements = (
@@ -114,3 +114,28 @@ def make_tensors(specs: list[Json], device_of: Callable[[Json], str]) -> list[to
             sharer = tensors[spec["storage"]] if "storage" in spec else _memory(spec, size_in_bytes, device_of(spec))
             tensors.append(_strided(spec, sharer.untyped_storage()))
     return tensors
+
+
+def bases_of(specs: list[Json]) -> list[Json]:
+    """With a vector over its memory in place of each view."""
+    return [
+        {**spec, "sizes": [max(extent_of(spec), spec.get("storage_size", 0))], "strides": [1], "offset": 0}
+        if spec.get("view")
+        else spec
+        for spec in specs
+    ]
+
+
+def with_history(bases: list[torch.Tensor], specs: list[Json]) -> list[torch.Tensor]:
+    """`bases` were made from `bases_of(specs)`."""
+    tensors = []
+    for base, spec in zip(bases, specs, strict=True):
+        if spec.get("requires_grad"):
+            base.requires_grad_()
+        is_view = spec.get("view")
+        tensors.append(base.as_strided(spec["sizes"], strides_of(spec), spec.get("offset", 0)) if is_view else base)
+    return tensors
+
+
+def make_inputs(specs: list[Json], device_of: Callable[[Json], str]) -> list[torch.Tensor]:
+    return with_history(make_tensors(bases_of(specs), device_of), specs)

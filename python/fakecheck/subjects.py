@@ -9,10 +9,11 @@ from typing import Any
 import torch
 from torch._subclasses import fake_tensor
 
-from fakecheck.calls import InputsBefore, find_op, outputs_of, run
+from fakecheck.calls import InputsBefore, find_op, outputs_of, run, run_all
 from fakecheck.codec import Json, MalformedError
 from fakecheck.dry import NullDriver
-from fakecheck.inputs import make_tensors
+from fakecheck.inputs import bases_of, make_inputs, make_tensors, with_history
+from fakecheck.settings import applied
 
 _ERROR_TEXTS = [
     line.partition(" ")
@@ -49,8 +50,11 @@ class Subject:
         return self._observe_program(record) if "calls" in record else [self._observe_sample(record)]
 
     @contextlib.contextmanager
-    def _inputs(self, specs: list[Json]) -> Iterator[list[torch.Tensor]]:
-        yield make_tensors(specs, lambda spec: spec.get("device", self.device))
+    def _inputs(self, record: Json) -> Iterator[list[torch.Tensor]]:
+        yield self._real(record["tensors"])
+
+    def _real(self, specs: list[Json]) -> list[torch.Tensor]:
+        return make_inputs(specs, lambda spec: spec.get("device", self.device))
 
     def _refusal_in(self, error: Exception) -> str | None:
         return None
@@ -73,9 +77,10 @@ class Subject:
 
     def _observe_sample(self, sample: Json) -> Json:
         def body() -> Json:
-            with self._inputs(sample["tensors"]) as tensors:
+            with self._inputs(_without_leaves(sample)) as tensors:
                 before = InputsBefore(tensors)
-                answer = self._called(lambda: self._answer(sample, tensors, before))
+                with applied(sample["settings"], self.device) if "settings" in sample else contextlib.nullcontext():
+                    answer = self._called(lambda: self._answer(sample, tensors, before))
                 return answer | before.changes() if "error" in answer else answer
 
         # Some errors under a dispatch mode leave autograd's keys excluded as they are freed, for every later call.
@@ -85,14 +90,12 @@ class Subject:
     def _answer(self, sample: Json, tensors: list[torch.Tensor], before: InputsBefore) -> Json:
         if sample.get("backward"):
             return before.observation_of(self._gradients(sample, tensors))
-        if not sample.get("watch_writes"):
-            return before.observation_of(run(sample, tensors, [], self.device))
-        copies = [_bytes_of(tensor) for tensor in tensors]
-        observation = before.observation_of(run(sample, tensors, [], self.device))
-        return {
-            **observation,
-            "written": [index for index, copy in enumerate(copies) if copy != _bytes_of(tensors[index])],
-        }
+        watches = [(key, read) for flag, key, read in _WATCHES if sample.get(flag)]
+        earlier = [list(map(read, tensors)) for _, read in watches]
+        observation = before.observation_of(run_all(sample, tensors, self.device))
+        for (key, read), states in zip(watches, earlier, strict=True):
+            observation[key] = [index for index, state in enumerate(states) if state != read(tensors[index])]
+        return observation
 
     def _gradients(self, sample: Json, tensors: list[torch.Tensor]) -> list[Any]:
         """Given row-major gradients of the outputs. A tensor that the call writes to can't be a leaf."""
@@ -103,7 +106,7 @@ class Subject:
                 leaves.append((tensors[index].clone() if index in written else tensors[index]).requires_grad_())
                 if index in written:
                     tensors[index].copy_(leaves[-1])
-        results = run(sample, tensors, [], self.device) or [tensors[index] for index in sorted(written)]
+        results = run_all(sample, tensors, self.device) or [tensors[index] for index in sorted(written)]
         results = [result for result in results if isinstance(result, torch.Tensor) and result.requires_grad]
         if not results:
             raise RuntimeError("no output is differentiable")
@@ -122,7 +125,7 @@ class Subject:
             return {"outputs": outputs_of(results[-1])}
 
         def body() -> Json:
-            with self._inputs(program["tensors"]) as tensors:
+            with self._inputs(program) as tensors:
                 for call in program["calls"]:
                     results.append([])
                     answers.append(self._called(lambda: step(call, tensors)))  # noqa: B023
@@ -158,6 +161,13 @@ def _written(sample: Json) -> set[int]:
     return set(_referenced([given.get(argument.name) for argument in arguments if argument.is_write], "t"))
 
 
+def _without_leaves(sample: Json) -> Json:
+    """A backward sample's tensors are made to require grad later, as those that it writes to can't be leaves."""
+    if not sample.get("backward"):
+        return sample
+    return {**sample, "tensors": [{**spec, "requires_grad": False} for spec in sample["tensors"]]}
+
+
 def _bytes_of(tensor: torch.Tensor) -> list[int]:
     if tensor.layout != torch.strided or tensor.is_quantized:
         return []
@@ -171,6 +181,13 @@ def _bytes_of(tensor: torch.Tensor) -> list[int]:
         if tensor.numel()
         else []
     )
+
+
+# A sample's flag, the key of the inputs that the call changed in that respect, and how to read it.
+_WATCHES: list[tuple[str, str, Callable[[torch.Tensor], object]]] = [
+    ("watch_writes", "written", _bytes_of),
+    ("watch_versions", "bumped", lambda tensor: tensor._version),
+]
 
 
 class WithoutData(Subject):
@@ -196,10 +213,13 @@ class MetaSubject(WithoutData):
         super().__init__("meta")
 
     @contextlib.contextmanager
-    def _inputs(self, specs: list[Json]) -> Iterator[list[torch.Tensor]]:
+    def _inputs(self, record: Json) -> Iterator[list[torch.Tensor]]:
+        yield with_history(self._metas(record["tensors"]), record["tensors"])
+
+    def _metas(self, specs: list[Json]) -> list[torch.Tensor]:
         if any(spec["dtype"].startswith("q") for spec in specs):
             raise fake_tensor.UnsupportedFakeTensorException("quantized")
-        yield make_tensors(specs, lambda _: "meta")
+        return make_tensors(bases_of(specs), lambda _: "meta")
 
 
 class FakeSubject(MetaSubject):
@@ -211,18 +231,32 @@ class FakeSubject(MetaSubject):
         self._mode = fake_tensor.FakeTensorMode(allow_fallback_kernels=False)
 
     def observe(self, record: Json) -> list[Json]:
-        if not record.get("symbolic"):
+        if not record.get("symbolic") and not any("unbacked" in spec for spec in record["tensors"]):
             return super().observe(record)
         from fakecheck.symbolic import SymbolicSubject  # slow, and the other checks do without it
 
         return SymbolicSubject(self.device).observe(record)
 
     @contextlib.contextmanager
-    def _inputs(self, specs: list[Json]) -> Iterator[list[torch.Tensor]]:
-        with super()._inputs(specs) as metas:
-            fakes = [self._fake(meta, spec.get("device", self.device)) for meta, spec in zip(metas, specs, strict=True)]
+    def _inputs(self, record: Json) -> Iterator[list[torch.Tensor]]:
+        specs = record["tensors"]
+        if record.get("converted"):
+            fakes = [self._mode.from_tensor(real, static_shapes=True) for real in self._real(specs)]
+            with self._mode:
+                yield fakes
+            return
+        pairs = zip(self._metas(specs), specs, strict=True)
+        bases = [self._fake(meta, spec.get("device", self.device)) for meta, spec in pairs]
+        for index in () if "calls" in record else record.get("constants", ()):
+            bases[index] = self._constant(self._real(bases_of(specs))[index].detach())
         with self._mode:
-            yield fakes
+            yield with_history(bases, specs)
+
+    def _constant(self, real: torch.Tensor) -> torch.Tensor:
+        """As `torch.tensor` makes one."""
+        with self._mode:
+            constant: torch.Tensor = torch.ops.aten.lift_fresh(real)
+        return constant
 
     def _fake(self, meta: torch.Tensor, device: str) -> torch.Tensor:
         return fake_tensor.FakeTensor(self._mode, meta, torch.device(device))

@@ -34,28 +34,48 @@ class SymbolicSubject(WithoutData):
     def observe(self, record: Json) -> list[Json]:
         self._env = symbolic_shapes.ShapeEnv(duck_shape="calls" in record)
         self._described: list[Json] = []
+        self._unbacked: dict[int, torch.SymInt] = {}
         getattr(fake_tensor.FakeTensorMode, "cache", {}).clear()
         general = super().observe(record)
         values = self._bind(record["tensors"])
         answers = [self._evaluated(answer, values) for answer in general]
         if "calls" not in record and "outputs" in answers[0]:
-            answers[0]["guards"] = [self._with_sources(guard.expr) for guard in self._env.guards]
+            if broken := self._broken_assertion(values):
+                return [{"error": f"a run-time assertion fails: {broken}"}]
+            answers[0]["guards"] = [self._with_sources(guard.expr) + _place_of(guard) for guard in self._env.guards]
             answers[0]["resized"] = [self._resized(general[0], specs) for specs in record.get("resized", ())]
         return answers
 
     @contextlib.contextmanager
-    def _inputs(self, specs: list[Json]) -> Iterator[list[torch.Tensor]]:
+    def _inputs(self, record: Json) -> Iterator[list[torch.Tensor]]:
         mode = fake_tensor.FakeTensorMode(allow_fallback_kernels=False, shape_env=self._env)
         fakes: list[torch.Tensor] = []
-        with super()._inputs(specs) as reals:
-            for spec, real in zip(specs, reals, strict=True):
-                # Given a source, the conversion would read the value of a 0-dim tensor.
-                static = not spec["sizes"] or "parts" in spec
-                source = None if static else LocalSource(f"t{len(fakes)}")
-                fakes.append(mode.from_tensor(real, static_shapes=static, source=source))
-                self._described.append(describe(fakes[-1]))
+        for spec, real in zip(record["tensors"], self._real(record["tensors"]), strict=True):
+            # Given a source, the conversion would read the value of a 0-dim tensor.
+            static = not spec["sizes"] or "parts" in spec or not record.get("symbolic")
+            source = None if static else LocalSource(f"t{len(fakes)}")
+            fakes.append(mode.from_tensor(real, static_shapes=static, source=source))
+            if unbacked := spec.get("unbacked"):
+                sizes = [self._symbol_for(size) if d in unbacked else size for d, size in enumerate(spec["sizes"])]
+                with mode, enable_python_dispatcher():
+                    fakes[-1] = fakes[-1].new_empty(sizes)
+            self._described.append(describe(fakes[-1]))
         with mode, enable_python_dispatcher():
             yield fakes
+
+    def _symbol_for(self, size: int) -> torch.SymInt:
+        if size not in self._unbacked:
+            with self._env.ignore_fresh_unbacked_symbols():
+                self._unbacked[size] = self._env.create_unbacked_symint()
+            symbolic_shapes._constrain_range_for_size(self._unbacked[size])
+        return self._unbacked[size]
+
+    def _broken_assertion(self, values: Values) -> str | None:
+        """A check on an unbacked size of the inputs that was put off, and that the real size fails."""
+        if not self._unbacked:
+            return None
+        checks = (check.expr for checks in self._env.deferred_runtime_asserts.values() for check in checks)
+        return next((str(check) for check in checks if check.xreplace(values) is sympy.false), None)
 
     def _refusal_in(self, error: Exception) -> str | None:
         if isinstance(error, symbolic_shapes.GuardOnDataDependentSymNode):
@@ -124,6 +144,13 @@ class SymbolicSubject(WithoutData):
                 if isinstance(number, Symbolic):
                     names.setdefault(str(number), f"t{position}.{label}")
         return re.sub(r"\bs\d+\b", lambda symbol: names.get(symbol[0], symbol[0]), str(expr))
+
+
+def _place_of(guard: Any) -> str:
+    """Where a guard that pins a size was made."""
+    pins = isinstance(guard.expr, sympy.Eq) and guard.expr.lhs.is_Symbol and guard.expr.rhs.is_Integer
+    place = re.search(r"\S+\.py:\d+", str(getattr(guard, "sloc", ""))) if pins else None
+    return f" at {place[0].lstrip('(')}" if place and "fakecheck/" not in place[0] else ""
 
 
 def _bound(number: sympy.Expr) -> int | None:

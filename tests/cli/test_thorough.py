@@ -1,0 +1,131 @@
+"""`--thorough` finds the faults that hide behind a size, a setting, a history or a sequence."""
+
+import json
+import shlex
+import subprocess
+import sys
+
+from support import BUILD, ROOT, CommandTest, kinds_by_op, needs_plain_build
+
+CONDITIONS = ["--import", ROOT / "tests" / "planted" / "conditions.py"]
+PLANTED_OPS = (
+    "sin cos tanh mm avg_pool2d convolution stack leaky_relu fill.Scalar exp bmm sqrt floor ceil trunc erf erfc sinh "
+    "cosh atan new_zeros hardshrink"
+).split()
+
+
+def selecting(ops):
+    return [word for op in ops for word in ("--op", op)] + ["--dtype", "f32"]
+
+
+def sample(op, tensors, args, **keys):
+    return {"op": op, "tensors": [{"dtype": "f32", **tensor} for tensor in tensors], "args": args, **keys}
+
+
+def first_output(answer):
+    return answer["outputs"][0]
+
+
+class PlantedInPython(CommandTest):
+    def with_wrong_rank(self, *options):
+        self.fakecheck("run", "--no-expect", "--json", "results.json", *CONDITIONS, *options, code=1)
+        found = kinds_by_op(self.read_json("results.json"))
+        return {op.removeprefix("aten::") for op, kinds in found.items() if "rank" in kinds}
+
+    def test_each_is_found_and_its_repro_fails_in_plain_torch(self):
+        self.assertEqual(self.with_wrong_rank("--thorough", *selecting(PLANTED_OPS)), set(PLANTED_OPS))
+        for op in ("bmm", "exp", "sinh", "cosh", "atan", "new_zeros"):
+            with self.subTest(op):
+                saved = f"failures/{op}.f32.rank.jsonl"
+                emitted = self.fakecheck("replay", "--thorough", *CONDITIONS, "--emit", "python", saved, code=1)
+                done = subprocess.run(
+                    [sys.executable, "-c", emitted.stdout], capture_output=True, text=True, check=False
+                )
+                self.assertIn("AssertionError", done.stderr, emitted.stdout)
+                self.assertIn("real:", done.stdout)
+
+    def test_a_plain_run_finds_none(self):
+        self.assertEqual(self.with_wrong_rank(*selecting(PLANTED_OPS)), set())
+
+
+class KeysOfASample(CommandTest):
+    def answers(self, *records):
+        """They must be the same from every subject."""
+        real = self.observe(records, "--subject", "real")
+        for subject in (["fake"], ["real", "--python", sys.executable], ["python"]):
+            others = self.observe(records, "--subject", *subject)
+            for other, answer in zip(others, real, strict=True):
+                self.assertEqual(other["outputs"], answer["outputs"], subject)
+                self.assertEqual(other.get("bumped"), answer.get("bumped"), subject)
+        return real
+
+    def test_each_means_the_same_to_every_subject(self):
+        product = sample("mm", [{"sizes": [2, 2]}], [{"t": 0}, {"t": 0}])
+        autocast, plain, default, unbacked, program = self.answers(
+            product | {"settings": {"autocast": "bf16"}},
+            product,
+            sample("ones", [], [[2]], settings={"default_dtype": "f64"}),
+            sample("cat", [{"sizes": [3, 2], "unbacked": [0]}], [[{"t": 0}, {"t": 0}], 0]),
+            sample(
+                "zero_",
+                [{"sizes": [2]}, {"sizes": [2, 3], "view": True}],
+                [{"r": [0, 0]}],
+                before=[{"op": "t", "args": [{"t": 1}]}],
+                after=[{"op": "sum", "args": [{"r": [1, 0]}]}],
+                watch_versions=True,
+            ),
+        )
+        self.assertEqual([first_output(each)["dtype"] for each in (autocast, plain, default)], ["bf16", "f32", "f64"])
+        self.assertEqual(first_output(unbacked)["sizes"], [6, 2])
+        self.assertEqual([output["sizes"] for output in program["outputs"]], [[3, 2], [3, 2], []])
+        self.assertEqual(program["bumped"], [1])
+
+    def test_a_check_that_was_put_off_is_made_on_the_real_size(self):
+        misfit = sample("mv", [{"sizes": [2, 3], "unbacked": [1]}, {"sizes": [4]}], [{"t": 0}, {"t": 1}])
+        for subject in ("fake", "python"):
+            self.assertIn("a run-time assertion fails", self.observe([misfit], "--subject", subject)[0]["error"])
+
+    def test_a_refusal_of_an_unbacked_size_agrees_where_the_answer_forks(self):
+        self.write("unbind.jsonl", json.dumps(sample("unbind.int", [{"sizes": [3], "unbacked": [0]}], [{"t": 0}])))
+        self.assertIn("refused", self.fakecheck("replay", "unbind.jsonl").stdout)
+
+    def test_bad_ones_are_named(self):
+        relu = sample("relu", [{"sizes": [2]}], [{"t": 0}])
+        for record, cause in (
+            (relu | {"settings": {"autocats": "bf16"}}, "one of the settings autocast"),
+            (relu | {"settings": {"default_dtype": "i32"}}, "f16, bf16, f32 or f64"),
+            (relu | {"before": [{"op": "relu", "args": [{"r": [0, 0]}]}]}, "not an earlier one"),
+            (relu | {"after": [{"op": "save", "args": [{"t": 0}, "x"]}]}, "opens a file"),
+            (sample("relu", [{"sizes": [2], "unbacked": [1]}], [{"t": 0}]), "dimensions that the tensor has"),
+            (sample("relu", [{"sizes": [2], "strides": [2], "unbacked": [0]}], [{"t": 0}]), "a contiguous tensor"),
+        ):
+            self.assertIn(cause, self.fakecheck("replay", "-", stdin=json.dumps(record), code=2).stderr)
+
+
+class TheRun(CommandTest):
+    def test_it_keeps_the_plain_samples_and_adds_to_them(self):
+        plain = self.fakecheck("samples", *selecting(["avg_pool2d"])).stdout
+        thorough = self.fakecheck("samples", "--thorough", *selecting(["avg_pool2d"])).stdout
+        self.assertTrue(thorough.startswith(plain))
+        self.assertGreater(thorough.count("\n"), 5 * plain.count("\n"))
+
+    def test_it_has_a_list_of_its_own(self):
+        options = [*selecting(["relu"]), "--expect", "list.txt"]
+        self.fakecheck("regen", "--thorough", *options)
+        self.assertIn("mode=thorough", self.read("list.txt"))
+        self.fakecheck("run", "--thorough", *options)
+        self.assertIn("keep a list for each", self.fakecheck("run", *options, code=2).stderr)
+
+    def test_options_that_it_includes_are_refused(self):
+        self.assertIn("includes it", self.fakecheck("run", "--thorough", "--symbolic", "--op", "relu", code=2).stderr)
+
+    @needs_plain_build
+    def test_a_program_under_a_setting_has_a_repro_in_cpp(self):
+        image = {"sizes": [1, 2, 2, 2], "strides": [8, 1, 4, 2], "view": True}
+        steps = {"before": [{"op": "alias", "args": [{"t": 0}]}], "after": [{"op": "relu", "args": [{"r": [1, 0]}]}]}
+        record = sample("upsample_nearest2d", [image], [{"r": [0, 0]}, [4, 4]], **steps)
+        record["settings"] = {"no_grad": True, "default_dtype": "f64", "autocast": "bf16", "mkldnn": False}
+        self.write("program.jsonl", json.dumps(record))
+        self.write("repro.cpp", self.fakecheck("replay", "--subject", "meta", "--emit", "cpp", "program.jsonl").stdout)
+        command = (BUILD / "tests" / "compile_repro").read_text().splitlines()
+        self.assertIn("[1, 2, 4, 4][32, 1, 8, 2]", self.shell(f"{shlex.join(command)} && ./a.out").stdout)

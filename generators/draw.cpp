@@ -76,7 +76,6 @@ Shape Draw::shape(const ShapeSpec& spec) {
 
 Shape Draw::ints(int64_t count, int64_t low, int64_t high) {
   Shape numbers(count);
-  high += reacher_.widening();
   for (int64_t& number : numbers) number = between(low, high);
   return numbers;
 }

@@ -70,7 +70,7 @@ class Draw {
   /// None, or `arg`.
   Arg maybe(Arg arg) { return flag() ? std::move(arg) : Arg(); }
 
-  // With `--thorough`, some samples go far beyond the upper bounds of `size`, `shape`, `groups` and `ints`.
+  // With `--thorough`, some samples go far beyond the upper bounds of `size`, `shape`, `groups` and `widths`.
 
   /// Often 1, and sometimes 0 where `min` allows it.
   int64_t size(int64_t min = 0, int64_t max = 5);
@@ -81,6 +81,8 @@ class Draw {
   int64_t groups(int64_t low, int64_t high);
   /// `count` numbers from `low` to `high`.
   Shape ints(int64_t count, int64_t low, int64_t high);
+  /// The same for windows, strides and paddings.
+  Shape widths(int64_t count, int64_t low, int64_t high) { return ints(count, low, high + reacher_.widening()); }
   /// A shape that expands to `shape`: often that shape, or else with some sizes 1 and some leading ones dropped.
   Shape broadcastable(const Shape& shape);
   /// 0 to `count - 1`, in any order.

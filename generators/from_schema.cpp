@@ -21,7 +21,7 @@ Tensor plausible_tensor(Draw& draw, const Parameter& parameter, const Tensor& fi
 
 Arg plausible_ints(Draw& draw, const Parameter& parameter, const Tensor& first) {
   if (mentions(parameter, {"dim"})) return draw.dims_of(first);
-  if (parameter.length > 0) return draw.ints(parameter.length, mentions(parameter, {"pad"}) ? 0 : 1, 2);
+  if (parameter.length > 0) return draw.widths(parameter.length, mentions(parameter, {"pad"}) ? 0 : 1, 2);
   return draw.flag() ? draw.shape({.max_rank = 4}) : first.sizes;
 }
 

@@ -62,14 +62,17 @@ Args fused_layer(Draw& draw) {
 
 FAKECHECK_OPINFO(attention) {
   op("scaled_dot_product_attention _scaled_dot_product_attention_math _fused_sdp_choice", attention)
-      .undefined_when("grouped attention divides by the number of heads", groups_no_heads);
+      .undefined_when("grouped attention divides by the number of heads", groups_no_heads)
+      .slow_when_huge();
   op("_scaled_dot_product_flash_attention_for_cpu _scaled_dot_product_flash_attention_for_cpu_backward",
-     flash_attention);
+     flash_attention)
+      .slow_when_huge();
   op("_transform_bias_rescale_qkv", fused_layer)
       .trusting("num_heads")
       .undefined_when("it reads an empty batch", has_empty_tensor);
   op("_native_multi_head_attention _transformer_encoder_layer_fwd", fused_layer)
-      .trusting("num_head num_heads mask_type");
+      .trusting("num_head num_heads mask_type")
+      .slow_when_huge();
   without_samples(
       "_scaled_dot_product_fused_attention_overrideable _scaled_dot_product_fused_attention_overrideable_backward",
       "only a back end outside LibTorch implements it");

@@ -19,7 +19,7 @@ Args along_several(Draw& draw) {
   const bool two = draw.name_has("fft2");
   const Tensor self = signal(draw, two ? 2 : 1);
   const Shape dims = two ? slice(draw.dims_of(self, 2), 0, 2) : draw.dims_of(self, 1);
-  return {self, draw.maybe(draw.ints(std::ssize(dims), 1, 5)), two ? dims : draw.maybe(dims), normalization(draw)};
+  return {self, draw.maybe(draw.widths(std::ssize(dims), 1, 5)), two ? dims : draw.maybe(dims), normalization(draw)};
 }
 
 /// The kernels take wrapped dimensions, and check none.

@@ -8,11 +8,11 @@ namespace {
 Args windowed(Draw& draw) {
   const int64_t spatial = named_rank(draw);
   const int64_t count = draw.one_in(5) ? 1 : spatial;
-  const Shape kernel = draw.ints(count, 1, 3);
+  const Shape kernel = draw.widths(count, 1, 3);
   Shape padding;
   for (const int64_t size : kernel) padding.push_back(draw.between(0, size / 2));
   const int64_t smallest = draw.one_in(4) ? 1 : std::ranges::max(kernel);
-  Args args{image(draw, spatial, smallest), kernel, draw.one_in(4) ? Shape{} : draw.ints(count, 1, 3), padding};
+  Args args{image(draw, spatial, smallest), kernel, draw.one_in(4) ? Shape{} : draw.widths(count, 1, 3), padding};
   if (draw.has("dilation")) args.emplace_back(draw.ints(count, 1, draw.one_in(4) ? 2 : 1));
   args.emplace_back(draw.flag());
   if (draw.has("count_include_pad")) args.emplace_back(draw.flag());

@@ -47,7 +47,8 @@ Args network(Draw& draw) {
     return draw.has("batch_sizes") || draw.name_has("gru") ? unchecked(draw.sized(sizes)) : draw.sized(sizes);
   };
   const Shape n = draw.shape({.min_rank = 4, .max_rank = 4, .min_size = 1, .max_size = 3});
-  const auto [steps, batch, features, hidden] = std::array{n[0], n[1], n[2], n[3]};
+  // Each step is many calls, so a long sequence would only be slow.
+  const auto [steps, batch, features, hidden] = std::array{std::min<int64_t>(n[0], 9), n[1], n[2], n[3]};
   const int64_t layers = draw.between(1, 2);
   const int64_t directions = draw.between(1, 2);
   const int64_t rows = gates_of(draw) * hidden;
@@ -79,7 +80,8 @@ Args mkldnn_layer(Draw& draw) {
   const auto tensor = [&](const Shape& sizes) { return draw.sized(sizes).contiguous().trusted(); };
   // Rows of 64 or 256 elements get extra padding in the workspace.
   const int64_t hidden = draw.one_in(6) ? draw.pick({64, 20}) : draw.size(1);
-  const Tensor input = tensor({draw.size(1, 9), draw.size(1), draw.one_in(6) ? draw.pick({40, 256}) : draw.size(1)});
+  const Tensor input =
+      tensor({draw.size_within(1, 9), draw.size(1), draw.one_in(6) ? draw.pick({40, 256}) : draw.size(1)});
   const Tensor state = tensor({input.size(1), hidden});
   const Args tensors{input,
                      tensor({4 * hidden, input.size(2)}),

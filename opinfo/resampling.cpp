@@ -149,7 +149,7 @@ FAKECHECK_OPINFO(resampling) {
   op("pad _pad_enum _pad_circular", pad);
   op("constant_pad_nd", [](Draw& draw) {
     const Tensor self = draw.tensor();
-    return Args{self, draw.ints(2 * draw.between(0, self.rank()), draw.one_in(3) ? -1 : 0, 2), draw.scalar()};
+    return Args{self, draw.widths(2 * draw.between(0, self.rank()), draw.one_in(3) ? -1 : 0, 2), draw.scalar()};
   });
   op("pixel_shuffle pixel_unshuffle", pixel_shuffle);
   op("channel_shuffle native_channel_shuffle", [](Draw& draw) {

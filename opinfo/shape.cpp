@@ -37,7 +37,7 @@ Args matrices_args(Draw& draw) {
 Args roll_args(Draw& draw) {
   const Tensor self = draw.tensor();
   const Shape dims = draw.dims_of(self);
-  return {self, draw.ints(std::max<int64_t>(std::ssize(dims), 1), -3, 6), dims};
+  return {self, draw.widths(std::max<int64_t>(std::ssize(dims), 1), -3, 6), dims};
 }
 
 Args repeat_interleave_args(Draw& draw) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "support/hash.h"
 
@@ -18,6 +19,13 @@ bool is_chosen_by_library(const Extent& size) {
 /// The subject's has question marks for each tensor whose values it doesn't know.
 bool digests_agree(std::string_view real, std::string_view subject) {
   return std::ranges::equal(real, subject, [](char theirs, char ours) { return ours == theirs || ours == '?'; });
+}
+
+/// A scale of NaN equals itself.
+bool same_quantization(std::optional<QuantizedInfo> real, std::optional<QuantizedInfo> subject) {
+  if (real && subject && std::isnan(real->scale.value_or(0)) && std::isnan(subject->scale.value_or(0)))
+    real->scale = subject->scale = 0;
+  return real == subject;
 }
 
 class Comparison {
@@ -102,7 +110,7 @@ class Comparison {
     expect(real.layout == subject.layout && real.sparse.has_value() == subject.sparse.has_value() &&
                (!real.sparse || same(*real.sparse, *subject.sparse)),
            Kind::kLayout);
-    expect(real.quantized == subject.quantized, Kind::kQuantization);
+    expect(same_quantization(real.quantized, subject.quantized), Kind::kQuantization);
     expect(real.device == subject.device || !options_.devices, Kind::kDevice);
     expect(real.conj == subject.conj, Kind::kConj);
     expect(real.neg == subject.neg, Kind::kNeg);

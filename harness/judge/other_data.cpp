@@ -27,11 +27,17 @@ enum class Pattern : uint8_t {
   kFirstInferred,
   kSecondInferred,
   kLeadingOnes,
-  kLeadingTotal
+  kLeadingTotal,
+  kHighest,
+  kLowest,
+  kInfinite,
 };
 constexpr std::array kPatterns{Pattern::kZeros, Pattern::kOnes,    Pattern::kDistinct,      Pattern::kDiagonal,
                                Pattern::kTwos,  Pattern::kRepeats, Pattern::kScattered,     Pattern::kLowered,
                                Pattern::kLarge, Pattern::kNan,     Pattern::kFirstInferred, Pattern::kSecondInferred};
+
+/// It fits f32 and bf16, and is infinite in f16.
+constexpr double kHuge = 1e30;
 
 /// Larger tensors keep their data.
 constexpr int64_t kMostElements = 1 << 20;
@@ -49,6 +55,12 @@ Number element(Pattern pattern, int64_t position, const Shape& index, const Numb
       return 2;
     case Pattern::kLarge:
       return 100;
+    case Pattern::kHighest:
+      return kHuge;
+    case Pattern::kLowest:
+      return -kHuge;
+    case Pattern::kInfinite:
+      return std::numeric_limits<double>::infinity();
     case Pattern::kNan:
       return std::numeric_limits<double>::quiet_NaN();
     case Pattern::kFirstInferred:
@@ -110,7 +122,8 @@ bool overwrite(Sample& sample, size_t tensor, Pattern pattern, int64_t total = 0
   // Only a list of sizes can take a -1 safely.
   const bool infers = pattern == Pattern::kFirstInferred || pattern == Pattern::kSecondInferred;
   if (infers && (spec.dtype != Dtype::i64 || sample.op.find("reshape") == std::string::npos)) return false;
-  if (pattern == Pattern::kNan && !is_floating(real_of(spec.dtype))) return false;
+  const bool needs_floats = pattern == Pattern::kNan || pattern >= Pattern::kHighest;
+  if (needs_floats && !is_floating(real_of(spec.dtype))) return false;
   owner.data.resize(length, 1);
   bool changed = false;
   int64_t position = 0;
@@ -189,7 +202,12 @@ bool any_with_other_data(const Sample& sample, const std::function<bool(const Sa
   Sample apart = sample;
   const bool moved = count > 1 && !sample.tensors[0].parts.empty() && !sample.tensors[1].parts.empty() &&
                      overwrite(apart, 0, Pattern::kDistinct) && overwrite(apart, 1, Pattern::kOnes);
-  return (moved && visit(apart)) || with_one_element_selected(sample, visit) || any_with_other_totals(sample, visit);
+  if ((moved && visit(apart)) || with_one_element_selected(sample, visit) || any_with_other_totals(sample, visit))
+    return true;
+  // A custom op may select by a threshold of its own, as `x[x.abs() > 1000]` does.
+  const auto try_all = [&](Pattern pattern) { return try_range(0, count, pattern); };
+  return !sample.op.starts_with("aten::") &&
+         std::ranges::any_of(std::array{Pattern::kHighest, Pattern::kLowest, Pattern::kInfinite}, try_all);
 }
 
 }  // namespace fakecheck

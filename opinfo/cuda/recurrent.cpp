@@ -63,7 +63,7 @@ Network network(Draw& draw, Cell cell, bool is_packed) {
               draw.between(1, 2),
               draw.flag(),
               !is_packed && draw.flag()};
-  const int64_t steps = draw.size(1, 3);
+  const int64_t steps = draw.size_within(1, 3);
   const int64_t batch = draw.size(1, 3);
   Shape front = net.batch_first ? Shape{batch, steps} : Shape{steps, batch};
   if (is_packed) {

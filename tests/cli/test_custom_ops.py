@@ -18,6 +18,13 @@ STRIDED = {
     "tensors": [{"dtype": "f32", "sizes": [2, 3], "strides": [1, 2]}],
     "args": [{"t": 0}],
 }
+OUTLIERS = """
+import torch
+
+@torch.library.custom_op("big::outliers", mutates_args=())
+def outliers(x: torch.Tensor) -> torch.Tensor:
+    return x[x.abs() > 1000]
+"""
 
 
 def selecting(*ops):
@@ -63,6 +70,11 @@ class PlantedLibrary(CommandTest):
 
 
 class Audit(CommandTest):
+    def test_a_size_that_only_large_values_change_is_found(self):
+        self.write("outliers.py", OUTLIERS)
+        shown = self.fakecheck("audit", "--import", "outliers.py", "--op", "big::*", *FEW, "--no-expect", code=1).stdout
+        self.assertRegex(shown, r"missing +big::outliers dynamic_output_shape")
+
     def test_a_witness_differs_only_in_data_and_holds(self):
         ops = selecting("nonzero", "one_hot", "item", "index.Tensor", "t_", "relu", "narrow.Tensor", "bernoulli")
         self.fakecheck("audit", *ops, "--json", "a.json")

@@ -74,7 +74,7 @@ Expr Algebra::apply(Kind kind, Expr a, Expr b) {
   const uint64_t key = (((static_cast<uint64_t>(kind) << kIdBits) | a->id) << kIdBits) | (b != nullptr ? b->id : 0);
   if (const auto known = results_.find(key); known != results_.end()) return simplest(known->second);
   Expr result = compute(kind, a, b);
-  results_.emplace(key, result);
+  if (before_ == nullptr) results_.emplace(key, result);
   return result;
 }
 
@@ -119,7 +119,7 @@ Expr Algebra::compute(Kind kind, Expr a, Expr b) {
   if (b == nullptr) return a;
   switch (kind) {
     case Kind::kAdd:
-      return from(Polynomial(a) + Polynomial(b));
+      return from(with_minima_joined(Polynomial(a) + Polynomial(b)));
     case Kind::kSub:
       return from(Polynomial(a) - Polynomial(b));
     case Kind::kMul:

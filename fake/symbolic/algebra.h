@@ -1,9 +1,11 @@
 // Makes expressions in one canonical form, using all that is known of their parts. Internal.
 #pragma once
 
+#include <c10/util/FunctionRef.h>
 #include <c10/util/flat_hash_map.h>
 
 #include <deque>
+#include <span>
 
 #include "fake/symbolic/polynomial.h"
 
@@ -30,6 +32,8 @@ class Algebra {
 
   /// From now on `condition` is true.
   void assume(Expr condition);
+  /// Calls `body` with `conditions` assumed, and then forgets them. `body` must not call this again.
+  void suppose(std::span<const Expr> conditions, c10::function_ref<void()> body);
 
  private:
   // algebra.cpp
@@ -46,8 +50,14 @@ class Algebra {
   Expr from(const Polynomial& polynomial);
   Expr divide(Expr a, Expr b);
   Expr remainder(Expr a, Expr b);
-  Expr extreme(Kind kind, Expr a, Expr b);
   Expr compare(Kind kind, Expr a, Expr b);
+
+  // extremes.cpp
+  Expr extreme(Kind kind, Expr a, Expr b);
+  /// The same as one extreme, as `max(x - 2, 0)` is for `max(max(x - 1, 0) - 1, 0)`. Null if there is none.
+  Expr flattened(Kind kind, Expr nested, Expr other);
+  /// `sum`, where `min(x, a) + min(max(x - a, 0), b)` has become `min(x, a + b)`.
+  Polynomial with_minima_joined(Polynomial sum);
 
   // assumptions.cpp
   Expr simplify(Expr expr);
@@ -63,12 +73,20 @@ class Algebra {
     bool operator()(Expr a, Expr b) const;
   };
 
+  /// What was known of an expression before `suppose`.
+  struct Known {
+    Expr expr;
+    Range assumed;
+    Expr replacement;
+  };
+
   std::deque<Expression> expressions_;
   ska::flat_hash_set<Expr, Hash, Equal> interned_;
   ska::flat_hash_map<int64_t, Expr> integers_;
   ska::flat_hash_map<uint64_t, Expr> results_;  ///< of `apply`
   std::vector<Expr> narrowed_;
-  uint32_t time_ = 1;  ///< advances whenever something is assumed
+  std::vector<Known>* before_ = nullptr;  ///< while something is only supposed
+  uint32_t time_ = 1;                     ///< advances whenever something is assumed
 };
 
 }  // namespace fakecheck::fake::symbolic

@@ -1,4 +1,6 @@
 // What guards and checks teach: narrower ranges, and symbols that others can replace.
+#include <c10/util/ScopeExit.h>
+
 #include "fake/symbolic/algebra.h"
 
 namespace fakecheck::fake::symbolic {
@@ -51,6 +53,7 @@ Expr Algebra::simplify(Expr expr) {
 }
 
 void Algebra::narrow(Expr expr, Range range) {
+  if (before_ != nullptr) before_->push_back({expr, expr->assumed, expr->replacement});
   if (expr->kind != Kind::kSymbol && expr->assumed == Range()) narrowed_.push_back(expr);
   expr->assumed = expr->assumed & range;
   ++time_;
@@ -80,6 +83,7 @@ void Algebra::eliminate_a_symbol(Expr polynomial, int64_t value) {
     replacement = from(rest);
   }
   if (chosen == nullptr) return;
+  if (before_ != nullptr) before_->push_back({chosen, chosen->assumed, chosen->replacement});
   chosen->replacement = replacement;
   ++time_;
   assume_within(replacement, chosen->assumed);
@@ -118,6 +122,22 @@ void Algebra::assume(Expr condition) {
     if (value == range.highest) narrow(claim->operands[0], {.highest = value - 1});
     narrow(claim, Range::point(0));
   }
+}
+
+void Algebra::suppose(std::span<const Expr> conditions, c10::function_ref<void()> body) {
+  std::vector<Known> before;
+  before_ = &before;
+  const auto forget = c10::make_scope_exit([&, narrowed = narrowed_.size()] {
+    for (; !before.empty(); before.pop_back()) {
+      before.back().expr->assumed = before.back().assumed;
+      before.back().expr->replacement = before.back().replacement;
+    }
+    narrowed_.resize(narrowed);
+    before_ = nullptr;
+    ++time_;
+  });
+  for (Expr condition : conditions) assume(condition);
+  body();
 }
 
 }  // namespace fakecheck::fake::symbolic

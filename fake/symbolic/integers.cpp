@@ -77,15 +77,6 @@ Expr Algebra::remainder(Expr a, Expr b) {
   return range.lowest >= 0 && range.highest < range_of(b).lowest ? a : make(Kind::kMod, Type::kInt, a, b);
 }
 
-Expr Algebra::extreme(Kind kind, Expr a, Expr b) {
-  if (b->id < a->id) std::swap(a, b);
-  for (const auto& [low, high] : {std::pair(a, b), std::pair(b, a)}) {
-    if (compare(Kind::kLe, low, high) == boolean(true)) return kind == Kind::kMin ? low : high;
-    if (low->kind == kind && std::ranges::count(low->operands, high) > 0) return low;
-  }
-  return make(kind, Type::kInt, a, b);
-}
-
 Expr Algebra::compare(Kind kind, Expr a, Expr b) {
   const Range left = representable(range_of(a));
   const Range right = representable(range_of(b));
@@ -110,6 +101,13 @@ Expr Algebra::compare(Kind kind, Expr a, Expr b) {
   const bool negated = reduced.terms().front().coefficient < 0;
   Expr variable = from(negated ? Polynomial(offset) - reduced : reduced - Polynomial(offset));
   Expr bound = integer(negated ? offset : -offset);
+  if (kind == Kind::kEq && variable->kind == Kind::kProduct && bound->value != 0) {
+    // No factor of a product other than 0 is larger than the product.
+    const auto exceeds = [&](Expr factor) {
+      return range_of(factor).lowest > std::abs(static_cast<Bound>(bound->value));
+    };
+    if (std::ranges::any_of(variable->operands, exceeds)) return boolean(false);
+  }
   if (kind == Kind::kEq) return make(kind, Type::kBool, variable, bound);
   return negated ? make(Kind::kLe, Type::kBool, variable, bound) : make(Kind::kLe, Type::kBool, bound, variable);
 }

@@ -1,5 +1,6 @@
 #include "fake/symbolic/algebra.h"
 
+#include <c10/util/Exception.h>
 #include <gtest/gtest.h>
 
 #include <cmath>
@@ -50,6 +51,19 @@ class Experiment {
       made = {algebra_.apply(connective, made.expr, other.expr), plainly(connective, made.value, other.value)};
     }
     conditions_.push_back(made);
+  }
+
+  /// Supposes the opposite of the last condition, and computes with that.
+  void suppose_what_is_false() {
+    const Made& last = conditions_.back();
+    Expr wrong = last.value != 0 ? algebra_.apply(Kind::kNot, last.expr) : last.expr;
+    try {
+      algebra_.suppose({&wrong, 1}, [&] {
+        for (const Made& each : numbers_) algebra_.apply(Kind::kMax, each.expr, numbers_.back().expr);
+      });
+    } catch (const c10::Error&) {
+      return;  // a divisor is 0 there
+    }
   }
 
   /// As a guard does.
@@ -145,6 +159,18 @@ TEST(Algebra, SoDoesSimplifyingByWhatIsAssumed) {
       experiment.assume_the_last_condition();
       ASSERT_EQ(experiment.first_fault(), "") << "seed " << seed << ", step " << step;
     }
+  }
+}
+
+TEST(Algebra, WhatWasSupposedIsForgotten) {
+  for (unsigned seed = 0; seed < kSeeds; ++seed) {
+    Experiment experiment(seed);
+    for (int step = 0; step < 10; ++step) {
+      experiment.add_number();
+      experiment.add_condition();
+      experiment.suppose_what_is_false();
+    }
+    ASSERT_EQ(experiment.first_fault(), "") << "seed " << seed;
   }
 }
 

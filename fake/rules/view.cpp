@@ -236,6 +236,18 @@ Tensor expand(const Tensor& self, Sizes sizes) {
 /// A bound of a slice, as Python reads it.
 SymInt clamped(const SymInt& index, const SymInt& size) { return index < 0 ? (index + size).max(0) : index.min(size); }
 
+/// The length of a slice with a step of 1, written with `size` only once, so that slices of slices stay small.
+OptionalSize short_length(const SymInt& size, const SymInt& from, const OptionalSize& to) {
+  const auto may_overflow = [](const SymInt& bound) { return std::abs(bound.maybe_as_int().value_or(0)) > INT32_MAX; };
+  if (may_overflow(from) || (to && may_overflow(*to))) return std::nullopt;
+  if (from >= 0) {
+    const SymInt end = !to ? size : *to < 0 ? size + *to : to->min(size);
+    return (end - from).max(0);
+  }
+  if (!to) return size.min(-from);
+  return *to < 0 ? OptionalSize((size + *to).min(*to - from).max(0)) : std::nullopt;
+}
+
 // Mirrors slice (TensorShape.cpp).
 Tensor slice(const Tensor& self, int64_t dim, const OptionalSize& from, const OptionalSize& to, const SymInt& step) {
   require(self.dim() > 0, "can't slice a 0-dim tensor");
@@ -245,9 +257,10 @@ Tensor slice(const Tensor& self, int64_t dim, const OptionalSize& from, const Op
   const SymInt size = view.sizes[dim];
   const SymInt start = from ? clamped(*from, size) : 0;
   const bool to_the_end = !to || to->maybe_as_int() == INT64_MAX;
-  const SymInt end = to_the_end ? size : clamped(*to, size).max(start);
-  const SymInt length = end - start;
-  view.sizes[dim] = step == 1 || length == 0 ? length : (length - 1) / step + 1;
+  const OptionalSize short_form =
+      size.is_heap_allocated() ? short_length(size, from.value_or(0), to_the_end ? std::nullopt : to) : std::nullopt;
+  const SymInt length = short_form ? *short_form : (to_the_end ? size : clamped(*to, size).max(start)) - start;
+  view.sizes[dim] = step == 1 || length.maybe_as_int() == 0 ? length : (length - 1) / step + 1;
   view.offset += start * view.strides[dim];
   view.strides[dim] = product({view.strides[dim], step});
   return view.of(self);

@@ -14,6 +14,7 @@ namespace {
 
 using symbolic::Env;
 using symbolic::Expr;
+using symbolic::forget_layout;
 using symbolic::Type;
 
 Env* current_env() { return this_thread().call->mode.env; }
@@ -43,10 +44,6 @@ symbolic::Range range_of(ScalarType dtype) {
   if (!c10::isIntegralType(dtype, /*includeBool=*/false) || dtype == at::kLong) return {};
   if (c10::isSignedType(dtype)) return {-std::ldexp(1.0L, bits - 1), std::ldexp(1.0L, bits - 1) - 1};
   return symbolic::Range::between(0, std::ldexp(1.0L, bits) - 1);
-}
-
-void forget_layout(const Tensor& tensor) {
-  if (auto* impl = dynamic_cast<symbolic::SymbolicImpl*>(tensor.unsafeGetTensorImpl())) impl->forget_layout();
 }
 
 /// Strides of dimensions of size 1 have no effect on where elements lie, but later ops read them, so they count.

@@ -9,6 +9,7 @@
 #include "fake/dispatch/memo.h"
 #include "fake/dispatch/out/guard.h"
 #include "fake/dispatch/out/out.h"
+#include "fake/dispatch/paths/paths.h"
 #include "fake/dispatch/registry.h"
 #include "fake/libtorch/boxed_tensors.h"
 #include "fake/libtorch/compat.h"
@@ -131,14 +132,8 @@ bool asks_for_pinned_memory(const Call& call) {
   return call.device.is_cpu();
 }
 
-void answer_call(ThreadState& thread, const c10::OperatorHandle& op, const Plan& plan, c10::DispatchKeySet keys,
-                 Stack* stack) {
-  const Inputs inputs = accept_inputs(plan, thread.mode, *stack);
-  if (inputs.mode == nullptr) {
-    // The key is set to trace real tensors, or came with thread-local state that LibTorch copied to another thread.
-    op.redispatchBoxed(keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, kFakeKey), stack);
-    return;
-  }
+void answer_accepted(ThreadState& thread, const c10::OperatorHandle& op, const Plan& plan, const Inputs& inputs,
+                     Stack* stack) {
   const Call call{plan, *inputs.mode, inputs.device, torch::jit::last(*stack, plan.arguments), thread.call};
   const CallScope scope(thread, call);
   if (call.mode.env != nullptr && !inputs.has_constants) forget_written(plan, call.args);
@@ -156,6 +151,20 @@ void answer_call(ThreadState& thread, const c10::OperatorHandle& op, const Plan&
     answer(op, call, *stack);
   }
   if (pins) each_tensor_in(torch::jit::last(*stack, plan.returns), [](const Tensor& made) { storage_of(made).pin(); });
+}
+
+void answer_call(ThreadState& thread, const c10::OperatorHandle& op, const Plan& plan, c10::DispatchKeySet keys,
+                 Stack* stack) {
+  const Inputs inputs = accept_inputs(plan, thread.mode, *stack);
+  if (inputs.mode == nullptr) {
+    // The key is set to trace real tensors, or came with thread-local state that LibTorch copied to another thread.
+    op.redispatchBoxed(keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, kFakeKey), stack);
+  } else if (inputs.mode->env != nullptr && inputs.mode->env->may_try_paths()) [[unlikely]] {
+    answer_or_try_paths(plan, *inputs.mode, *stack,
+                        [&](Stack& args) { answer_accepted(thread, op, plan, inputs, &args); });
+  } else {
+    answer_accepted(thread, op, plan, inputs, stack);
+  }
 }
 
 void dispatch_call(ThreadState& thread, const c10::OperatorHandle& op, c10::DispatchKeySet keys, Stack* stack) {

@@ -160,7 +160,7 @@ Rule& remembered(Rule& rule) {
 void remembered_results(const Call& call, Results& results, c10::function_ref<void()> compute) {
   Key key;
   // A rule may be trying out branches that are not taken.
-  const bool may_be_on_trial = call.outer != nullptr && call.mode.env != nullptr;
+  const bool may_be_on_trial = call.mode.env != nullptr && (call.outer != nullptr || call.mode.env->is_on_path());
   if (may_be_on_trial || this_thread().facts_watch != nullptr || !key.describe(call)) return compute();
   if (key.is_symbolic() && !call.mode.memo) call.mode.memo = std::make_shared<Memo>();
   Memo& memo = key.is_symbolic() ? *call.mode.memo : thread_memo();

@@ -3,6 +3,7 @@
 #include <c10/core/GradMode.h>
 
 #include "fake/dispatch/constants.h"
+#include "fake/dispatch/paths/paths.h"
 #include "fake/libtorch/boxed_tensors.h"
 #include "fake/libtorch/compat.h"
 #include "fake/symbolic/node.h"
@@ -21,8 +22,53 @@ std::unordered_map<std::string, PlainPath>& plain_paths() {
   return *paths;
 }
 
+/// The overloads of `try_paths_of`. Filled while the library is loaded.
+std::unordered_set<std::string>& only_tried() {
+  static auto* const names = new std::unordered_set<std::string>;
+  return *names;
+}
+
 /// Whether a kernel also gets the calls on real tensors that an Interceptor watches.
 enum class Watched : uint8_t { kSkipped, kTaken };
+
+bool needs_gradient(c10::ArrayRef<c10::IValue> args) {
+  bool needs = false;
+  each_tensor_in(args, [&](const at::Tensor& tensor) { needs = needs || tensor.requires_grad(); });
+  return needs && c10::GradMode::is_enabled();
+}
+
+/// The mode of a fake tensor that has an unbacked size, if paths may be tried. Otherwise null.
+ModeState* mode_of_unbacked(const at::Tensor& tensor) {
+  if (!tensor.unsafeGetTensorImpl()->has_symbolic_sizes_strides()) return nullptr;
+  ModeState* mode = mode_of(tensor);
+  if (mode == nullptr || mode->env == nullptr || !mode->env->may_try_paths()) return nullptr;
+  const auto is_unbacked = [](const c10::SymInt& size) { return !hint_of(size); };
+  return std::ranges::any_of(tensor.sym_sizes(), is_unbacked) ? mode : nullptr;
+}
+
+/// The ops of one path may be wrong on another, so a trace gets the call whole. One that needs a gradient can't: it
+/// gets the general path, if the others are only short cuts for a size of 0 or 1.
+void call_with_unbacked(const Op& op, ModeState& mode, Stack& stack, Answerer kernel) {
+  const Plan& plan = plan_for(op);
+  try_paths_and_answer(plan, mode, stack, kernel, [&](c10::function_ref<void()> proceed, OtherPaths others) {
+    Interceptor* interceptor = this_thread().interceptor;
+    if (interceptor == nullptr || others == OtherPaths::kNone) return proceed();
+    if (!needs_gradient(torch::jit::last(stack, plan.arguments))) return interceptor->intercept(op, stack, proceed);
+    if (others == OtherPaths::kAny)
+      throw GuardOnDataDependentSymbol(plan.name +
+                                       ": can't trace its gradient, as the ops that it calls rest on the data");
+    proceed();
+  });
+}
+
+DispatchKeySet below_takeover(DispatchKeySet keys) {
+  return keys & DispatchKeySet(DispatchKeySet::FULL_AFTER, kTakeoverKey);
+}
+
+/// Autocast and vmap come first. They call the op again without their key, and so come back here.
+bool autograd_is_next(DispatchKeySet below) {
+  return c10::toFunctionalityKey(below.highestPriorityTypeId()) <= DispatchKey::AutogradNestedTensor;
+}
 
 /// A kernel at kTakeoverKey.
 class Takeover final : public c10::OperatorKernel {
@@ -31,14 +77,16 @@ class Takeover final : public c10::OperatorKernel {
       : kernel_(std::move(kernel)), watched_(watched) {}
 
   void operator()(const Op& op, DispatchKeySet keys, Stack* stack) const {
-    const DispatchKeySet below = keys & DispatchKeySet(DispatchKeySet::FULL_AFTER, kTakeoverKey);
+    const DispatchKeySet below = below_takeover(keys);
     bool applies = watched_ == Watched::kTaken && this_thread().interceptor != nullptr;
-    each_tensor_in(torch::jit::last(*stack, op.schema().arguments().size()),
-                   [&](const at::Tensor& tensor) { applies = applies || is_fake(tensor); });
-    // Autocast and vmap come first. They call the op again without their key, and so come back here.
-    const bool is_next = c10::toFunctionalityKey(below.highestPriorityTypeId()) <= DispatchKey::AutogradNestedTensor;
-    if (applies && is_next) return kernel_(op, stack);
-    op.redispatchBoxed(below, stack);
+    ModeState* unbacked = nullptr;
+    each_tensor_in(torch::jit::last(*stack, op.schema().arguments().size()), [&](const at::Tensor& tensor) {
+      applies = applies || is_fake(tensor);
+      if (unbacked == nullptr) unbacked = mode_of_unbacked(tensor);
+    });
+    if (!applies || !autograd_is_next(below)) return op.redispatchBoxed(below, stack);
+    if (unbacked == nullptr) return kernel_(op, stack);
+    call_with_unbacked(op, *unbacked, *stack, [&](Stack& args) { kernel_(op, &args); });
   }
 
  private:
@@ -82,16 +130,12 @@ void replace_on_fakes(const Op& op, Stack& stack, std::span<c10::IValue> args, R
 void call_replacement(const Op& op, Stack& stack, Replacement replacement) {
   const std::span args = std::span(stack).last(op.schema().arguments().size());
   Interceptor* interceptor = this_thread().interceptor;
-  bool needs_gradient = false;
-  if (interceptor != nullptr && c10::GradMode::is_enabled()) {
-    each_tensor_in(torch::jit::last(stack, args.size()),
-                   [&](const at::Tensor& tensor) { needs_gradient = needs_gradient || tensor.requires_grad(); });
-  }
+  const bool traces_gradient = interceptor != nullptr && needs_gradient(torch::jit::last(stack, args.size()));
   const auto answer = [&] {
-    if (needs_gradient || !args[0].isTensor() || !is_fake(args[0].toTensor())) return decompose(op, stack);
+    if (traces_gradient || !args[0].isTensor() || !is_fake(args[0].toTensor())) return decompose(op, stack);
     if (!answered_from_constants(op, stack, args)) replace_on_fakes(op, stack, args, replacement);
   };
-  if (interceptor != nullptr && !needs_gradient) {
+  if (interceptor != nullptr && !traces_gradient) {
     interceptor->intercept(op, stack, answer);
   } else {
     answer();
@@ -115,6 +159,30 @@ void decompose(const Op& op, Stack& stack) {
 
 void step_in(torch::Library& library, std::initializer_list<const char*> names, Decomposer kernel) {
   take_over(library, names, kernel, Watched::kSkipped);
+}
+
+void call_trying_paths(const Op& op, DispatchKeySet keys, Stack* stack) {
+  const DispatchKeySet below = below_takeover(keys);
+  ModeState* unbacked = nullptr;
+  each_tensor_in(torch::jit::last(*stack, op.schema().arguments().size()), [&](const at::Tensor& tensor) {
+    if (unbacked == nullptr) unbacked = mode_of_unbacked(tensor);
+  });
+  if (unbacked == nullptr || !autograd_is_next(below)) return op.redispatchBoxed(below, stack);
+  call_with_unbacked(op, *unbacked, *stack, [&](Stack& args) { op.redispatchBoxed(below, &args); });
+}
+
+void try_paths_of(torch::Library& library, std::initializer_list<const char*> names) {
+  for (const char* name : names)
+    try_paths_of(library, name, torch::CppFunction::makeFromBoxedFunction<&call_trying_paths>());
+}
+
+void try_paths_of(torch::Library& library, const char* name, torch::CppFunction kernel) {
+  only_tried().insert(std::string("aten::") + name);
+  library.impl(name, std::move(kernel));
+}
+
+bool is_taken_over(const Op& op) {
+  return op.hasKernelForDispatchKey(kTakeoverKey) && !only_tried().contains(plan_for(op).name);
 }
 
 void replace(torch::Library& library, std::initializer_list<const char*> names, Replacement replacement) {

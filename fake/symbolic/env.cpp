@@ -20,7 +20,7 @@ Expr Env::unbacked(Type type, const std::string& origin, Range range) {
   TORCH_CHECK(range.lowest <= range.highest, origin, ": a symbol's range can't be empty");
   if (way_ != nullptr) throw NeedsValue();
   Expr expr = algebra.symbol(type, std::ssize(symbols), range, std::nullopt);
-  symbols.push_back({expr, fmt::format("u{}", unbacked_count_++), std::nullopt, range, origin});
+  symbols.push_back({expr, fmt::format("u{}", unbacked_count_++ - discarded_count_), std::nullopt, range, origin});
   return expr;
 }
 
@@ -39,7 +39,7 @@ bool Env::follow(Way& way, Expr condition) {
 }
 
 std::optional<bool> Env::decide(Expr condition) {
-  condition = algebra.simplest(condition);
+  condition = as_known(condition);
   if (condition->is_constant()) return condition->value != 0;
   if (way_ != nullptr) return follow(*way_, condition);
   if (condition->hint) {
@@ -56,13 +56,28 @@ std::optional<bool> Env::decide(Expr condition) {
 }
 
 bool Env::guard(Expr condition) {
-  const auto holds = decide(condition);
-  if (!holds) throw_data_dependent(condition);
-  return *holds;
+  if (path_ != nullptr && !algebra.simplest(condition)->hint) path_->branches = true;
+  if (const auto holds = decide(condition)) return *holds;
+  const bool general = for_large_sizes(condition).value_or(false);
+  if (!added_step(condition, general, Path::Question::kBranch)) throw_data_dependent(condition);
+  return general;
+}
+
+bool Env::presume(Expr condition, bool general) {
+  if (const auto holds = decide(condition)) return *holds;
+  added_step(condition, general, Path::Question::kPresumed);
+  ++presumptions_;
+  return general;
 }
 
 bool Env::guard_for_large_sizes(Expr condition) {
   if (const auto holds = decide(condition)) return *holds;
+  const auto holds = for_large_sizes(condition);
+  if (!holds) throw_data_dependent(condition);
+  return *holds;
+}
+
+std::optional<bool> Env::for_large_sizes(Expr condition) {
   const std::function<std::optional<Constant>(Expr)> value_of = [&](Expr expr) -> std::optional<Constant> {
     constexpr Bound kLarge = 8191;
     if (expr->hint || expr->kind != Kind::kSymbol) return expr->hint ? expr->hint : value_from(*expr, value_of);
@@ -70,13 +85,16 @@ bool Env::guard_for_large_sizes(Expr condition) {
     return static_cast<int64_t>(std::clamp(kLarge, expr->assumed.lowest, expr->assumed.highest));
   };
   const auto value = value_of(algebra.simplest(condition));
-  if (!value) throw_data_dependent(condition);
-  return std::get<int64_t>(*value) != 0;
+  return value ? std::optional(std::get<int64_t>(*value) != 0) : std::nullopt;
 }
 
 Constant Env::specialise(Expr expr) {
   expr = algebra.simplest(expr);
   if (way_ != nullptr && !expr->is_constant()) throw NeedsValue();
+  if (!expr->hint && path_ != nullptr && path_->is_trial) {
+    expr = as_known(expr);
+    path_->branches = path_->read_a_value = true;
+  }
   if (!expr->hint) throw_data_dependent(expr);
   const Constant value = *expr->hint;
   if (expr->is_constant()) return value;
@@ -88,7 +106,11 @@ Constant Env::specialise(Expr expr) {
 
 bool Env::expect(Expr condition) {
   if (const auto holds = decide(condition)) return *holds;
-  record(assertions, algebra.simplest(condition));
+  if (path_ != nullptr && path_->is_trial) {
+    added_step(condition, /*answer=*/true, Path::Question::kCheck);
+  } else {
+    record(assertions, algebra.simplest(condition));
+  }
   return true;
 }
 

@@ -25,6 +25,33 @@ struct Input {
   Expr offset = nullptr;
 };
 
+/// One way through the questions that a call asks about unbacked sizes.
+struct Path {
+  enum class Question : uint8_t {
+    kBranch,
+    kPresumed,  ///< it has a general answer, as with guard_or_false
+    kCheck,     ///< the call is invalid unless it holds
+  };
+  struct Step {
+    Expr condition;  ///< it holds on this path
+    Question question;
+    bool is_general = true;  ///< whether this is the answer for large sizes, or the presumed one
+  };
+
+  std::vector<Step> steps;
+  /// A trial adds a step for each question that the steps leave open.
+  bool is_trial = true;
+  /// Whether the call asked a question that has no general answer.
+  bool branches = false;
+  /// Whether the call read a size's value that only the steps give.
+  bool read_a_value = false;
+  /// Symbols from this number on were made on the path.
+  size_t first_own_symbol = 0;
+
+  std::vector<Expr> conditions() const;
+  bool has_own_symbol(Expr expr) const;
+};
+
 class Env : public std::enable_shared_from_this<Env> {
  public:
   explicit Env(const ShapeEnvOptions& options) : options_(options) {}
@@ -40,6 +67,8 @@ class Env : public std::enable_shared_from_this<Env> {
   /// The same, but if it rests on data, its truth for large unbacked sizes. That is right for the order of strides,
   /// which doesn't matter where a size is 0 or 1.
   bool guard_for_large_sizes(Expr condition);
+  /// The same, but if it rests on data, `general`.
+  bool presume(Expr condition, bool general);
   /// The value, recording that it is so.
   Constant specialise(Expr expr);
   /// A check. If it rests on data it is taken to hold, and becomes a run-time assertion.
@@ -51,6 +80,15 @@ class Env : public std::enable_shared_from_this<Env> {
   /// Whether the body of `each_way` has met a branch.
   bool has_branched() const { return way_ != nullptr && !way_->branches.empty(); }
 
+  /// Calls `body`, whose questions about unbacked sizes `path` answers. Expressions don't depend on the path.
+  void on_path(Path& path, c10::function_ref<void()> body);
+  bool is_on_path() const { return path_ != nullptr; }
+  /// Whether there are unbacked symbols, and nobody is trying out branches already.
+  bool may_try_paths() const { return unbacked_count_ > 0 && path_ == nullptr && way_ == nullptr; }
+  /// How often `presume` has given the general answer.
+  size_t presumptions() const { return presumptions_; }
+
+  [[noreturn]] void throw_data_dependent(Expr expr) const;
   std::string text(Expr expr) const;
   std::string text_with_sources(Expr expr) const;
 
@@ -68,12 +106,19 @@ class Env : public std::enable_shared_from_this<Env> {
 
   bool follow(Way& way, Expr condition);
   void record(std::vector<Expr>& list, Expr condition);
-  [[noreturn]] void throw_data_dependent(Expr expr) const;
+  std::optional<bool> for_large_sizes(Expr condition);
+  /// The simplest form of `expr`, on the path if there is one.
+  Expr as_known(Expr expr);
+  /// In a trial, takes `condition` to be `answer` from now on. Returns false outside one.
+  bool added_step(Expr condition, bool answer, Path::Question question);
 
   ShapeEnvOptions options_;
   std::map<int64_t, Expr> ducks_;
   size_t unbacked_count_ = 0;
+  size_t discarded_count_ = 0;  ///< of the unbacked symbols, those that trials made
+  size_t presumptions_ = 0;
   Way* way_ = nullptr;
+  Path* path_ = nullptr;
 };
 
 }  // namespace fakecheck::fake::symbolic

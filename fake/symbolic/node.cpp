@@ -87,8 +87,8 @@ class Node final : public c10::SymNodeImpl {
   // NOLINTNEXTLINE(modernize-use-override)
   bool guard_size_oblivious(const char* /*file*/, int64_t /*line*/) { return env_->guard_for_large_sizes(expr_); }
 #pragma GCC diagnostic pop
-  bool guard_or_false(const char* /*file*/, int64_t /*line*/) override { return env_->decide(expr_).value_or(false); }
-  bool guard_or_true(const char* /*file*/, int64_t /*line*/) override { return env_->decide(expr_).value_or(true); }
+  bool guard_or_false(const char* /*file*/, int64_t /*line*/) override { return env_->presume(expr_, false); }
+  bool guard_or_true(const char* /*file*/, int64_t /*line*/) override { return env_->presume(expr_, true); }
   bool statically_known_true(const char* /*file*/, int64_t /*line*/) override {
     return constant_bool().value_or(false);
   }

@@ -27,6 +27,10 @@ void settle(c10::StorageImpl& storage) {
 
 }  // namespace
 
+void forget_layout(const at::Tensor& tensor) {
+  if (auto* impl = dynamic_cast<SymbolicImpl*>(tensor.unsafeGetTensorImpl())) impl->forget_layout();
+}
+
 void set_specialised(c10::TensorImpl& tensor, const Geometry& geometry) {
   tensor.set_sizes_and_strides(specialised(geometry.sizes), specialised(geometry.strides),
                                geometry.offset.guard_int(__FILE__, __LINE__));

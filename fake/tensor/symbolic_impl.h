@@ -38,6 +38,9 @@ class SymbolicImpl final : public c10::TensorImpl {
   void assign_static(const Geometry& geometry);
 };
 
+/// Has `tensor` work out anew whether it is contiguous and the like, if it has symbols.
+void forget_layout(const at::Tensor& tensor);
+
 /// Gives `tensor` the values of `geometry`, with a guard for each symbol.
 void set_specialised(c10::TensorImpl& tensor, const Geometry& geometry);
 

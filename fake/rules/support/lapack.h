@@ -70,7 +70,7 @@ inline Tensor computed_from(const Tensor& written, const Tensor& source) {
 
 /// Whether `b` is a batch of vectors rather than of matrices.
 inline bool holds_vectors(const Tensor& a, const Tensor& b) {
-  return b.dim() == 1 || (b.dim() == a.dim() - 1 && same_sizes(b.sym_sizes(), leading(a, 1)));
+  return b.dim() == 1 || (b.dim() == a.dim() - 1 && std::ranges::equal(b.sym_sizes(), leading(a, 1)));
 }
 
 }  // namespace fakecheck::fake::lapack

@@ -8,11 +8,10 @@
 #include <ATen/ops/linalg_vector_norm.h>
 #include <ATen/ops/mul.h>
 
-#include "fake/composites/by_function.h"
+#include "fake/composites/with_symbols.h"
 #include "fake/dispatch/out/out.h"
-#include "fake/libtorch/boxed_tensors.h"
-#include "fake/mode.h"
 #include "fake/rules/support/overloads.h"
+#include "fake/symbolic/shape_env.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -118,6 +117,34 @@ std::optional<Tensors> unsafe_chunk(const Tensor& self, int64_t chunks, int64_t 
   return self.unsafe_split_symint((self.sym_size(dim) + chunks - 1) / chunks, dim);
 }
 
+/// The first pieces have one slice more than the others. LibTorch's kernel branches on how many they are.
+std::optional<Tensors> split_evenly(const Tensor& self, const SymInt& sections, int64_t dim) {
+  if (self.dim() == 0 || hint_of(size_at(self, dim)) || sections.maybe_as_int().value_or(0) <= 0) return std::nullopt;
+  const SymInt size = self.sym_size(dim);
+  const auto start = [&](int64_t piece) { return size / sections * piece + (size % sections).min(piece); };
+  Tensors pieces;
+  for (int64_t i = 0; i < sections; ++i) pieces.push_back(self.slice_symint(dim, start(i), start(i + 1)));
+  return pieces;
+}
+
+// The messages of the next two checks in LibTorch read plain sizes. Once a check is assumed, its kernel does the rest.
+
+/// `hsplit` splits a vector along its only dimension.
+template <int64_t kDim>
+Answer require_even_split(const Tensor& self, int64_t sections) {
+  const int64_t dim = kDim == 1 && self.dim() == 1 ? 0 : kDim;
+  if (dim < self.dim() && sections > 0) {
+    require((self.sym_size(dim) % sections).sym_eq(0), "dimension {} of {} doesn't split into {} equal pieces", dim,
+            self, sections);
+  }
+  return std::nullopt;
+}
+
+Answer require_summable(const Tensor& self, const Sizes& sizes) {
+  require(expands_to(sizes, self.sym_sizes()), "{} can't be summed to sizes {}", self, sizes);
+  return std::nullopt;
+}
+
 /// Rounded down, as the kernels have it.
 SymInt scaled(const SymInt& size, double factor) {
   if (const auto plain = size.maybe_as_int()) return static_cast<int64_t>(static_cast<double>(*plain) * factor);
@@ -193,54 +220,37 @@ void inner_out(const Op& op, Arguments args, Results& results) {
   if (args[0].toTensor().dim() > 0 && args[1].toTensor().dim() > 0) copied_to_out<Cast::kExact>(op, args, results);
 }
 
-using Decomposition = void (*)(const Op& op, Arguments args, Results& results);
-
-template <Decomposition kDecomposition>
-void if_symbolic(const Op& op, Stack* stack) {
-  const Arguments args = torch::jit::last(*stack, op.schema().arguments().size());
-  bool has_symbols = false;
-  bool all_strided = true;
-  each_tensor_in(args, [&](const Tensor& tensor) {
-    has_symbols = has_symbols || (tensor.unsafeGetTensorImpl()->has_symbolic_sizes_strides() && is_fake(tensor));
-    all_strided = all_strided && tensor.layout() == at::kStrided && !tensor.is_quantized();
-  });
-  Results results;
-  if (has_symbols && all_strided) kDecomposition(op, args, results);
-  if (results.empty() || results.front().isNone()) return decompose(op, *stack);
-  answer_with_all(results, *stack, args.size());
-}
-
-template <Decomposition kDecomposition>
-void add(torch::Library& library, std::initializer_list<const char*> names) {
-  step_in(library, names, if_symbolic<kDecomposition>);
-}
-
 }  // namespace
 
 FAKECHECK_COMPOSITES(library) {
-  add<by_function<isclose>>(library, {"isclose"});
-  add<by_function<kron>>(library, {"kron"});
-  add<by_function<kron_out>>(library, {"kron.out"});
-  add<by_function<outer_out>>(library, {"outer.out"});
-  add<by_function<multi_dot>>(library, {"linalg_multi_dot"});
-  add<by_function<chain_matmul>>(library, {"chain_matmul"});
-  add<by_function<matrix_norm>>(library, {"linalg_matrix_norm"});
-  add<by_function<taken_along_dim>>(library, {"take_along_dim"});
-  add<by_function<take_along_dim>>(library, {"take_along_dim.out"});
+  with_symbols<by_function<isclose>>(library, {"isclose"});
+  with_symbols<by_function<kron>>(library, {"kron"});
+  with_symbols<by_function<kron_out>>(library, {"kron.out"});
+  with_symbols<by_function<outer_out>>(library, {"outer.out"});
+  with_symbols<by_function<multi_dot>>(library, {"linalg_multi_dot"});
+  with_symbols<by_function<chain_matmul>>(library, {"chain_matmul"});
+  with_symbols<by_function<matrix_norm>>(library, {"linalg_matrix_norm"});
+  with_symbols<by_function<taken_along_dim>>(library, {"take_along_dim"});
+  with_symbols<by_function<take_along_dim>>(library, {"take_along_dim.out"});
 
-  add<by_function<unsafe_chunk>>(library, {"unsafe_chunk"});
-  add<upsample>(library, {"upsample_nearest1d.vec", "upsample_nearest2d.vec", "upsample_nearest3d.vec",
-                          "_upsample_nearest_exact1d.vec", "_upsample_nearest_exact2d.vec",
-                          "_upsample_nearest_exact3d.vec", "upsample_linear1d.vec", "upsample_bilinear2d.vec",
-                          "upsample_trilinear3d.vec", "upsample_bicubic2d.vec", "_upsample_bilinear2d_aa.vec",
-                          "_upsample_bicubic2d_aa.vec", "_upsample_lanczos2d_aa.vec"});
-  add<matmul_out>(library, {"matmul.out"});
-  add<inner_out>(library, {"inner.out"});
-  add<copied_to_out<Cast::kExact>>(
+  with_symbols<by_function<split_evenly>>(library, {"tensor_split.sections"});
+  with_symbols<by_function<require_even_split</*kDim=*/0>>>(library, {"vsplit.int"});
+  with_symbols<by_function<require_even_split</*kDim=*/1>>>(library, {"hsplit.int"});
+  with_symbols<by_function<require_even_split</*kDim=*/2>>>(library, {"dsplit.int"});
+  with_symbols<by_function<require_summable>>(library, {"sum_to_size"});
+  with_symbols<by_function<unsafe_chunk>>(library, {"unsafe_chunk"});
+  with_symbols<upsample>(library, {"upsample_nearest1d.vec", "upsample_nearest2d.vec", "upsample_nearest3d.vec",
+                                   "_upsample_nearest_exact1d.vec", "_upsample_nearest_exact2d.vec",
+                                   "_upsample_nearest_exact3d.vec", "upsample_linear1d.vec", "upsample_bilinear2d.vec",
+                                   "upsample_trilinear3d.vec", "upsample_bicubic2d.vec", "_upsample_bilinear2d_aa.vec",
+                                   "_upsample_bicubic2d_aa.vec", "_upsample_lanczos2d_aa.vec"});
+  with_symbols<matmul_out>(library, {"matmul.out"});
+  with_symbols<inner_out>(library, {"inner.out"});
+  with_symbols<copied_to_out<Cast::kExact>>(
       library, {"tensordot.out", "linalg_multi_dot.out", "chain_matmul.out", "linalg_matrix_power.out",
                 "matrix_power.out", "linalg_norm.out", "linalg_norm.ord_str_out", "linalg_matrix_norm.out",
                 "linalg_matrix_norm.str_ord_out", "nuclear_norm.out", "nuclear_norm.dim_out"});
-  add<copied_to_out<Cast::kSafe>>(
+  with_symbols<copied_to_out<Cast::kSafe>>(
       library, {"special_ndtr.out", "linalg_cond.out", "linalg_cond.p_str_out", "linalg_pinv.out",
                 "linalg_pinv.atol_rtol_float_out", "linalg_tensorinv.out", "linalg_tensorsolve.out"});
 }

@@ -1,4 +1,7 @@
 // Indexing by a list of integer tensors and masks, as in `x[i, :, mask]`.
+#include <ATen/ops/_unsafe_index.h>
+#include <ATen/ops/_unsafe_index_put.h>
+
 #include "fake/dispatch/kernel_facts.h"
 #include "fake/rules/support/destinations.h"
 
@@ -193,14 +196,44 @@ Tensor index_put(const Tensor& self, const Tensors& given, const Tensor& values,
   return self;
 }
 
+/// `given`, with each index held within its dimension of `self`.
+c10::List<std::optional<Tensor>> clamped_indices(const Tensor& self, const Tensors& given) {
+  require(std::ssize(given) <= self.dim(), "too many indices for {}: got {}", self, given.size());
+  c10::List<std::optional<Tensor>> indices;
+  for (size_t d = 0; d < given.size(); ++d) {
+    const SymInt& size = self.sym_sizes()[d];
+    if (given[d].defined()) require_dtype(given[d], Dtypes(at::kInt) | at::kLong, "an index");
+    indices.push_back(given[d].defined() ? std::optional(given[d].clamp(-size, size - 1)) : std::nullopt);
+  }
+  return indices;
+}
+
+// Mirrors _unsafe_masked_index (TensorAdvancedIndexing.cpp).
+Tensor masked_index(const Tensor& self, const Tensor& mask, const Tensors& given, const Scalar& fill) {
+  const auto indices = clamped_indices(self, given);
+  if (!is_empty(self)) return at::_unsafe_index(self, indices).masked_fill(mask.logical_not(), fill);
+  // The kernel indexes a stand-in, in which the dimensions beyond the indices are empty.
+  Sizes sizes(self.dim(), 0);
+  for (size_t d = 0; d < given.size(); ++d) sizes[d] = self.sym_sizes()[d].max(given[d].defined() ? 1 : 0);
+  return at::_unsafe_index(self.new_full_symint(sizes, fill), indices);
+}
+
+// Mirrors _unsafe_masked_index_put_accumulate (TensorAdvancedIndexing.cpp).
+Tensor masked_accumulate(const Tensor& self, const Tensor& mask, const Tensors& given, const Tensor& values) {
+  if (is_empty(self)) return self.clone();
+  const Tensor masked = values.masked_fill(mask.logical_not(), 0);
+  return at::_unsafe_index_put(self, clamped_indices(self, given), masked, /*accumulate=*/true);
+}
+
 }  // namespace
 
 FAKECHECK_RULES(advanced_index) {
   rule("index.Tensor", index).writes(kStructured).mixed_devices();
   rule("_index_put_impl_", index_put).mixed_devices();
+  rule("_unsafe_masked_index", masked_index).mixed_devices();
+  rule("_unsafe_masked_index_put_accumulate", masked_accumulate).mixed_devices();
   checked(
-      "index_put index_put_ index_put.out _index_put_impl _index_put_impl.out _unsafe_index.Tensor _unsafe_index_put "
-      "_unsafe_masked_index _unsafe_masked_index_put_accumulate")
+      "index_put index_put_ index_put.out _index_put_impl _index_put_impl.out _unsafe_index.Tensor _unsafe_index_put")
       .mixed_devices();
 }
 

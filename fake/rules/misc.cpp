@@ -42,6 +42,25 @@ Tensor functional_assert_async(const Tensor& self, std::string_view /*message*/,
   return like(token);
 }
 
+// Mirrors _assert_tensor_metadata (ComparisonUtils.cpp).
+void assert_metadata(const Tensor& self, const std::optional<Sizes>& sizes, const std::optional<Sizes>& strides,
+                     std::optional<ScalarType> dtype, std::optional<c10::Device> device,
+                     std::optional<at::Layout> layout) {
+  if (sizes) require_sizes(self, *sizes, "the tensor");
+  if (strides) {
+    static constexpr std::string_view kFormat = "expected strides {}, but got {}";
+    require(std::ssize(*strides) == self.dim(), kFormat, *strides, self);
+    for (int64_t d = 0; d < self.dim(); ++d) require(self.sym_stride(d).sym_eq((*strides)[d]), kFormat, *strides, self);
+  }
+  if (dtype) require(self.scalar_type() == *dtype, "expected dtype {}, but got {}", *dtype, self);
+  if (layout) require(self.layout() == *layout, "expected layout {}, but got {}", *layout, self);
+  if (!device || self.is_meta()) return;
+  // A device without an index stands for any of its type.
+  const c10::Device own = self.device();
+  const bool index_fits = !device->has_index() || !own.has_index() || device->index() == own.index();
+  require(device->type() == own.type() && index_fits, "expected a tensor on {}, but got {}", *device, self);
+}
+
 // Mirrors _make_dep_token_cpu.
 Tensor make_token(std::optional<ScalarType> dtype, const c10::IValue& /*layout*/, const c10::IValue& /*device*/,
                   const c10::IValue& /*pin_memory*/, std::optional<MemoryFormat> format) {
@@ -72,6 +91,7 @@ FAKECHECK_RULES(misc) {
   rule("allclose", allclose);
   rule("_assert_async _assert_async.msg", assert_async);
   rule("_functional_assert_async.msg", functional_assert_async);
+  rule("_assert_tensor_metadata", assert_metadata);
   rule("_make_dep_token", make_token);
   // These mirror foobar, _test_parallel_materialize and _test_functorch_fallback.
   rule("_foobar _test_parallel_materialize", [](const Tensor& self) { return self; });

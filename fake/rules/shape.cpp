@@ -91,6 +91,31 @@ Tensor stack_out(const Tensors& tensors, int64_t dim, Tensor out) {
   return at::cat_out(out, unsqueezed(tensors, dim), dim);
 }
 
+// Mirrors _chunk_cat (TensorShape.cpp).
+// Each tensor is padded along `dim` to a multiple of `chunks`, and each of its chunks becomes a row.
+Tensor chunk_cat(const Tensors& tensors, int64_t dim, int64_t chunks) {
+  require(chunks >= 1, "num_chunks must be positive, but is {}", chunks);
+  require(!tensors.empty(), "expected at least one tensor");
+  const Tensor& first = tensors.front();
+  const bool have_one_rank =
+      std::ranges::all_of(tensors, [&](const Tensor& each) { return each.dim() == first.dim(); });
+  require(dim >= 0 || have_one_rank, "dim can't be negative for tensors of different ranks, but is {}", dim);
+  dim = wrap_dim(dim, first);
+  Tensors rows;
+  for (const Tensor& tensor : tensors) {
+    require_rank(tensor, dim + 1, INT64_MAX, "each tensor");
+    require(tensor.sym_numel().sym_gt(0), "expected tensors with elements, but got {}", tensor);
+    require_same_dtype(first, tensor);
+    const SymInt size = tensor.sym_size(dim);
+    const SymInt row = product(concat((size - 1) / chunks + 1, tensor.sym_sizes().slice(dim + 1)));
+    const Sizes sizes = concat(tensor.sym_sizes().slice(0, dim), {chunks, row});
+    // Without padding the rows may be a view, whose strides count at the ranks of channels_last.
+    const bool may_be_view = sizes.size() >= 4 && size % chunks == 0;
+    rows.push_back(may_be_view ? tensor.reshape_symint(sizes) : dense(sizes, tensor.scalar_type()));
+  }
+  return at::cat(rows, dim + 1);
+}
+
 // Mirrors block_diag (TensorShape.cpp).
 // A vector counts as one row.
 Tensor block_diag(const Tensors& blocks) {
@@ -160,17 +185,19 @@ Tensor flip(const Tensor& self, const Ints& dims) {
 }
 
 /// The CPU kernel joins two slices, so its strides are those of `cat`.
-Tensor roll_along(const Out& out, const Tensor& self, const SymInt& shift, int64_t dim) {
+Tensor roll_along(const Tensor& self, const SymInt& shift, int64_t dim) {
   if (is_empty(self)) return like(self);
   require_rank(self, 1, INT64_MAX, "self");
   const SymInt size = size_at(self, dim);
   const SymInt start = ((size - shift) % size + size) % size;
   if (!self.is_cpu()) return like(self, MemoryFormat::Contiguous);
-  return cat(out, {self.slice_symint(dim, start, size), self.slice_symint(dim, 0, start)}, dim);
+  const MemoryFormat format = self.slice_symint(dim, start, size).suggest_memory_format();
+  return like(self,
+              self.slice_symint(dim, 0, start).suggest_memory_format() == format ? format : MemoryFormat::Contiguous);
 }
 
 // Mirrors roll (TensorTransformations.cpp) and roll_cuda (TensorTransformations.cu).
-Tensor roll(const Out& out, const Tensor& self, const Sizes& shifts, const Ints& dims) {
+Tensor roll(const Tensor& self, const Sizes& shifts, const Ints& dims) {
   if (dims.empty() && shifts.size() == 1) {
     // The kernel rolls a flat view, and only clones one that is empty.
     return self.dim() == 1 && is_empty(self) ? like(self) : like(self, MemoryFormat::Contiguous);
@@ -178,7 +205,7 @@ Tensor roll(const Out& out, const Tensor& self, const Sizes& shifts, const Ints&
   require(!shifts.empty() && shifts.size() == dims.size(),
           "expected non-empty shifts and dims of the same length, but got {} and {}", shifts, dims);
   Tensor result = self;
-  for (size_t i = 0; i < dims.size(); ++i) result = roll_along(out, result, shifts[i], dims[i]);
+  for (size_t i = 0; i < dims.size(); ++i) result = roll_along(result, shifts[i], dims[i]);
   return result;
 }
 
@@ -291,7 +318,8 @@ FAKECHECK_RULES(shape) {
   rule("repeat", repeat);
   rule("_convert_indices_from_coo_to_csr", coo_to_csr);
   rule("_convert_indices_from_csr_to_coo", csr_to_coo);
-  checked("_chunk_cat _chunk_cat.out").check(require_dimensions);
+  rule("_chunk_cat", chunk_cat);
+  checked("_chunk_cat.out").check(require_dimensions);
 }
 
 }  // namespace fakecheck::fake

@@ -87,12 +87,9 @@ struct SlidingWindow {
 
   /// How many positions it has in an input of `size`, which is the size of the output. It may be less than 1.
   SymInt positions_in(const SymInt& size) const {
-    const SymInt rounding = ceil_mode ? stride - 1 : 0;
-    const SymInt room = sum_of({size, padding, padding, -span(), rounding});
-    const SymInt steps = floor_div(room, stride);
-    // The last window must start inside the input or its left padding.
-    const bool drops_last = ceil_mode && steps * stride >= size + padding;
-    return drops_last ? steps : steps + 1;
+    // With `ceil_mode` the last window may overhang, but must start inside the input or its left padding.
+    const SymInt overhang = ceil_mode ? (stride - 1).min(sum_of({span(), -padding, -1})) : 0;
+    return floor_div(sum_of({size, padding, padding, -span(), overhang}), stride) + 1;
   }
 };
 

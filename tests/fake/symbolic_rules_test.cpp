@@ -59,6 +59,71 @@ TEST(SymbolicRules, UpsamplingScalesSymbolsAndRoundsDown) {
   EXPECT_GENERAL(at::upsample_nearest2d(x.unsqueeze(0).unsqueeze(0), std::nullopt, std::vector{2.0, 1.5}));
 }
 
+TEST(SymbolicRules, AssertingMetadataGuardsOnlyWhatIsAsserted) {
+  const auto env = std::make_shared<ShapeEnv>();
+  const Tensor x = Mode({.shape_env = env}).from_real(torch::ones({3, 4}), "x", {Dim::kDynamic});
+  at::_assert_tensor_metadata(x, std::nullopt, c10::IntArrayRef{4, 1}, at::kFloat, at::kCPU, at::kStrided);
+  EXPECT_EQ(env->guards(), std::vector<std::string>());
+  at::_assert_tensor_metadata(x, c10::IntArrayRef{3, 4});
+  EXPECT_EQ(env->guards(), std::vector<std::string>{"x.size(0) == 3"});
+}
+
+TEST(SymbolicRules, SlicesOfSlicesStaySmall) {
+  const auto env = std::make_shared<ShapeEnv>();
+  const Mode mode({.shape_env = env});
+  Tensor tail = mode.from_real(torch::ones({1000, 4}), "x", {Dim::kDynamic});
+  Tensor middle = tail;
+  for (int i = 0; i < 20; ++i) {
+    tail = tail.slice(0, 1);
+    middle = middle.slice(0, 1, -1);
+  }
+  EXPECT_EQ(describe(tail), "f32[max(0, s0 - 20),4]{4,1}+4*min(s0 - 2, 18) + 8");
+  EXPECT_EQ(c10::str(middle.sym_size(0)), "max(0, s0 - 40)");
+  EXPECT_EQ(env->guards(), std::vector<std::string>());
+}
+
+TEST(SymbolicRules, SlicesOfSlicesAreExactAtEverySize) {
+  const std::array<std::optional<int64_t>, 6> bounds{std::nullopt, -5, -2, 0, 1, 4};
+  for (const auto from : bounds) {
+    for (const auto to : bounds) {
+      const auto sliced = [&](const Tensor& x) {
+        return x.slice(0, from, to).slice(0, from, to).slice(0, 1).slice(0, 2).slice(0, from, to, 2);
+      };
+      const auto env = std::make_shared<ShapeEnv>();
+      const Tensor result = sliced(Mode({.shape_env = env}).from_real(torch::ones({9}), "x", {Dim::kDynamic}));
+      for (int64_t size = 2; size < 24; ++size) {
+        const Bindings bindings = env->bind({{"x", torch::ones({size})}});
+        const Tensor expected = sliced(torch::ones({size}));
+        ASSERT_EQ(bindings.broken_guard(), std::nullopt);
+        EXPECT_EQ(bindings.value_of(result.sym_size(0)).value_or(-1).toLong(), expected.size(0));
+        EXPECT_EQ(bindings.value_of(result.sym_storage_offset()).value_or(-1).toLong(), expected.storage_offset());
+      }
+    }
+  }
+}
+
+TEST(SymbolicRules, AnLstmLeavesItsBatchFreeAndGivesTheRealGradients) {
+  const auto options = torch::nn::LSTMOptions(4, 6).num_layers(2).batch_first(true);
+  using Options = torch::nn::LSTMOptions;
+  for (const Options& each :
+       {options, Options(options).bidirectional(true).bias(false), Options(options).bidirectional(true).proj_size(3)}) {
+    torch::manual_seed(0);
+    torch::nn::LSTM net(each);
+    const int64_t states = each.bidirectional() ? 4 : 2;
+    const auto run = [&](const Tensor& x) {
+      const auto state = [&](int64_t width) { return x.new_ones_symint({states, x.sym_size(0), width}); };
+      const auto [output, hidden, cell] =
+          at::lstm(x, {state(each.proj_size() > 0 ? 3 : 6), state(6)}, net->all_weights(), each.bias(), 2, 0, true,
+                   each.bidirectional(), true);
+      return torch::autograd::grad({output.square().sum() + hidden[0].sum() + cell[1].sum()}, {x}).front();
+    };
+    const Graph graph = make_fx(run, {torch::randn({3, 5, 4}, torch::requires_grad())},
+                                {.mode = TraceMode::kSymbolic, .dims = {{Dim::kDynamic}}});
+    const Tensor other = torch::randn({7, 5, 4}, torch::requires_grad());
+    EXPECT_TRUE(graph({other}).front().allclose(run(other), 1e-4, 1e-5));
+  }
+}
+
 TEST(SymbolicRules, DecompositionsGiveTheRealValues) {
   const auto into_out = [](const Tensor& x, const auto& op) {
     Tensor out = x.new_empty({0});
@@ -72,6 +137,15 @@ TEST(SymbolicRules, DecompositionsGiveTheRealValues) {
       [](const Tensor& x) { return at::linalg_matrix_norm(x, INFINITY, {1, 0}, /*keepdim=*/true); },
       [](const Tensor& x) { return at::linalg_matrix_norm(at::stack({x, x.exp()}, 1), -2, {2, 0}, /*keepdim=*/true); },
       [](const Tensor& x) { return x.take_along_dim(x.argsort(int64_t{1}).slice(0, 0, 1) - 2, 1); },
+      [](const Tensor& x) { return x.stft(4, 2, 3, x[0].slice(0, 0, 3), /*normalized=*/true, false, true); },
+      [](const Tensor& x) { return x[1].stft(4, 1, 2, {}, /*center=*/true, "reflect", false, true, true); },
+      [](const Tensor& x) { return at::gradient(x, at::Scalar(0.5), c10::IntArrayRef{1}, /*edge_order=*/2)[0]; },
+      [](const Tensor& x) {
+        return at::gradient(x, at::TensorList(x[0].exp().cumsum(0)), std::optional<int64_t>(1), /*edge_order=*/1)[0];
+      },
+      [](const Tensor& x) {
+        return at::gradient(x, at::TensorList(x[0].exp().cumsum(0)), std::optional<int64_t>(1), /*edge_order=*/2)[0];
+      },
       [](const Tensor& x) { return x.unsafe_chunk(2, 1).back(); },
       [](const Tensor& x) { return at::upsample_linear1d(x.unsqueeze(0), std::nullopt, false, std::vector{1.5}); },
       [&](const Tensor& x) { return into_out(x, [&](Tensor& out) { return at::kron_out(out, x, x); }); },

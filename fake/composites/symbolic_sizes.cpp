@@ -3,10 +3,12 @@
 // and gradients too, so a trace may record them.
 #include <ATen/MemoryOverlap.h>
 #include <ATen/ops/_unsafe_view.h>
+#include <ATen/ops/constant_pad_nd.h>
 #include <ATen/ops/gather.h>
 #include <ATen/ops/linalg_svdvals.h>
 #include <ATen/ops/linalg_vector_norm.h>
 #include <ATen/ops/mul.h>
+#include <ATen/ops/stack.h>
 
 #include "fake/composites/with_symbols.h"
 #include "fake/dispatch/out/out.h"
@@ -127,6 +129,25 @@ std::optional<Tensors> split_evenly(const Tensor& self, const SymInt& sections, 
   return pieces;
 }
 
+/// For sequences that differ in nothing but their lengths.
+Answer pad_sequence(Tensors sequences, bool batch_first, double value, std::string_view side) {
+  const Tensor first = sequences.front();
+  const auto is_like_first = [&](const Tensor& each) {
+    return each.dim() > 0 && each.dim() == first.dim() && each.dtype() == first.dtype() &&
+           each.device() == first.device() && same_sizes(each.sym_sizes().slice(1), first.sym_sizes().slice(1));
+  };
+  if ((side != "left" && side != "right") || !std::ranges::all_of(sequences, is_like_first)) return std::nullopt;
+  require_fits(value, first.scalar_type());
+  SymInt longest = 0;
+  for (const Tensor& each : sequences) longest = longest.max(each.sym_size(0));
+  for (Tensor& each : sequences) {
+    Sizes padding(2 * each.dim(), 0);
+    padding.end()[side == "left" ? -2 : -1] = longest - each.sym_size(0);
+    each = at::constant_pad_nd_symint(each, padding, value);
+  }
+  return at::stack(sequences, batch_first ? 0 : 1).contiguous();
+}
+
 // The messages of the next two checks in LibTorch read plain sizes. Once a check is assumed, its kernel does the rest.
 
 /// `hsplit` splits a vector along its only dimension.
@@ -238,6 +259,7 @@ FAKECHECK_COMPOSITES(library) {
   with_symbols<by_function<require_even_split</*kDim=*/1>>>(library, {"hsplit.int"});
   with_symbols<by_function<require_even_split</*kDim=*/2>>>(library, {"dsplit.int"});
   with_symbols<by_function<require_summable>>(library, {"sum_to_size"});
+  with_symbols<by_function<pad_sequence>>(library, {"pad_sequence"});
   with_symbols<by_function<unsafe_chunk>>(library, {"unsafe_chunk"});
   with_symbols<upsample>(library, {"upsample_nearest1d.vec", "upsample_nearest2d.vec", "upsample_nearest3d.vec",
                                    "_upsample_nearest_exact1d.vec", "_upsample_nearest_exact2d.vec",

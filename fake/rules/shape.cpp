@@ -91,9 +91,8 @@ Tensor stack_out(const Tensors& tensors, int64_t dim, Tensor out) {
   return at::cat_out(out, unsqueezed(tensors, dim), dim);
 }
 
-// Mirrors _chunk_cat (TensorShape.cpp).
-// Each tensor is padded along `dim` to a multiple of `chunks`, and each of its chunks becomes a row.
-Tensor chunk_cat(const Tensors& tensors, int64_t dim, int64_t chunks) {
+/// Each tensor padded along `dim` to a multiple of `chunks`, with each of its chunks as a row.
+Tensors chunks_as_rows(const Out& out, const Tensors& tensors, int64_t dim, int64_t chunks) {
   require(chunks >= 1, "num_chunks must be positive, but is {}", chunks);
   require(!tensors.empty(), "expected at least one tensor");
   const Tensor& first = tensors.front();
@@ -109,11 +108,18 @@ Tensor chunk_cat(const Tensors& tensors, int64_t dim, int64_t chunks) {
     const SymInt size = tensor.sym_size(dim);
     const SymInt row = product(concat((size - 1) / chunks + 1, tensor.sym_sizes().slice(dim + 1)));
     const Sizes sizes = concat(tensor.sym_sizes().slice(0, dim), {chunks, row});
-    // Without padding the rows may be a view, whose strides count at the ranks of channels_last.
-    const bool may_be_view = sizes.size() >= 4 && size % chunks == 0;
+    // Without padding the rows may be a view, which may look channels-last or overlap `out`.
+    const bool may_be_view = (sizes.size() >= 4 || (out && tensor.is_alias_of(*out))) && size % chunks == 0;
     rows.push_back(may_be_view ? tensor.reshape_symint(sizes) : dense(sizes, tensor.scalar_type()));
   }
-  return at::cat(rows, dim + 1);
+  return rows;
+}
+
+// Mirrors _chunk_cat and _chunk_cat_out (TensorShape.cpp).
+Tensor chunk_cat(const Out& out, const Tensors& tensors, int64_t dim, int64_t chunks) {
+  const Tensors rows = chunks_as_rows(out, tensors, dim, chunks);
+  Tensor written = *out;
+  return out ? at::cat_out(written, rows, /*dim=*/-1) : at::cat(rows, /*dim=*/-1);
 }
 
 // Mirrors block_diag (TensorShape.cpp).
@@ -233,11 +239,12 @@ Tensor narrow_copy(const Tensor& self, int64_t dim, const SymInt& start, const S
   return like(self.narrow_symint(dim, start, length), MemoryFormat::Contiguous);
 }
 
-// Mirrors split_with_sizes_copy_out_cuda (TensorShape.cu). One kernel copies all the pieces if the tensors are dense.
-void cuda_split_out(const Tensor& self, const Sizes& sizes, int64_t dim, const Tensors& outs) {
+// Mirrors split_with_sizes_copy_out (TensorShape.cpp) and split_with_sizes_copy_out_cuda (TensorShape.cu).
+// On CUDA one kernel copies all the pieces if the tensors are dense.
+void split_out(const Tensor& self, const Sizes& sizes, int64_t dim, const Tensors& outs) {
   const Tensors pieces = self.split_with_sizes_symint(sizes, dim);
   require(outs.size() == pieces.size(), "expected {} out tensors, but got {}", pieces.size(), outs.size());
-  const bool at_once = is_dense(self) && std::ranges::all_of(outs, is_dense);
+  const bool at_once = on_cuda() && is_dense(self) && std::ranges::all_of(outs, is_dense);
   for (size_t i = 0; i < outs.size(); ++i) {
     resize(outs[i], pieces[i].sym_sizes());
     require_same_dtype(self, outs[i]);
@@ -292,11 +299,6 @@ Tensor csr_to_coo(const Out& out, const Tensor& rows, const Tensor& columns, boo
   return result;
 }
 
-/// LibTorch's composite kernel would read past the sizes of a 0-dim tensor.
-void require_dimensions(const Tensors& tensors) {
-  for (const Tensor& tensor : tensors) require_rank(tensor, 1, INT64_MAX, "each tensor");
-}
-
 }  // namespace
 
 FAKECHECK_RULES(shape) {
@@ -311,15 +313,14 @@ FAKECHECK_RULES(shape) {
   rule("roll", roll);
   rule("tril triu", tril_triu);
   rule("narrow_copy", narrow_copy);
-  rule("split_with_sizes_copy.out", cuda_split_out).on(at::kCUDA);
+  rule("split_with_sizes_copy.out", split_out);
   rule("unfold_backward", unfold_backward);
   rule("repeat_interleave.Tensor", repeat_interleave);
   checked("repeat_interleave.Tensor_out").check(require_value_and_index_outs);
   rule("repeat", repeat);
   rule("_convert_indices_from_coo_to_csr", coo_to_csr);
   rule("_convert_indices_from_csr_to_coo", csr_to_coo);
-  rule("_chunk_cat", chunk_cat);
-  checked("_chunk_cat.out").check(require_dimensions);
+  rule("_chunk_cat _chunk_cat.out", chunk_cat);
 }
 
 }  // namespace fakecheck::fake

@@ -191,10 +191,10 @@ auto unique_along(const Tensor& self, int64_t dim, bool inverse, bool counts) {
   require_kernel(self.scalar_type());
   require_rank(self, 1, INT64_MAX, "self");
   const SymInt size = size_at(self, dim);
-  require(std::ranges::count(self.sym_sizes(), 0) == (size == 0 ? 1 : 0), "only dimension {} of {} may be empty", dim,
-          self);
+  for (const SymInt& other : with_size(self.sym_sizes(), wrap_dim(dim, self), 1))
+    require(other.sym_ne(0), "only dimension {} of {} may be empty", dim, self);
   const SymInt count = count_distinct(self, size, /*aliased=*/self.sym_stride(dim) == 0);
-  if (size == 0) return std::tuple{like(self, MemoryFormat::Contiguous), unused_result(), unused_result()};
+  if (is_empty(self)) return std::tuple{like(self, MemoryFormat::Contiguous), unused_result(), unused_result()};
   // It works with `dim` in front, and moves it back.
   const int64_t wrapped_dim = wrap_dim(dim, self);
   Sizes sizes = with_size(self.sym_sizes(), wrapped_dim, count);

@@ -119,6 +119,15 @@ TEST_F(UnbackedRows, LayersTakeAnyBatch) {
   EXPECT_EQ(env->assertions(), Texts{"u0 >= 1"});  // which `_chunk_cat` demands
 }
 
+TEST_F(UnbackedRows, ListsAreSplitAndJoinedIntoOutTensors) {
+  const Tensor x = rows({4});
+  Tensor out = x.new_empty({0});
+  EXPECT_EQ(sizes(at::_chunk_cat_out(out, {x, x}, 1, 2)), "[u0, 2, 4]");
+  const Tensors pieces{x.new_empty({0}), x.new_empty({0})};
+  at::split_with_sizes_copy_out(pieces, x, {1, 3}, 1);
+  EXPECT_EQ(describe(pieces[1]), "f32[u0,3]{3,1}");
+}
+
 TEST_F(UnbackedRows, TrialsLeaveTheArgumentsAlone) {
   Tensor x = rows({3});
   const int64_t version = x._version();
@@ -149,6 +158,8 @@ TEST(UnbackedTrace, HoldsOnEveryValidPath) {
   EXPECT_TRACED(at::trapezoid(x, 2, 0), 0, 1, 7);
   EXPECT_TRACED(at::cdist(x, x), 0, 1, 7);
   EXPECT_TRACED(x.tensor_split(3, 0)[1], 0, 1, 2, 7);
+  EXPECT_TRACED(at::pad_sequence({x, x.new_ones({3, 4})}, /*batch_first=*/false, 2, "left"), 0, 3, 7);
+  EXPECT_TRACED(std::get<0>(at::unique_consecutive(x, false, false, 0)), 0, 1, 7);
   EXPECT_TRACED(x.vsplit(2)[1], 0, 6);
   EXPECT_TRACED(x.sum_to_size({3, 1}), 3);
   EXPECT_TRACED(at::gradient(x, std::nullopt, std::optional<int64_t>(0)).front(), 2, 7);

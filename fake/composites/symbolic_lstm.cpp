@@ -126,7 +126,6 @@ Tensors lstm(const Tensor& given, const Tensors& states, const Tensors& paramete
 
 void take_apart(const Op& op, Stack& stack) {
   const Arguments args = torch::jit::last(stack, op.schema().arguments().size());
-  if (!args[0].toTensor().unsafeGetTensorImpl()->has_symbolic_sizes_strides()) return call_composite(op, stack);
   Results results;
   detail::to_kernel(lstm)(args, results);
   const c10::ArrayRef<c10::IValue> tensors = results.front().toListRef();
@@ -137,6 +136,6 @@ void take_apart(const Op& op, Stack& stack) {
 }  // namespace
 
 // sequences.cpp takes the op over, and comes here when it leaves a call to the composite.
-FAKECHECK_RULES(symbolic_lstm) { decompose_by({"lstm.input"}, take_apart); }
+FAKECHECK_RULES(symbolic_lstm) { decompose_symbolic_by("lstm.input", take_apart); }
 
 }  // namespace fakecheck::fake

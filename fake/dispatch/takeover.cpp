@@ -22,6 +22,11 @@ std::unordered_map<std::string, PlainPath>& plain_paths() {
   return *paths;
 }
 
+std::unordered_map<std::string, PlainPath>& symbolic_paths() {
+  static auto* const paths = new std::unordered_map<std::string, PlainPath>;
+  return *paths;
+}
+
 /// The overloads of `try_paths_of`. Filled while the library is loaded.
 std::unordered_set<std::string>& only_tried() {
   static auto* const names = new std::unordered_set<std::string>;
@@ -150,9 +155,17 @@ void decompose_by(std::initializer_list<const char*> names, PlainPath kernel) {
   for (const char* name : names) plain_paths().emplace(std::string("aten::") + name, kernel);
 }
 
+void decompose_symbolic_by(const char* name, PlainPath kernel) {
+  symbolic_paths().emplace(std::string("aten::") + name, kernel);
+}
+
 void decompose(const Op& op, Stack& stack) {
   const auto found = plain_paths().empty() ? plain_paths().end() : plain_paths().find(plan_for(op).name);
   const c10::IValue& first = torch::jit::peek(stack, 0, op.schema().arguments().size());
+  if (first.isTensor() && first.toTensor().unsafeGetTensorImpl()->has_symbolic_sizes_strides()) {
+    const auto path = symbolic_paths().find(plan_for(op).name);
+    if (path != symbolic_paths().end() && is_fake(first.toTensor())) return path->second(op, stack);
+  }
   if (found != plain_paths().end() && is_fake(first.toTensor())) return found->second(op, stack);
   call_composite(op, stack);
 }

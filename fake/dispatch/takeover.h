@@ -20,6 +20,8 @@ void decompose(const Op& op, Stack& stack);
 /// Has `decompose` call `kernel` for these overloads, when it is called on fake tensors.
 using PlainPath = void (*)(const Op& op, Stack& stack);
 void decompose_by(std::initializer_list<const char*> names, PlainPath kernel);
+/// The same for the calls whose first argument has symbolic sizes.
+void decompose_symbolic_by(const char* name, PlainPath kernel);
 
 /// Calls LibTorch's own composite kernel, whatever stands in for it.
 inline void call_composite(const Op& op, Stack& stack) {

@@ -20,6 +20,8 @@ void decompose(const Op& op, Stack& stack);
 /// Has `decompose` call `kernel` for these overloads, when it is called on fake tensors.
 using PlainPath = void (*)(const Op& op, Stack& stack);
 void decompose_by(std::initializer_list<const char*> names, PlainPath kernel);
+/// The same for the calls whose first argument has symbolic sizes.
+void decompose_symbolic_by(const char* name, PlainPath kernel);
 
 /// Calls LibTorch's own composite kernel, whatever stands in for it.
 inline void call_composite(const Op& op, Stack& stack) {
@@ -44,6 +46,15 @@ std::optional<c10::SymInt> size_read_from(const at::Tensor& tensor, std::string_
 /// Gets the call in place of the composite kernel. It must leave right values in a trace.
 using Decomposer = void (*)(const Op& op, Stack* stack);
 void step_in(torch::Library& library, std::initializer_list<const char*> names, Decomposer kernel);
+
+/// For composites that branch on sizes. Calls with unbacked sizes try each path, and others go on as they are.
+void try_paths_of(torch::Library& library, std::initializer_list<const char*> names);
+/// The same with a `kernel` of the op's own signature, which gives calls with symbols to `call_trying_paths`.
+void try_paths_of(torch::Library& library, const char* name, torch::CppFunction kernel);
+void call_trying_paths(const Op& op, c10::DispatchKeySet keys, Stack* stack);
+
+/// Whether anything but LibTorch's kernel answers the overload before autograd.
+bool is_taken_over(const Op& op);
 
 /// Changes the arguments, which are at the end of `stack`, and calls the op's own kernel; or answers without it. It
 /// gives the right metadata but not the right values, so a trace gets the call whole. That has no gradient, so where

@@ -91,6 +91,37 @@ Tensor stack_out(const Tensors& tensors, int64_t dim, Tensor out) {
   return at::cat_out(out, unsqueezed(tensors, dim), dim);
 }
 
+/// Each tensor padded along `dim` to a multiple of `chunks`, with each of its chunks as a row.
+Tensors chunks_as_rows(const Out& out, const Tensors& tensors, int64_t dim, int64_t chunks) {
+  require(chunks >= 1, "num_chunks must be positive, but is {}", chunks);
+  require(!tensors.empty(), "expected at least one tensor");
+  const Tensor& first = tensors.front();
+  const bool have_one_rank =
+      std::ranges::all_of(tensors, [&](const Tensor& each) { return each.dim() == first.dim(); });
+  require(dim >= 0 || have_one_rank, "dim can't be negative for tensors of different ranks, but is {}", dim);
+  dim = wrap_dim(dim, first);
+  Tensors rows;
+  for (const Tensor& tensor : tensors) {
+    require_rank(tensor, dim + 1, INT64_MAX, "each tensor");
+    require(tensor.sym_numel().sym_gt(0), "expected tensors with elements, but got {}", tensor);
+    require_same_dtype(first, tensor);
+    const SymInt size = tensor.sym_size(dim);
+    const SymInt row = product(concat((size - 1) / chunks + 1, tensor.sym_sizes().slice(dim + 1)));
+    const Sizes sizes = concat(tensor.sym_sizes().slice(0, dim), {chunks, row});
+    // Without padding the rows may be a view, which may look channels-last or overlap `out`.
+    const bool may_be_view = (sizes.size() >= 4 || (out && tensor.is_alias_of(*out))) && size % chunks == 0;
+    rows.push_back(may_be_view ? tensor.reshape_symint(sizes) : dense(sizes, tensor.scalar_type()));
+  }
+  return rows;
+}
+
+// Mirrors _chunk_cat and _chunk_cat_out (TensorShape.cpp).
+Tensor chunk_cat(const Out& out, const Tensors& tensors, int64_t dim, int64_t chunks) {
+  const Tensors rows = chunks_as_rows(out, tensors, dim, chunks);
+  Tensor written = *out;
+  return out ? at::cat_out(written, rows, /*dim=*/-1) : at::cat(rows, /*dim=*/-1);
+}
+
 // Mirrors block_diag (TensorShape.cpp).
 // A vector counts as one row.
 Tensor block_diag(const Tensors& blocks) {
@@ -160,17 +191,19 @@ Tensor flip(const Tensor& self, const Ints& dims) {
 }
 
 /// The CPU kernel joins two slices, so its strides are those of `cat`.
-Tensor roll_along(const Out& out, const Tensor& self, const SymInt& shift, int64_t dim) {
+Tensor roll_along(const Tensor& self, const SymInt& shift, int64_t dim) {
   if (is_empty(self)) return like(self);
   require_rank(self, 1, INT64_MAX, "self");
   const SymInt size = size_at(self, dim);
   const SymInt start = ((size - shift) % size + size) % size;
   if (!self.is_cpu()) return like(self, MemoryFormat::Contiguous);
-  return cat(out, {self.slice_symint(dim, start, size), self.slice_symint(dim, 0, start)}, dim);
+  const MemoryFormat format = self.slice_symint(dim, start, size).suggest_memory_format();
+  return like(self,
+              self.slice_symint(dim, 0, start).suggest_memory_format() == format ? format : MemoryFormat::Contiguous);
 }
 
 // Mirrors roll (TensorTransformations.cpp) and roll_cuda (TensorTransformations.cu).
-Tensor roll(const Out& out, const Tensor& self, const Sizes& shifts, const Ints& dims) {
+Tensor roll(const Tensor& self, const Sizes& shifts, const Ints& dims) {
   if (dims.empty() && shifts.size() == 1) {
     // The kernel rolls a flat view, and only clones one that is empty.
     return self.dim() == 1 && is_empty(self) ? like(self) : like(self, MemoryFormat::Contiguous);
@@ -178,7 +211,7 @@ Tensor roll(const Out& out, const Tensor& self, const Sizes& shifts, const Ints&
   require(!shifts.empty() && shifts.size() == dims.size(),
           "expected non-empty shifts and dims of the same length, but got {} and {}", shifts, dims);
   Tensor result = self;
-  for (size_t i = 0; i < dims.size(); ++i) result = roll_along(out, result, shifts[i], dims[i]);
+  for (size_t i = 0; i < dims.size(); ++i) result = roll_along(result, shifts[i], dims[i]);
   return result;
 }
 
@@ -206,11 +239,12 @@ Tensor narrow_copy(const Tensor& self, int64_t dim, const SymInt& start, const S
   return like(self.narrow_symint(dim, start, length), MemoryFormat::Contiguous);
 }
 
-// Mirrors split_with_sizes_copy_out_cuda (TensorShape.cu). One kernel copies all the pieces if the tensors are dense.
-void cuda_split_out(const Tensor& self, const Sizes& sizes, int64_t dim, const Tensors& outs) {
+// Mirrors split_with_sizes_copy_out (TensorShape.cpp) and split_with_sizes_copy_out_cuda (TensorShape.cu).
+// On CUDA one kernel copies all the pieces if the tensors are dense.
+void split_out(const Tensor& self, const Sizes& sizes, int64_t dim, const Tensors& outs) {
   const Tensors pieces = self.split_with_sizes_symint(sizes, dim);
   require(outs.size() == pieces.size(), "expected {} out tensors, but got {}", pieces.size(), outs.size());
-  const bool at_once = is_dense(self) && std::ranges::all_of(outs, is_dense);
+  const bool at_once = on_cuda() && is_dense(self) && std::ranges::all_of(outs, is_dense);
   for (size_t i = 0; i < outs.size(); ++i) {
     resize(outs[i], pieces[i].sym_sizes());
     require_same_dtype(self, outs[i]);
@@ -265,11 +299,6 @@ Tensor csr_to_coo(const Out& out, const Tensor& rows, const Tensor& columns, boo
   return result;
 }
 
-/// LibTorch's composite kernel would read past the sizes of a 0-dim tensor.
-void require_dimensions(const Tensors& tensors) {
-  for (const Tensor& tensor : tensors) require_rank(tensor, 1, INT64_MAX, "each tensor");
-}
-
 }  // namespace
 
 FAKECHECK_RULES(shape) {
@@ -284,14 +313,14 @@ FAKECHECK_RULES(shape) {
   rule("roll", roll);
   rule("tril triu", tril_triu);
   rule("narrow_copy", narrow_copy);
-  rule("split_with_sizes_copy.out", cuda_split_out).on(at::kCUDA);
+  rule("split_with_sizes_copy.out", split_out);
   rule("unfold_backward", unfold_backward);
   rule("repeat_interleave.Tensor", repeat_interleave);
   checked("repeat_interleave.Tensor_out").check(require_value_and_index_outs);
   rule("repeat", repeat);
   rule("_convert_indices_from_coo_to_csr", coo_to_csr);
   rule("_convert_indices_from_csr_to_coo", csr_to_coo);
-  checked("_chunk_cat _chunk_cat.out").check(require_dimensions);
+  rule("_chunk_cat _chunk_cat.out", chunk_cat);
 }
 
 }  // namespace fakecheck::fake

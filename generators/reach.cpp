@@ -16,14 +16,17 @@ constexpr auto kModelSizes =
 Reacher::Reacher(Choices& choices, Reach reach, int64_t huge)
     : choices_(choices), reach_(reach), huge_(huge), has_reached_(reach <= Reach::kUnits) {
   if (reach == Reach::kAligned) {
-    room_ = 1 << 18;
+    room_ = 1 << 16;
     largest_ = 16 << between(0, 3);
   } else if (reach == Reach::kLarge) {
-    room_ = 1 << std::min<int64_t>(between(14, 21), 20);
+    // Mostly the lower ones, as the time goes with it.
+    room_ = 1 << std::array{12, 13, 14, 15, 16, 17, 18, 20}[between(0, 7)];
     largest_ = std::array<int64_t, 4>{64, 256, 1024, 4096}[between(0, 3)];
     rarity_ = between(1, 3);
+  } else if (reach == Reach::kHuge) {
+    room_ = 4;
   } else if (reach == Reach::kWide) {
-    room_ = 1 << 14;
+    room_ = 1 << 12;
     largest_ = between(0, 3) == 3 ? 128 : 24;
     rarity_ = between(2, 3);
   }
@@ -55,8 +58,9 @@ std::optional<int64_t> Reacher::size(int64_t min, int64_t max) {
   }
   const std::optional<int64_t> large = large_size();
   has_reached_ = has_reached_ || large;
-  const bool is_crowded = reach_ == Reach::kHuge || (largest_ > 0 && room_ < kLeastLarge);
-  const int64_t size = large ? *large + low - 1 : between(low, std::clamp<int64_t>(is_crowded ? 2 : 3, low, max));
+  const bool is_crowded = largest_ > 0 && room_ < kLeastLarge;
+  const int64_t most_small = reach_ == Reach::kHuge ? std::min<int64_t>(room_, 2) : is_crowded ? 2 : 3;
+  const int64_t size = large ? *large + low - 1 : between(low, std::clamp(most_small, low, max));
   room_ = std::max<int64_t>(room_ / size, 1);
   return size;
 }

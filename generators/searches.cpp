@@ -37,7 +37,11 @@ void with(Draw& /*draw*/, const Entry& /*entry*/, Sample& sample) {
   sample.settings.*kSetting = kValue;
 }
 
-void with_symbolic_sizes(Draw& /*draw*/, const Entry& /*entry*/, Sample& sample) { sample.symbolic = true; }
+void with_symbolic_sizes(Draw& /*draw*/, const Entry& /*entry*/, Sample& sample) {
+  constexpr size_t kMostTensors = 32;
+  if (sample.tensors.size() > kMostTensors) throw Draw::Rejected("it would have too many symbols");
+  sample.symbolic = true;
+}
 
 using enum Need;
 using enum Reach;

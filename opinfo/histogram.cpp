@@ -18,7 +18,8 @@ Tensor edges(Draw& draw) { return draw.sized({draw.between(draw.wrong() ? 0 : 2,
 
 Args histogramdd_args(Draw& draw) {
   const Shape batch = draw.shape({.min_rank = 1, .max_rank = 2});
-  const int64_t coordinates = draw.size(0, 3);
+  // The number of bins is exponential in it.
+  const int64_t coordinates = draw.size_within(0, 3);
   const Parameter& parameter = *draw.schema().find("bins");
   Args bins(coordinates);
   for (Arg& each : bins) each = parameter.type == Parameter::Type::kTensor ? Arg(edges(draw)) : Arg(draw.between(1, 3));

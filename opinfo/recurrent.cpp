@@ -151,7 +151,9 @@ FAKECHECK_OPINFO(recurrent) {
       .trusting("num_layers");
   op("mkldnn_rnn_layer mkldnn_rnn_layer_backward", mkldnn_layer).trusting("mode hidden_size num_layers");
   op("_thnn_differentiable_gru_cell_backward _thnn_differentiable_lstm_cell_backward", cell_backward);
-  op("_pack_padded_sequence _pack_padded_sequence_backward _pad_packed_sequence", packed).trusting("input_size");
+  op("_pack_padded_sequence _pack_padded_sequence_backward _pad_packed_sequence", packed)
+      .trusting("input_size")
+      .slow_when_huge();
   op("_jagged_to_padded_dense_forward _padded_dense_to_jagged_forward", jagged).trusting("total_L");
   op("pad_sequence", pad_sequence);
 }

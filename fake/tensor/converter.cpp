@@ -146,8 +146,11 @@ at::Tensor Converter::build_plain(const at::Tensor& real) {
 
 at::Tensor Converter::build_view(const at::Tensor& real) {
   at::Tensor view = find_or_build(at::Tensor(real._base()));
-  // A view that is a leaf was taken under no_grad, or from a base that needs no gradient.
-  const c10::AutoGradMode grad_mode(!real.is_leaf());
+  // A view that is a leaf was taken under no_grad, or from a base that needs no gradient. Only the second
+  // may be written to with a tensor that needs one.
+  const bool had_grad_mode = torch::autograd::impl::get_view_autograd_meta(real)->get_creation_meta() !=
+                             torch::autograd::CreationMeta::NO_GRAD_MODE;
+  const c10::AutoGradMode grad_mode(!real.is_leaf() || (had_grad_mode && !view.requires_grad()));
   if (view.is_conj()) view = view._conj();
   if (view.is_neg()) view = view._neg_view();
   // The real view is known to fit, and checking that against a symbolic storage would add a guard.

@@ -42,6 +42,8 @@ bool forks(const Sample& sample, const Observation& real, Subject& experiments) 
   const int64_t own = unbacked->sizes[unbacked->unbacked.front()];
   return std::ranges::any_of(Shape{1, 0, own - 1, own + 1, 8 * own}, [&](int64_t size) {
     const Observation other = size >= 0 ? experiments.observe(at_size(sample, size)) : real;
+    // An `out=` tensor keeps its strides if it fits, and gets others if it is resized.
+    if (other.succeeded() && size > 0 && other.changed.size() != real.changed.size()) return true;
     return other.succeeded() && !std::ranges::equal(real.outputs, other.outputs, have_one_form);
   });
 }

@@ -10,7 +10,7 @@ from support import BUILD, ROOT, CommandTest, kinds_by_op, needs_plain_build
 CONDITIONS = ["--import", ROOT / "tests" / "planted" / "conditions.py"]
 PLANTED_OPS = (
     "sin cos tanh mm avg_pool2d convolution stack leaky_relu fill.Scalar exp bmm sqrt floor ceil trunc erf erfc sinh "
-    "cosh atan new_zeros hardshrink"
+    "cosh atan new_zeros le.Scalar"
 ).split()
 
 
@@ -126,6 +126,9 @@ class TheRun(CommandTest):
         record = sample("upsample_nearest2d", [image], [{"r": [0, 0]}, [4, 4]], **steps)
         record["settings"] = {"no_grad": True, "default_dtype": "f64", "autocast": "bf16", "mkldnn": False}
         self.write("program.jsonl", json.dumps(record))
-        self.write("repro.cpp", self.fakecheck("replay", "--subject", "meta", "--emit", "cpp", "program.jsonl").stdout)
+        self.write(
+            "repro.cpp", self.fakecheck("replay", "--subject", "meta", "--emit", "cpp", "program.jsonl", code=1).stdout
+        )
         command = (BUILD / "tests" / "compile_repro").read_text().splitlines()
-        self.assertIn("[1, 2, 4, 4][32, 1, 8, 2]", self.shell(f"{shlex.join(command)} && ./a.out").stdout)
+        self.shell(shlex.join(command))
+        self.assertIn("[1, 2, 4, 4][32, 1, 8, 2]", self.shell("./a.out", code=1).stdout)

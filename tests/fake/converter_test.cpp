@@ -63,6 +63,18 @@ TEST_F(Conversion, GradientsFlowFromAViewToItsBase) {
   EXPECT_FALSE(leaf.grad().defined());
 }
 
+TEST_F(Conversion, AViewTakesAGradientInPlaceUnlessItWasTakenUnderNoGrad) {
+  const auto plain = mode.from_real(torch::ones({2, 3})[1]);
+  const auto source = mode.from_real(torch::ones({3}, torch::requires_grad()));
+  const auto detached = [&] {
+    const torch::NoGradGuard no_grad;
+    return mode.from_real(torch::ones({2, 3})[1]);
+  }();
+  const Scope scope(mode);
+  EXPECT_TRUE(plain.copy_(source).requires_grad());
+  EXPECT_THROW(detached.copy_(source), c10::Error);
+}
+
 TEST_F(Conversion, KeepsSharedStorage) {
   const auto tensor = torch::ones({4});
   const auto first = mode.from_real(tensor);

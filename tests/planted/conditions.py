@@ -35,7 +35,7 @@ CONDITIONS = {
     aten.cosh.default: lambda x: bool(free_unbacked_symbols(x)),
     aten.atan.default: lambda x: x._version > 1,
     aten.new_zeros.default: lambda x, size: any(isinstance(n, torch.SymInt) for n in size),
-    aten.hardshrink.default: lambda x, limit=0: isinstance(limit, torch.SymFloat),
+    aten.le.Scalar: lambda x, limit: isinstance(limit, torch.SymFloat),
 }
 
 dispatch = FakeTensorMode.dispatch

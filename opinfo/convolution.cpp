@@ -168,7 +168,7 @@ FAKECHECK_OPINFO(convolution) {
                 call.dilation,
                 call.groups};
   });
-  op("conv1d.padding conv2d.padding conv3d.padding _convolution_mode", padded_by_name);
+  op("conv1d.padding conv2d.padding conv3d.padding _convolution_mode", padded_by_name).slow_when_huge();
   op("conv_transpose1d conv_transpose2d.input conv_transpose3d.input", [](Draw& draw) {
     const Convolution call = convolution(draw, {named_rank(draw), true});
     return Args{maybe_unbatched(draw, call.input),
@@ -235,7 +235,7 @@ FAKECHECK_OPINFO(convolution) {
                           .undefined_when(kIgnoresOutStrides, writes_expanded);
   if (!torch_since(14))
     transposed.undefined_when("it overruns its buffer if the weight doesn't fit kernel_size", misfits_kernel);
-  op("conv_tbc conv_tbc_backward", time_batch_channel);
+  op("conv_tbc conv_tbc_backward", time_batch_channel).slow_when_huge();
   op("im2col col2im", columns).undefined_when(kIgnoresOutStrides, writes_expanded);
   cuda_op("cudnn_convolution cudnn_convolution_transpose cudnn_convolution_relu cudnn_convolution_add_relu",
           cudnn_convolution)

@@ -149,7 +149,8 @@ FAKECHECK_OPINFO(loss) {
      negative_log_likelihood);
   op("multi_margin_loss multi_margin_loss_backward multilabel_margin_loss multilabel_margin_loss_forward "
      "multilabel_margin_loss_backward",
-     margin);
+     margin)
+      .slow_when_huge();
   op("ctc_loss.IntList ctc_loss.Tensor _ctc_loss _ctc_loss.Tensor", ctc)
       .undefined_when(kOverrunsTargets, has_strided_targets);
   op("_ctc_loss_backward _ctc_loss_backward.Tensor", ctc)

@@ -113,7 +113,8 @@ FAKECHECK_OPINFO(shape) {
     for (const Tensor& tensor : tensors) total += tensor.numel();
     return Args{draw.sized({total}), tensors};
   });
-  op("combinations vander", [](Draw& draw) { return Args{draw.sized({draw.size()}), draw.size(0, 3), draw.flag()}; });
+  op("combinations vander",
+     [](Draw& draw) { return Args{draw.sized({draw.size_within(0, 5)}), draw.size_within(0, 3), draw.flag()}; });
   op("repeat tile", [](Draw& draw) {
     const Tensor self = draw.tensor({.max_rank = 4});
     return Args{self, draw.shape({.min_rank = draw.one_in(4) ? 0 : self.rank(), .max_size = 2})};

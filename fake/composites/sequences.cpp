@@ -7,6 +7,7 @@
 #include "fake/mode.h"
 #include "fake/rules/cuda/cudnn.h"
 #include "fake/rules/support/layers.h"
+#include "fake/symbolic/shape_env.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -32,10 +33,21 @@ Tensor hidden_state(std::span<c10::IValue> args, size_t position) {
   return hidden;
 }
 
+/// The composite of a GRU cuts its gates in three, and reads all three without counting them.
+void require_three_gates(const Op& op, const Tensor& hidden, const c10::IValue& weights) {
+  if (op.schema().name() != "aten::gru" || hidden.dim() == 0) return;
+  for (const c10::IValue& each : weights.toListRef()) {
+    const Tensor& weight = each.toTensor();
+    if (weight.dim() == 0 || hint_of(weight.sym_size(0))) continue;
+    require(weight.sym_size(0).sym_eq(hidden.sym_size(-1) * 3), "expected three gates for {}, but got {}", hidden,
+            weight);
+  }
+}
+
 /// The composite takes one step at a time.
 void network(const Op& op, Stack& stack, std::span<c10::IValue> args) {
   if (answered_by_cudnn_rnn(op, stack)) return;
-  hidden_state(args, 1);
+  require_three_gates(op, hidden_state(args, 1), args[2]);
   const int64_t time = args.back().toBool() ? 1 : 0;
   const Tensor input = args[0].toTensor();
   if (input.dim() != 3 || input.sym_size(time).maybe_as_int().value_or(0) <= kLongestLoop) return decompose(op, stack);
@@ -112,7 +124,9 @@ bool with_batch_sizes(const Op& op, Stack& stack, c10::IValue& data, c10::IValue
 
 void packed_network(const Op& op, Stack& stack, std::span<c10::IValue> args) {
   const int64_t total = args[0].toTensor().size(0);
-  const bool shortened = with_batch_sizes(op, stack, args[0], args[1], hidden_state(args, 2).size(1));
+  const Tensor hidden = hidden_state(args, 2);
+  require_three_gates(op, hidden, args[3]);
+  const bool shortened = with_batch_sizes(op, stack, args[0], args[1], hidden.size(1));
   c10::IValue& output = torch::jit::peek(stack, 0, op.schema().returns().size());
   if (shortened) output = lengthened(output.toTensor(), total);
 }

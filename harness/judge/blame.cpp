@@ -26,7 +26,9 @@ void blame_first_departure(Referee& referee, Sample& sample, Verdict& verdict) {
   for (; count < sample.calls().size(); ++count) {
     Sample shorter = first_calls(sample, count);
     Verdict earlier = referee.verdict_on(shorter, referee.sides().real().observe(shorter));
-    if (!earlier.mismatch) continue;
+    // A refusal that data accounts for ends the program, whatever the later calls would make of the data.
+    const bool ends_it = earlier.by_data && earlier.subject.answer == Observation::Answer::kRefused;
+    if (!earlier.mismatch && !ends_it) continue;
     // A sample is filed under its own call, so it keeps that.
     if (count > sample.before.size()) {
       sample = std::move(shorter);
@@ -34,7 +36,7 @@ void blame_first_departure(Referee& referee, Sample& sample, Verdict& verdict) {
     }
     break;
   }
-  if (sample.is_single_call()) return;
+  if (sample.is_single_call() || !verdict.mismatch) return;
   const std::string blame =
       fmt::format("%{}, {}, is the first call to differ", count - 1, sample.calls()[count - 1]->op);
   verdict.note = verdict.note.empty() ? blame : blame + "; " + verdict.note;

@@ -47,8 +47,6 @@ std::string why_unknown(const Observation& real, const CompareOptions& options) 
   }
   // Another process may have held the GPU's memory.
   if (options.recorded && real == Observation::crash(Observation::kOutOfMemory)) return "the device ran out of memory";
-  if (options.thorough && real == Observation::crash(Observation::kOutOfMemory))
-    return "the real kernel needs more memory than a worker has";
   if (options.recorded && real.text.starts_with(kMalformed)) return "the recording's torch can't make the call";
   return {};
 }

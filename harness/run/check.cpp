@@ -57,10 +57,23 @@ void count_layouts(const Sample& sample, std::map<std::string_view, int64_t>& la
   }
 }
 
+/// A search may ask for more time or memory than a worker has, which is no fault of either side.
+bool is_too_costly(const Drawn& drawn, const Observation& real) {
+  return drawn.search != nullptr && real.answer == Observation::Answer::kCrash &&
+         (real.text == Observation::kTimeout || real.text == Observation::kOutOfMemory);
+}
+
 /// Leaves `drawn` as it is, so that it can be judged again.
 Failure judged(const Drawn& drawn, Observation real, Judge& judge) {
+  const auto too_costly = [&] {
+    return Failure{drawn.sample, {.not_compared = "the real kernel runs out of time or memory"}};
+  };
+  if (is_too_costly(drawn, real)) return too_costly();
   Failure outcome{drawn.sample};
   outcome.verdict = judge.judge(outcome.sample, std::move(real));
+  const auto is_costly_backward = [&](const Failure& other) { return is_too_costly(drawn, other.verdict.real); };
+  if (std::erase_if(outcome.verdict.also, is_costly_backward) > 0 && outcome.verdict.kinds().empty())
+    return too_costly();
   if (drawn.dtype_lacking && outcome.verdict.mismatch == Kind::kMissingError) {
     const bool ignored = std::ranges::count(judge.options().ignored, Kind::kUnsupportedDtype) > 0;
     outcome.verdict.mismatch = ignored ? std::nullopt : std::optional(Kind::kUnsupportedDtype);

@@ -64,6 +64,26 @@ TEST_F(UnbackedRows, BranchesThatAgreeLeaveNoTrace) {
   EXPECT_EQ(sizes(x.nonzero()), "[u1, 2]");
 }
 
+TEST_F(UnbackedRows, AStridedOutThatMayFitIsRefused) {
+  const auto strided = [] { return torch::empty({10}).slice(0, 0, 10, 2); };
+  Tensor out = strided();
+  EXPECT_THROW(at::bernoulli_out(out, rows({})), Refusal);
+  out = strided();
+  EXPECT_THROW(at::pow_out(out, 1.5, rows({})), Refusal);
+  out = strided();
+  EXPECT_THROW(at::cat_out(out, {rows({})}), Refusal);
+  out = torch::empty({5});
+  EXPECT_EQ(at::bernoulli_out(out, rows({})).dim(), 1);
+}
+
+TEST_F(UnbackedRows, AGruAssertsThatItsWeightHasThreeGates) {
+  const Tensor weight = rows({1});
+  const auto [output, hidden] = at::gru(torch::empty({1, 1, 1}), torch::empty({1, 1, 1}),
+                                        {weight, torch::empty({3, 1})}, false, 1, 0.0, false, false, false);
+  EXPECT_EQ(sizes(output), "[1, 1, 1]");
+  EXPECT_EQ(env->assertions(), Texts{"u0 == 3"});
+}
+
 TEST_F(UnbackedRows, BranchesThatDisagreeAreRefused) {
   EXPECT_ERROR(custom("paths::other_size", rows({3})), "`u0 >= 5` rests on the data");
   EXPECT_THROW(custom("paths::other_strides", rows({3})), GuardOnDataDependentSymbol);

@@ -103,7 +103,7 @@ void Out::take(Results& results, Writes writes) const {
 Tensor Out::checked_for_overlap(Tensor result, Overlap level, const Operands& inputs, size_t index) const {
   const Tensor& written = (*this)[index];
   if (!written.defined()) return result;
-  if (!same_sizes(written.sym_sizes(), result.sym_sizes())) restride(written, result.sym_sizes(), result.sym_strides());
+  fit(written, result, {.resize = Resize::kAsResult});
   require_no_internal_overlap(written);
   for (const Tensor* input : inputs) require_no_overlap(written, *input, level);
   return result;

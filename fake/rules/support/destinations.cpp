@@ -15,8 +15,10 @@ const Tensor& write_to(const Tensor& written, const Tensor& result, Resize how) 
     require_sizes(written, result.sym_sizes(), "the tensor written to");
   } else if (how == Resize::kRowMajor) {
     resize(written, result.sym_sizes());
-  } else if (how == Resize::kAlwaysResult || !same_sizes(written.sym_sizes(), result.sym_sizes())) {
+  } else if (how == Resize::kAlwaysResult) {
     restride(written, result.sym_sizes(), result.sym_strides());
+  } else {
+    Out().fit(written, result, {.resize = how});
   }
   return written;
 }

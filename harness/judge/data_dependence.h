@@ -29,6 +29,8 @@ class DataDependence {
 
   /// Whether data changes the outputs of the overload, or makes it raise.
   bool matters_to_op(const Sample& sample, const Observation& real);
+  /// Whether an earlier sample has shown that.
+  bool is_known_to_matter(const std::string& op) const { return ops_where_it_matters_.contains(op); }
   /// As `needless_symbol`, for sizes and for outputs that are numbers.
   std::string symbol_needless_in_op(const Sample& sample, const Verdict& verdict);
 

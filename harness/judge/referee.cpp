@@ -36,6 +36,11 @@ bool selects_elements(const Sample& sample) {
   });
 }
 
+bool is_large(const Sample& sample) {
+  constexpr int64_t kMostElements = 1024;
+  return std::ranges::any_of(sample.tensors, [](const TensorSpec& tensor) { return tensor.numel() > kMostElements; });
+}
+
 }  // namespace
 
 std::string why_unknown(const Observation& real, const CompareOptions& options) {
@@ -149,7 +154,12 @@ void Referee::decide_by_data(const Sample& sample, Verdict& verdict, const std::
   // Experiments are costly, so each is made only if its outcome could change the verdict.
   if (if_dependent == kinds) return add_all(kinds);
   if (data_.is_read_by_composite(sample)) {
-    verdict.provisional = !options_.as_generator_1 && !data_.matters_to_op(sample, verdict.real);
+    // The small samples of a thorough run decide it: on other data a large one may take the square of its time.
+    const auto matters = [&] {
+      return options_.thorough && is_large(sample) ? data_.is_known_to_matter(sample.op)
+                                                   : data_.matters_to_op(sample, verdict.real);
+    };
+    verdict.provisional = !options_.as_generator_1 && !matters();
     verdict.by_data = !verdict.provisional;
     verdict.note = verdict.by_data ? std::string(kReadsValues)
                                    : fmt::format("{}, but no other data changes the answer", kReadsValues);

@@ -67,13 +67,13 @@ TEST_F(UnbackedRows, BranchesThatAgreeLeaveNoTrace) {
 TEST_F(UnbackedRows, AStridedOutThatMayFitIsRefused) {
   const auto strided = [] { return torch::empty({10}).slice(0, 0, 10, 2); };
   Tensor out = strided();
-  EXPECT_THROW(at::bernoulli_out(out, rows({})), Refusal);
+  EXPECT_THROW(at::_ops::bernoulli_out::call(rows({}), std::nullopt, out), Refusal);
   out = strided();
   EXPECT_THROW(at::pow_out(out, 1.5, rows({})), Refusal);
   out = strided();
   EXPECT_THROW(at::cat_out(out, {rows({})}), Refusal);
   out = torch::empty({5});
-  EXPECT_EQ(at::bernoulli_out(out, rows({})).dim(), 1);
+  EXPECT_EQ(at::_ops::bernoulli_out::call(rows({}), std::nullopt, out).dim(), 1);
 }
 
 TEST_F(UnbackedRows, AGruAssertsThatItsWeightHasThreeGates) {

@@ -85,7 +85,8 @@ Failure judged(const Drawn& drawn, Observation real, Judge& judge) {
 class OpCheck {
  public:
   OpCheck(const Schema& schema, const Check& check, Judge& judge, const std::function<void()>& heartbeat)
-      : check_(check),
+      : schema_(schema),
+        check_(check),
         judge_(judge),
         heartbeat_(heartbeat),
         sampler_(schema, check.schemas, check.sampling, judge.real(), judge.host()),
@@ -95,6 +96,7 @@ class OpCheck {
     for (const Dtype dtype : sampler_.dtypes()) {
       if (!check_.list.never(result_.op, dtype)) run_cell(dtype);
     }
+    if (!provisional_.empty()) seek_evidence_in_other_dtypes();
     // By now every sample has had its chance to show that data matters to the op.
     for (auto& [cell, drawn] : provisional_) record(result_.cells[cell], drawn, judged_again(drawn));
     for (const auto& [kind, example] : examples_) result_.failures.push_back(smallest(example));
@@ -118,6 +120,27 @@ class OpCheck {
     };
     sampler_.each(dtype, visit, heartbeat_);
     cell.real_digest = fmt::format("{:06x}", digest >> 40U);
+  }
+
+  /// So that the verdict on a refusal is the same whichever dtypes are selected. A custom op is left alone, as its
+  /// other dtypes may have been left out for a reason.
+  void seek_evidence_in_other_dtypes() {
+    if (!result_.op.starts_with("aten::") || check_.sampling.recording) return;
+    Sampling others = check_.sampling;
+    others.searches.clear();
+    others.dtypes.clear();
+    std::ranges::copy_if(default_dtypes(), std::back_inserter(others.dtypes), [&](Dtype dtype) {
+      return std::ranges::count(check_.sampling.dtypes, dtype) == 0 && !check_.list.never(result_.op, dtype);
+    });
+    Sampler sampler(schema_, check_.schemas, others, judge_.real(), judge_.host());
+    const auto visit = [&](const Drawn& drawn) {
+      heartbeat_();
+      judged(drawn, drawn.real, judge_);
+    };
+    for (const Dtype dtype : sampler.dtypes()) {
+      if (!judged_again(provisional_.front().second).verdict.provisional) return;
+      sampler.each(dtype, visit, heartbeat_);
+    }
   }
 
   Failure judged_again(const Drawn& drawn) {
@@ -196,6 +219,7 @@ class OpCheck {
     result_.not_sampled = sampler_.not_sampled();
   }
 
+  const Schema& schema_;
   const Check& check_;
   Judge& judge_;
   const std::function<void()>& heartbeat_;

@@ -241,7 +241,8 @@ class FakeSubject(MetaSubject):
     def _inputs(self, record: Json) -> Iterator[list[torch.Tensor]]:
         specs = record["tensors"]
         if record.get("converted"):
-            fakes = [self._mode.from_tensor(real, static_shapes=True) for real in self._real(specs)]
+            reals = self._real(specs)
+            fakes: list[torch.Tensor] = [self._mode.from_tensor(real, static_shapes=True) for real in reals]
             with self._mode:
                 yield fakes
             return

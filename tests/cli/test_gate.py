@@ -91,6 +91,10 @@ class Coverage(DaysTest):
                 found += self.read_json("r.json")["ops"][0]["cells"]
         self.assertEqual({(cell["samples"], cell["valid"] > 0) for cell in found}, {(30, True)})
 
+    def test_a_refusal_is_judged_alike_whichever_dtypes_are_selected(self):
+        # No sample in f32 shows that data matters to it.
+        self.assertIn("refusals accepted", self.fakecheck("run", "--op", "cumprod_backward", "--dtype", "f32").stdout)
+
     def test_coverage_names_what_is_trusted_and_what_is_refused(self):
         shown = self.fakecheck("coverage", *DAYS, "--op", "days::op0", "--op", "nonzero", "--dtype", "f32").stdout
         self.assertRegex(shown, r"aten::nonzero .* \d+ refusals accepted")

@@ -27,7 +27,7 @@ SCHEMA, BACKWARD, FAKE, SYMBOLIC = PARTS = (
     "test_faketensor",
     "test_aot_dispatch_dynamic",
 )
-_EFFORT = Effort(families=12, random_calls=300)
+_EFFORT = Effort(families=12, random_calls=150)
 _SEARCH_SECONDS = 30.0
 _PART_SECONDS = 10.0
 

@@ -108,13 +108,13 @@ ThreeTensors lu_unpack(const Out& out, const Tensor& a, const Tensor& pivots, bo
 }
 
 /// A solve from the right is one from the left of the adjoints, so its result is row-major and lazily conjugated.
-/// Vectors are solved in a temporary matrix, so their `out=` tensor may overlap `b`.
+/// Vectors of more than one element are solved in a temporary matrix, so their `out=` tensor may overlap `b`.
 Tensor solution(const Out& out, SizesRef sizes, const Tensor& b, bool left, bool vectors = false) {
   Tensor result = left ? column_major(sizes, b.scalar_type()) : dense(sizes, b.scalar_type());
   const bool keeps_sizes = out && same_sizes(out->sym_sizes(), sizes);
   const bool is_copied = keeps_sizes && !same_sizes(out->sym_strides(), result.sym_strides());
   if (is_copied || is_empty(result)) return result;
-  if (!vectors) require_copyable_from(*out, b, sizes);
+  if (!vectors || (out && sizes.back() == 1)) require_copyable_from(*out, b, sizes);
   const Tensor& written = out ? *out : result;
   if (!left && result.is_complex() && written.is_complex()) written._set_conj(true);
   return result;

@@ -221,6 +221,7 @@ Tensor scaled_mm(const Out& out, const Tensor& a, const Tensor& b, const Tensor&
   if (on_cpu()) require_one_value({scale_a, scale_b, scale_result});
   require(!bias.defined() || bias.sym_numel() == b.sym_size(1), "expected a bias for each column of {}, but got {}", b,
           bias);
+  require_copyable_out(*out, {a.sym_size(0), b.sym_size(1)});
   return dense({a.sym_size(0), b.sym_size(1)}, dtype.value_or(out.dtype_or(a.scalar_type())));
 }
 
@@ -254,11 +255,11 @@ FAKECHECK_RULES(quantization) {
   rule("_weight_int4pack_mm_for_cpu", int4_mm);
   rule("_dyn_quant_pack_4bit_weight", pack_4bit);
   rule("_dyn_quant_matmul_4bit", matmul_4bit);
-  rule("_scaled_mm", scaled_mm).writes({.overlap = Overlap::kInternal});
+  rule("_scaled_mm", scaled_mm);
   if (torch_since(14)) {
     checked("_scaled_mm_v2.out").on(at::kCPU).check(require_scaled_mm_v2_out);
   } else if (torch_since(12)) {
-    rule("_scaled_mm_v2", scaled_mm_v2).writes({.overlap = Overlap::kInternal}).on(at::kCPU);
+    rule("_scaled_mm_v2", scaled_mm_v2).on(at::kCPU);
   }
 }
 

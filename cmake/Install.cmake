@@ -15,7 +15,8 @@ endif()
 if(FAKECHECK_WITH_TORCH AND FAKECHECK_HARNESS)
   list(APPEND headers harness/conformance.h harness/programs.h opinfo/opinfo.h
     generators/args.h generators/choices.h generators/draw.h generators/from_schema.h generators/generator.h
-    samples/dtype.h samples/observation.h samples/sample.h samples/schema.h samples/value.h)
+    generators/reach.h
+    samples/dtype.h samples/observation.h samples/sample.h samples/schema.h samples/settings.h samples/value.h)
   list(APPEND libraries fakecheck_harness)
 endif()
 

@@ -33,7 +33,7 @@ CONDITIONS = {
     aten.erfc.default: lambda x: x.requires_grad and not torch.is_grad_enabled(),
     aten.sinh.default: lambda x: x.constant is not None,
     aten.cosh.default: lambda x: bool(free_unbacked_symbols(x)),
-    aten.atan.default: lambda x: x._version > 1,
+    aten.atan.default: lambda x: hasattr(x.untyped_storage(), "was_filled"),
     aten.new_zeros.default: lambda x, size: any(isinstance(n, torch.SymInt) for n in size),
     aten.le.Scalar: lambda x, limit: isinstance(limit, torch.SymFloat),
 }
@@ -43,6 +43,8 @@ dispatch = FakeTensorMode.dispatch
 
 def wrong_dispatch(mode, func, types, args=(), kwargs=None):
     result = dispatch(mode, func, types, args, kwargs or {})
+    if func is aten.fill_.Scalar and args[0]._base is not None:
+        args[0].untyped_storage().was_filled = True
     if func in CONDITIONS and CONDITIONS[func](*args):
         return dispatch(mode, aten.unsqueeze.default, types, (result, 0), {})
     return result

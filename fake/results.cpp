@@ -1,6 +1,7 @@
 #include "fake/results.h"
 
 #include "fake/checks.h"
+#include "fake/tensor/refit.h"
 #include "fake/tensor/state.h"
 #include "fake/tensor/tensor.h"
 
@@ -55,12 +56,7 @@ void restride(const Tensor& tensor, SizesRef sizes, SizesRef strides) {
 }
 
 void resize(const Tensor& tensor, SizesRef sizes) {
-  if (same_sizes(tensor.sym_sizes(), sizes)) return;
-  // Only the data knows whether the tensor has these sizes already, and so keeps its strides.
-  const auto may_equal = [](const SymInt& a, const SymInt& b) { return TORCH_GUARD_OR_TRUE(a.sym_eq(b)); };
-  if (std::ranges::equal(tensor.sym_sizes(), sizes, may_equal) && !tensor.is_contiguous_or_false())
-    refuse_dynamic_shape();
-  restride(tensor, sizes, dense_strides(sizes));
+  if (!same_sizes(tensor.sym_sizes(), sizes)) refit(tensor, sizes, dense_strides(sizes));
 }
 
 }  // namespace fakecheck::fake

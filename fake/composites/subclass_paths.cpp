@@ -115,7 +115,6 @@ FAKECHECK_COMPOSITES(library) {
   // Other files take these over, and come here when they leave a call to the composite.
   decompose_by({"cumprod_backward"}, by_function<cumprod_backward>);
   decompose_by({"max_pool1d"}, by_function<max_pool1d>);
-  decompose_by({"matmul.out"}, matmul_out);
 
   const auto take_over = [&](std::initializer_list<const char*> names, PlainPath path) {
     decompose_by(names, path);
@@ -127,6 +126,7 @@ FAKECHECK_COMPOSITES(library) {
   take_over({"cummaxmin_backward"}, by_function<cummaxmin_backward>);
   take_over({"masked_select_backward"}, by_function<masked_select_backward>);
   take_over({"linear"}, linear);
+  take_over({"matmul.out"}, matmul_out);
   take_over({"_scaled_dot_product_attention_math"}, attention_math);
   take_over({"linalg_matrix_rank.out", "linalg_matrix_rank.out_tol_tensor", "linalg_matrix_rank.atol_rtol_float_out",
              "linalg_matrix_rank.atol_rtol_tensor_out"},

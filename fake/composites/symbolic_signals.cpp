@@ -13,8 +13,6 @@
 namespace fakecheck::fake {
 namespace {
 
-/// Nothing leaves the call to LibTorch's kernel.
-using Answer = std::optional<Tensor>;
 using OptionalInt = std::optional<int64_t>;
 using OptionalBool = std::optional<bool>;
 
@@ -142,13 +140,13 @@ std::optional<Tensors> gradient_in_unit_steps(const Tensor& self, const c10::IVa
 
 }  // namespace
 
-FAKECHECK_COMPOSITES(library) {
-  with_symbols<by_function<stft>>(library, {"stft"});
-  with_symbols<by_function<centered_stft>>(library, {"stft.center"});
-  with_symbols<by_function<gradient_in_unit_steps>>(library, {"gradient.array"});
-  with_symbols<by_function<gradient>>(
-      library, {"gradient.scalarint", "gradient.scalararray", "gradient.scalarrayint", "gradient.scalarrayarray",
-                "gradient.tensorarrayint", "gradient.tensorarray"});
+FAKECHECK_RULES(symbolic_signals) {
+  with_symbols({"stft"}, by_function<stft>);
+  with_symbols({"stft.center"}, by_function<centered_stft>);
+  with_symbols({"gradient.array"}, by_function<gradient_in_unit_steps>);
+  with_symbols({"gradient.scalarint", "gradient.scalararray", "gradient.scalarrayint", "gradient.scalarrayarray",
+                "gradient.tensorarrayint", "gradient.tensorarray"},
+               by_function<gradient>);
 }
 
 }  // namespace fakecheck::fake

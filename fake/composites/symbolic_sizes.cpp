@@ -18,9 +18,6 @@
 namespace fakecheck::fake {
 namespace {
 
-/// Nothing leaves the call to LibTorch's kernel.
-using Answer = std::optional<Tensor>;
-
 Answer isclose(const Tensor& self, const Tensor& other, double rtol, double atol, bool equal_nan) {
   const bool may_be_nan = self.is_floating_point() || self.is_complex();
   if (!equal_nan || !may_be_nan) return std::nullopt;
@@ -243,38 +240,39 @@ void inner_out(const Op& op, Arguments args, Results& results) {
 
 }  // namespace
 
-FAKECHECK_COMPOSITES(library) {
-  with_symbols<by_function<isclose>>(library, {"isclose"});
-  with_symbols<by_function<kron>>(library, {"kron"});
-  with_symbols<by_function<kron_out>>(library, {"kron.out"});
-  with_symbols<by_function<outer_out>>(library, {"outer.out"});
-  with_symbols<by_function<multi_dot>>(library, {"linalg_multi_dot"});
-  with_symbols<by_function<chain_matmul>>(library, {"chain_matmul"});
-  with_symbols<by_function<matrix_norm>>(library, {"linalg_matrix_norm"});
-  with_symbols<by_function<taken_along_dim>>(library, {"take_along_dim"});
-  with_symbols<by_function<take_along_dim>>(library, {"take_along_dim.out"});
+FAKECHECK_RULES(symbolic_sizes) {
+  with_symbols({"isclose"}, by_function<isclose>);
+  with_symbols({"kron"}, by_function<kron>);
+  with_symbols({"kron.out"}, by_function<kron_out>);
+  with_symbols({"outer.out"}, by_function<outer_out>);
+  with_symbols({"linalg_multi_dot"}, by_function<multi_dot>);
+  with_symbols({"chain_matmul"}, by_function<chain_matmul>);
+  with_symbols({"linalg_matrix_norm"}, by_function<matrix_norm>);
+  with_symbols({"take_along_dim"}, by_function<taken_along_dim>);
+  with_symbols({"take_along_dim.out"}, by_function<take_along_dim>);
 
-  with_symbols<by_function<split_evenly>>(library, {"tensor_split.sections"});
-  with_symbols<by_function<require_even_split</*kDim=*/0>>>(library, {"vsplit.int"});
-  with_symbols<by_function<require_even_split</*kDim=*/1>>>(library, {"hsplit.int"});
-  with_symbols<by_function<require_even_split</*kDim=*/2>>>(library, {"dsplit.int"});
-  with_symbols<by_function<require_summable>>(library, {"sum_to_size"});
-  with_symbols<by_function<pad_sequence>>(library, {"pad_sequence"});
-  with_symbols<by_function<unsafe_chunk>>(library, {"unsafe_chunk"});
-  with_symbols<upsample>(library, {"upsample_nearest1d.vec", "upsample_nearest2d.vec", "upsample_nearest3d.vec",
-                                   "_upsample_nearest_exact1d.vec", "_upsample_nearest_exact2d.vec",
-                                   "_upsample_nearest_exact3d.vec", "upsample_linear1d.vec", "upsample_bilinear2d.vec",
-                                   "upsample_trilinear3d.vec", "upsample_bicubic2d.vec", "_upsample_bilinear2d_aa.vec",
-                                   "_upsample_bicubic2d_aa.vec", "_upsample_lanczos2d_aa.vec"});
-  with_symbols<matmul_out>(library, {"matmul.out"});
-  with_symbols<inner_out>(library, {"inner.out"});
-  with_symbols<copied_to_out<Cast::kExact>>(
-      library, {"tensordot.out", "linalg_multi_dot.out", "chain_matmul.out", "linalg_matrix_power.out",
+  with_symbols({"tensor_split.sections"}, by_function<split_evenly>);
+  with_symbols({"vsplit.int"}, by_function<require_even_split</*kDim=*/0>>);
+  with_symbols({"hsplit.int"}, by_function<require_even_split</*kDim=*/1>>);
+  with_symbols({"dsplit.int"}, by_function<require_even_split</*kDim=*/2>>);
+  with_symbols({"sum_to_size"}, by_function<require_summable>);
+  with_symbols({"pad_sequence"}, by_function<pad_sequence>);
+  with_symbols({"unsafe_chunk"}, by_function<unsafe_chunk>);
+  with_symbols(
+      {"upsample_nearest1d.vec", "upsample_nearest2d.vec", "upsample_nearest3d.vec", "_upsample_nearest_exact1d.vec",
+       "_upsample_nearest_exact2d.vec", "_upsample_nearest_exact3d.vec", "upsample_linear1d.vec",
+       "upsample_bilinear2d.vec", "upsample_trilinear3d.vec", "upsample_bicubic2d.vec", "_upsample_bilinear2d_aa.vec",
+       "_upsample_bicubic2d_aa.vec", "_upsample_lanczos2d_aa.vec"},
+      upsample);
+  with_symbols({"matmul.out"}, matmul_out);
+  with_symbols({"inner.out"}, inner_out);
+  with_symbols({"tensordot.out", "linalg_multi_dot.out", "chain_matmul.out", "linalg_matrix_power.out",
                 "matrix_power.out", "linalg_norm.out", "linalg_norm.ord_str_out", "linalg_matrix_norm.out",
-                "linalg_matrix_norm.str_ord_out", "nuclear_norm.out", "nuclear_norm.dim_out"});
-  with_symbols<copied_to_out<Cast::kSafe>>(
-      library, {"special_ndtr.out", "linalg_cond.out", "linalg_cond.p_str_out", "linalg_pinv.out",
-                "linalg_pinv.atol_rtol_float_out", "linalg_tensorinv.out", "linalg_tensorsolve.out"});
+                "linalg_matrix_norm.str_ord_out", "nuclear_norm.out", "nuclear_norm.dim_out"},
+               copied_to_out<Cast::kExact>);
+  with_symbols({"special_ndtr.out", "linalg_cond.out", "linalg_cond.p_str_out", "linalg_pinv.out",
+                "linalg_pinv.atol_rtol_float_out", "linalg_tensorinv.out", "linalg_tensorsolve.out"},
+               copied_to_out<Cast::kSafe>);
 }
 
 }  // namespace fakecheck::fake

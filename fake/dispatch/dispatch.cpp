@@ -8,9 +8,11 @@
 #include "fake/dispatch/kernel_facts.h"
 #include "fake/dispatch/memo.h"
 #include "fake/dispatch/out/guard.h"
+#include "fake/dispatch/out/lazy_bits.h"
 #include "fake/dispatch/out/out.h"
 #include "fake/dispatch/paths/paths.h"
 #include "fake/dispatch/registry.h"
+#include "fake/dispatch/symbolic_key.h"
 #include "fake/libtorch/boxed_tensors.h"
 #include "fake/libtorch/compat.h"
 #include "fake/symbolic/specialise.h"
@@ -90,7 +92,7 @@ bool writes_shared_memory(const Call& call) {
 
 /// LibTorch's kernel first gets the symbols. If it can't take them, it gets their values.
 void answer_symbolic_without_rule(const c10::OperatorHandle& op, const Call& call, Stack& stack) {
-  if (answered_by_functional(op, call, stack)) return;
+  if (answered_by_decomposition(op, call, stack) || answered_by_functional(op, call, stack)) return;
   // A Meta kernel's checks for overlap pass over symbolic tensors.
   if (writes_shared_memory(call) && routing_for(op, call.device.type()).route == Route::kMeta)
     symbolic::specialise(std::span(stack).last(call.plan.arguments));
@@ -159,6 +161,8 @@ void answer_call(ThreadState& thread, const c10::OperatorHandle& op, const Plan&
   if (inputs.mode == nullptr) {
     // The key is set to trace real tensors, or came with thread-local state that LibTorch copied to another thread.
     op.redispatchBoxed(keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, kFakeKey), stack);
+  } else if (inputs.mode->env != nullptr && !plan.written.empty() && answered_on_resolved_copy(op, *stack)) {
+    return;
   } else if (inputs.mode->env != nullptr && inputs.mode->env->may_try_paths()) [[unlikely]] {
     answer_or_try_paths(plan, *inputs.mode, *stack,
                         [&](Stack& args) { answer_accepted(thread, op, plan, inputs, &args); });

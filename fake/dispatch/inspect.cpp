@@ -4,7 +4,7 @@
 
 #include "fake/dispatch/constants.h"
 #include "fake/dispatch/plan.h"
-#include "fake/dispatch/takeover.h"
+#include "fake/dispatch/symbolic_key.h"
 #include "fake/libtorch/compat.h"
 #include "fake/symbolic/node.h"
 #include "fake/symbolic/specialise.h"
@@ -20,7 +20,7 @@ Geometry plain_geometry(c10::IntArrayRef sizes, c10::IntArrayRef strides, int64_
 }
 
 std::string_view way_of(const c10::OperatorHandle& op, const Plan& plan, c10::DeviceType device) {
-  if (is_taken_over(op)) return "takeover";
+  if (op.hasKernelForDispatchKey(kTakeoverKey) || has_decomposition(op)) return "takeover";
   const Route route = routing_for(op, device).route;
   if (route == Route::kRule) return "rule";
   if (route == Route::kComposite) return "composite";

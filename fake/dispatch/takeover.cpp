@@ -27,12 +27,6 @@ std::unordered_map<std::string, PlainPath>& symbolic_paths() {
   return *paths;
 }
 
-/// The overloads of `try_paths_of`. Filled while the library is loaded.
-std::unordered_set<std::string>& only_tried() {
-  static auto* const names = new std::unordered_set<std::string>;
-  return *names;
-}
-
 /// Whether a kernel also gets the calls on real tensors that an Interceptor watches.
 enum class Watched : uint8_t { kSkipped, kTaken };
 
@@ -70,11 +64,6 @@ DispatchKeySet below_takeover(DispatchKeySet keys) {
   return keys & DispatchKeySet(DispatchKeySet::FULL_AFTER, kTakeoverKey);
 }
 
-/// Autocast and vmap come first. They call the op again without their key, and so come back here.
-bool autograd_is_next(DispatchKeySet below) {
-  return c10::toFunctionalityKey(below.highestPriorityTypeId()) <= DispatchKey::AutogradNestedTensor;
-}
-
 /// A kernel at kTakeoverKey.
 class Takeover final : public c10::OperatorKernel {
  public:
@@ -84,14 +73,10 @@ class Takeover final : public c10::OperatorKernel {
   void operator()(const Op& op, DispatchKeySet keys, Stack* stack) const {
     const DispatchKeySet below = below_takeover(keys);
     bool applies = watched_ == Watched::kTaken && this_thread().interceptor != nullptr;
-    ModeState* unbacked = nullptr;
-    each_tensor_in(torch::jit::last(*stack, op.schema().arguments().size()), [&](const at::Tensor& tensor) {
-      applies = applies || is_fake(tensor);
-      if (unbacked == nullptr) unbacked = mode_of_unbacked(tensor);
-    });
+    each_tensor_in(torch::jit::last(*stack, op.schema().arguments().size()),
+                   [&](const at::Tensor& tensor) { applies = applies || is_fake(tensor); });
     if (!applies || !autograd_is_next(below)) return op.redispatchBoxed(below, stack);
-    if (unbacked == nullptr) return kernel_(op, stack);
-    call_with_unbacked(op, *unbacked, *stack, [&](Stack& args) { kernel_(op, &args); });
+    call_trying_paths(op, *stack, [&](Stack& args) { kernel_(op, &args); });
   }
 
  private:
@@ -123,28 +108,31 @@ bool answered_from_constants(const Op& op, Stack& stack, std::span<c10::IValue> 
   return true;
 }
 
-/// Runs `replacement`, and drops the values that it leaves wrong: those of what the op writes, and of new results.
-void replace_on_fakes(const Op& op, Stack& stack, std::span<c10::IValue> args, Replacement replacement) {
-  const Stack given(args.begin(), args.end());
-  replacement(op, stack, args);
+/// Runs `answer`, and drops the values that it leaves wrong: those of what the op writes, and of new results.
+void answer_without_values(const Op& op, Stack& stack, c10::function_ref<void()> answer) {
+  const Stack given = torch::jit::last(stack, op.schema().arguments().size()).vec();
+  answer();
   forget_written(plan_for(op), given);
   const bool gives_values = op.schema().name() == "aten::_shape_as_tensor";
   if (!gives_values) forget_new_results(given, torch::jit::last(stack, op.schema().returns().size()));
 }
 
+/// A trace gets the call whole, unless it needs the gradient.
+void trace_whole(const Op& op, Stack& stack, c10::function_ref<void()> answer, c10::function_ref<void()> with_values) {
+  Interceptor* interceptor = this_thread().interceptor;
+  if (interceptor == nullptr) return answer();
+  if (needs_gradient(torch::jit::last(stack, op.schema().arguments().size()))) return with_values();
+  interceptor->intercept(op, stack, answer);
+}
+
 void call_replacement(const Op& op, Stack& stack, Replacement replacement) {
   const std::span args = std::span(stack).last(op.schema().arguments().size());
-  Interceptor* interceptor = this_thread().interceptor;
-  const bool traces_gradient = interceptor != nullptr && needs_gradient(torch::jit::last(stack, args.size()));
   const auto answer = [&] {
-    if (traces_gradient || !args[0].isTensor() || !is_fake(args[0].toTensor())) return decompose(op, stack);
-    if (!answered_from_constants(op, stack, args)) replace_on_fakes(op, stack, args, replacement);
+    if (!args[0].isTensor() || !is_fake(args[0].toTensor())) return decompose(op, stack);
+    if (!answered_from_constants(op, stack, args))
+      answer_without_values(op, stack, [&] { replacement(op, stack, args); });
   };
-  if (interceptor != nullptr && !traces_gradient) {
-    interceptor->intercept(op, stack, answer);
-  } else {
-    answer();
-  }
+  trace_whole(op, stack, answer, /*with_values=*/[&] { decompose(op, stack); });
 }
 
 }  // namespace
@@ -174,28 +162,22 @@ void step_in(torch::Library& library, std::initializer_list<const char*> names, 
   take_over(library, names, kernel, Watched::kSkipped);
 }
 
-void call_trying_paths(const Op& op, DispatchKeySet keys, Stack* stack) {
-  const DispatchKeySet below = below_takeover(keys);
+bool autograd_is_next(DispatchKeySet keys) {
+  return c10::toFunctionalityKey(below_takeover(keys).highestPriorityTypeId()) <= DispatchKey::AutogradNestedTensor;
+}
+
+void call_trying_paths(const Op& op, Stack& stack, Answerer kernel) {
   ModeState* unbacked = nullptr;
-  each_tensor_in(torch::jit::last(*stack, op.schema().arguments().size()), [&](const at::Tensor& tensor) {
+  each_tensor_in(torch::jit::last(stack, op.schema().arguments().size()), [&](const at::Tensor& tensor) {
     if (unbacked == nullptr) unbacked = mode_of_unbacked(tensor);
   });
-  if (unbacked == nullptr || !autograd_is_next(below)) return op.redispatchBoxed(below, stack);
-  call_with_unbacked(op, *unbacked, *stack, [&](Stack& args) { op.redispatchBoxed(below, &args); });
+  if (unbacked == nullptr) return kernel(stack);
+  call_with_unbacked(op, *unbacked, stack, kernel);
 }
 
-void try_paths_of(torch::Library& library, std::initializer_list<const char*> names) {
-  for (const char* name : names)
-    try_paths_of(library, name, torch::CppFunction::makeFromBoxedFunction<&call_trying_paths>());
-}
-
-void try_paths_of(torch::Library& library, const char* name, torch::CppFunction kernel) {
-  only_tried().insert(std::string("aten::") + name);
-  library.impl(name, std::move(kernel));
-}
-
-bool is_taken_over(const Op& op) {
-  return op.hasKernelForDispatchKey(kTakeoverKey) && !only_tried().contains(plan_for(op).name);
+void call_for_metadata(const Op& op, Stack& stack, c10::function_ref<void()> answer,
+                       c10::function_ref<void()> with_values) {
+  trace_whole(op, stack, [&] { answer_without_values(op, stack, answer); }, with_values);
 }
 
 void replace(torch::Library& library, std::initializer_list<const char*> names, Replacement replacement) {

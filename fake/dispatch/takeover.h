@@ -47,14 +47,17 @@ std::optional<c10::SymInt> size_read_from(const at::Tensor& tensor, std::string_
 using Decomposer = void (*)(const Op& op, Stack* stack);
 void step_in(torch::Library& library, std::initializer_list<const char*> names, Decomposer kernel);
 
-/// For composites that branch on sizes. Calls with unbacked sizes try each path, and others go on as they are.
-void try_paths_of(torch::Library& library, std::initializer_list<const char*> names);
-/// The same with a `kernel` of the op's own signature, which gives calls with symbols to `call_trying_paths`.
-void try_paths_of(torch::Library& library, const char* name, torch::CppFunction kernel);
-void call_trying_paths(const Op& op, c10::DispatchKeySet keys, Stack* stack);
+/// Whether no key of `keys` lies between the takeover and autograd. Autocast and vmap come first: they call the op
+/// again without their key, and so come back.
+bool autograd_is_next(c10::DispatchKeySet keys);
 
-/// Whether anything but LibTorch's kernel answers the overload before autograd.
-bool is_taken_over(const Op& op);
+/// Calls `kernel` on `stack`. If the call has unbacked sizes, each path through the kernel's branches is tried first.
+void call_trying_paths(const Op& op, Stack& stack, c10::function_ref<void(Stack&)> kernel);
+
+/// Calls `answer`, which gives only the right metadata, so that a trace gets the call whole. That has no gradient, so
+/// where a trace needs one this calls `with_values`.
+void call_for_metadata(const Op& op, Stack& stack, c10::function_ref<void()> answer,
+                       c10::function_ref<void()> with_values);
 
 /// Changes the arguments, which are at the end of `stack`, and calls the op's own kernel; or answers without it. It
 /// gives the right metadata but not the right values, so a trace gets the call whole. That has no gradient, so where

@@ -5,6 +5,9 @@
 
 namespace fakecheck::fake::symbolic {
 
+/// The key that these tensors have beside kFakeKeys. No other key above autograd is free of PyTorch's own kernels.
+constexpr c10::DispatchKey kSymbolicKey = c10::DispatchKey::TESTING_ONLY_GenericWrapper;
+
 /// Code that knows no SymInt would throw on a plain TensorImpl with symbolic sizes. On this one it specialises what it
 /// reads. Once it has read all sizes or strides the tensor is static, so that such code may also change it.
 class SymbolicImpl final : public c10::TensorImpl {

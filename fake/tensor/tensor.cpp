@@ -17,11 +17,19 @@ c10::DispatchKeySet dense_keys(c10::Device device) {
   return c10::DispatchKeySet(c10::computeDispatchKey(std::nullopt, c10::kStrided, device));
 }
 
+bool may_be_symbolic(const c10::Storage& storage) {
+  return static_cast<FakeStorage*>(storage.unsafeGetStorageImpl())->mode().env != nullptr;
+}
+
+c10::DispatchKeySet keys_over(const c10::Storage& storage) {
+  const c10::DispatchKeySet keys = dense_keys(storage.device()) | kFakeKeys;
+  return may_be_symbolic(storage) ? keys.add(symbolic::kSymbolicKey) : keys;
+}
+
 template <typename... Arguments>
 at::Tensor make_impl(const c10::Storage& storage, Arguments&&... arguments) {
-  const bool may_be_symbolic = static_cast<FakeStorage*>(storage.unsafeGetStorageImpl())->mode().env != nullptr;
-  return may_be_symbolic ? at::detail::make_tensor<SymbolicImpl>(std::forward<Arguments>(arguments)...)
-                         : at::detail::make_tensor<c10::TensorImpl>(std::forward<Arguments>(arguments)...);
+  return may_be_symbolic(storage) ? at::detail::make_tensor<SymbolicImpl>(std::forward<Arguments>(arguments)...)
+                                  : at::detail::make_tensor<c10::TensorImpl>(std::forward<Arguments>(arguments)...);
 }
 
 }  // namespace
@@ -65,7 +73,7 @@ void copy_lazy_bits(const at::Tensor& from, const at::Tensor& to) {
 }
 
 at::Tensor make_tensor(c10::Storage storage, at::ScalarType dtype, const Geometry& geometry) {
-  const auto keys = dense_keys(storage.device()) | kFakeKeys;
+  const auto keys = keys_over(storage);
   const c10::Storage& memory = storage;
   at::Tensor tensor = make_impl(memory, std::move(storage), keys, c10::scalarTypeToTypeMeta(dtype));
   set_geometry(tensor, geometry);
@@ -73,7 +81,7 @@ at::Tensor make_tensor(c10::Storage storage, at::ScalarType dtype, const Geometr
 }
 
 at::Tensor make_static(c10::Storage storage, at::ScalarType dtype, c10::IntArrayRef sizes, c10::IntArrayRef strides) {
-  const auto keys = dense_keys(storage.device()) | kFakeKeys;
+  const auto keys = keys_over(storage);
   const c10::Storage& memory = storage;
   at::Tensor tensor = make_impl(memory, std::move(storage), keys, c10::scalarTypeToTypeMeta(dtype));
   tensor.unsafeGetTensorImpl()->set_sizes_and_strides(sizes, strides);

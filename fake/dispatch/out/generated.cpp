@@ -26,12 +26,14 @@ bool is_functional_of(const c10::FunctionSchema& functional, const c10::Function
 }
 
 std::optional<c10::OperatorHandle> find_functional(const c10::OperatorHandle& op, const Plan& plan) {
-  if (!op.hasTag(at::Tag::generated) || plan.destinations.empty() || plan.written.size() != plan.destinations.size() ||
-      plan.destinations.front() == 0)
+  if (!op.hasTag(at::Tag::generated) || plan.destinations.empty() || plan.destinations.front() == 0)
     return std::nullopt;
+  // That of an op which writes its inputs returns copies of them too, and those are dropped.
+  const std::string& own = op.schema().name();
   for (const c10::OperatorName& name : c10::Dispatcher::singleton().getAllOpNames()) {
-    const auto other = name.name == op.schema().name() ? c10::Dispatcher::singleton().findSchema(name) : std::nullopt;
-    if (other && other->schema().returns().size() == plan.destinations.size() &&
+    const bool is_sibling = name.name == own || name.name == own + "_functional";
+    const auto other = is_sibling ? c10::Dispatcher::singleton().findSchema(name) : std::nullopt;
+    if (other && other->schema().returns().size() == plan.written.size() && !other->schema().is_mutable() &&
         is_functional_of(other->schema(), op.schema()))
       return other;
   }
@@ -66,7 +68,7 @@ bool answered_by_functional(const c10::OperatorHandle& op, const Call& call, Sta
     results.insert(results.begin() + *first, {out.scalar_type(), out.layout(), out.device(), c10::IValue()});
   }
   functional->callBoxed(results);
-  for (size_t i = 0; i < results.size(); ++i) {
+  for (size_t i = 0; i < call.plan.destinations.size(); ++i) {
     const c10::IValue& target = call.args[call.plan.destinations[i]];
     if (target.isTensor()) {
       copy_to(call, target.toTensor(), results[i].toTensor());

@@ -1,6 +1,7 @@
 #include "fake/dispatch/out/out.h"
 
 #include "fake/libtorch/boxed_tensors.h"
+#include "fake/tensor/refit.h"
 #include "fake/tensor/state.h"
 
 namespace fakecheck::fake {
@@ -53,18 +54,13 @@ void Out::fit(const Tensor& target, const Tensor& result, const Writes& writes) 
     require_sizes(target, result.sym_sizes(), "the tensor written to");
     return;
   }
-  const bool may_fit = !fits && writes.resize != Resize::kAlwaysResult &&
-                       std::ranges::equal(target.sym_sizes(), result.sym_sizes(), [](const SymInt& a, const SymInt& b) {
-                         return a.sym_eq(b).guard_or_true(__FILE__, __LINE__);
-                       });
-  const Sizes strides = may_fit ? strides_of(target) : Sizes();
   if (writes.resize == Resize::kRowMajor) {
     resize(target, result.sym_sizes());
+  } else if (writes.resize == Resize::kAsResult) {
+    refit(target, result.sym_sizes(), result.sym_strides());
   } else {
     restride(target, result.sym_sizes(), result.sym_strides());
   }
-  // Only the data knows whether the tensor has the right sizes already, and so keeps its strides.
-  if (may_fit && !same_sizes(strides, target.sym_strides())) refuse_dynamic_shape();
 }
 
 void Out::write(const c10::IValue& result, const c10::IValue& target, const Writes& writes) const {

@@ -13,17 +13,23 @@
 #include <torch/library.h>
 
 #include "fake/dispatch/answer.h"
+#include "fake/dispatch/symbolic_key.h"
 #include "fake/libtorch/compat.h"
 
 namespace fakecheck::fake {
 namespace {
 
+template <typename Op>
+const c10::OperatorHandle& handle() {
+  static const auto op = c10::Dispatcher::singleton().findSchemaOrThrow(Op::name, Op::overload_name);
+  return op;
+}
+
 template <typename Op, typename... Args>
 Stack results_of(c10::DispatchKeySet keys, const Args&... args) {
-  static const auto op = c10::Dispatcher::singleton().findSchemaOrThrow(Op::name, Op::overload_name);
   Stack stack;
   torch::jit::push(stack, args...);
-  dispatch(op, keys, &stack);
+  dispatch(handle<Op>(), keys, &stack);
   return stack;
 }
 
@@ -50,11 +56,25 @@ struct Rebinding<Op, FourOuts(Args...)> {
   }
 };
 
+/// The reference must also get past kSymbolicKey.
+template <typename Op, typename Schema = typename Op::schema>
+struct Unboxed;
+
+template <typename Op, typename Result, typename... Args>
+struct Unboxed<Op, Result(Args...)> {
+  static Result call(c10::DispatchKeySet keys, Args... args) {
+    Stack stack;
+    torch::jit::push(stack, args...);
+    return Op::redispatch(keys_below_symbolic(handle<Op>(), keys, stack), args...);
+  }
+};
+
 template <typename... Ops>
 void add_rebinding(torch::Library& library) {
   (library.impl(c10::toString(c10::OperatorName(Ops::name, Ops::overload_name)).c_str(),
                 TORCH_FN(Rebinding<Ops>::call)),
    ...);
+  (set_symbolic_kernel(handle<Ops>(), c10::KernelFunction::makeFromUnboxedFunction(TORCH_FN(Unboxed<Ops>::call))), ...);
 }
 
 }  // namespace

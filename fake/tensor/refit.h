@@ -1,0 +1,12 @@
+// Resizing a tensor of which only the data knows whether it has the new sizes already. Internal.
+#pragma once
+
+#include "fake/shapes.h"
+
+namespace fakecheck::fake {
+
+/// Gives `tensor` the `sizes` and `strides`, unless it has these sizes already. Refuses where that rests on data and
+/// would decide where its elements lie.
+void refit(const Tensor& tensor, SizesRef sizes, SizesRef strides);
+
+}  // namespace fakecheck::fake

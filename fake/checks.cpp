@@ -31,6 +31,19 @@ at::MemOverlapStatus overlap_of(const Tensor& a, const Tensor& b) {
   return same_sizes(of_a, of_b) && same_sizes(a.sym_strides(), b.sym_strides()) ? Full : Partial;
 }
 
+/// A conversion to an unsigned dtype wraps a negative number around.
+void require_symbol_fits(const SymInt& number, at::ScalarType dtype) {
+  constexpr int64_t kGreatestHalf = 65504;
+  const bool is_half = (kF16 | kC32).has(dtype);
+  const size_t bits = 8 * c10::elementSize(dtype);
+  if (!is_half && (!(kInts | kWideUnsigned).has(dtype) || bits == 64)) return;
+  const bool has_sign_bit = !is_half && c10::isSignedType(dtype);
+  const int64_t highest = is_half ? kGreatestHalf : (int64_t{1} << (has_sign_bit ? bits - 1 : bits)) - 1;
+  const int64_t lowest = has_sign_bit ? -highest - 1 : -highest;
+  require(number.sym_ge(lowest) & number.sym_le(highest), "{} can't be converted to {} without overflow", number,
+          dtype);
+}
+
 }  // namespace
 
 namespace detail {
@@ -83,6 +96,7 @@ void require_same_dtype(const at::Tensor& a, const at::Tensor& b) {
 }
 
 void require_fits(const c10::Scalar& number, at::ScalarType dtype) {
+  if (number.isSymInt()) require_symbol_fits(number.toSymInt(), dtype);
   if (number.isSymbolic()) return;
   try {
     switch (dtype) {

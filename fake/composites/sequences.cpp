@@ -150,8 +150,8 @@ void pad_packed(const Op& op, Stack& stack, std::span<c10::IValue> args) {
                         batch_sizes.is_cpu() && batch_sizes.scalar_type() == at::kLong &&
                         (total_length <= 0 || batch_sizes.sym_numel() <= total_length);
   const auto batch = is_valid ? size_read_from(batch_sizes, op.schema().name(), 0, data.sym_size(0)) : std::nullopt;
+  if (is_valid) require_fits(args[3].toScalar(), data.scalar_type());
   if (!batch) return decompose(op, stack);
-  require_fits(args[3].toScalar(), data.scalar_type());
   const Sizes sizes =
       concat({total_length > 0 ? total_length : batch_sizes.sym_numel(), *batch}, trailing(data, data.dim() - 1));
   const Tensor padded = data.select(0, 0).expand_symint(sizes).clone(MemoryFormat::Contiguous);

@@ -17,6 +17,7 @@
 #include "fake/libtorch/compat.h"
 #include "fake/symbolic/specialise.h"
 #include "fake/tensor/tensor.h"
+#include "fake/dispatch/plain_operands.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -93,6 +94,7 @@ bool writes_shared_memory(const Call& call) {
 /// LibTorch's kernel first gets the symbols. If it can't take them, it gets their values.
 void answer_symbolic_without_rule(const c10::OperatorHandle& op, const Call& call, Stack& stack) {
   if (answered_by_decomposition(op, call, stack) || answered_by_functional(op, call, stack)) return;
+  if (answered_with_plain_operands(op, call, stack)) return;
   // A Meta kernel's checks for overlap pass over symbolic tensors.
   if (writes_shared_memory(call) && routing_for(op, call.device.type()).route == Route::kMeta)
     symbolic::specialise(std::span(stack).last(call.plan.arguments));

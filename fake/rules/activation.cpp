@@ -3,6 +3,7 @@
 #include "fake/rules/support/destinations.h"
 #include "fake/rules/support/iterated.h"
 #include "fake/rules/support/layers.h"
+#include "fake/rules/support/numbers.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -17,24 +18,27 @@ Tensor hardtanh(const Out& out, const Tensor& self, const Scalar& min, const Sca
   require_kernel(dtype);
   require_clamp_bounds(min, max, dtype);
   if (dtype == at::kByte && !torch_since(16)) {
-    require(min.toLong() >= 0 && max.toLong() >= 0,
+    // The kernel truncates them.
+    require(greater_than(min, -1) & greater_than(max, -1),
             "expected non-negative bounds for an unsigned dtype, but got {} and {}", min, max);
   }
   return out ? elementwise({self}, dtype) : like(self);
 }
 
-void require_softshrink(const Tensor& /*self*/, const Scalar& lambda) {
-  require(lambda.toDouble() >= 0, "expected a non-negative lambda, but got {}", lambda);
+void require_softshrink(const Tensor& self, const Scalar& lambda) {
+  require(at_least(lambda, 0), "expected a non-negative lambda, but got {}", lambda);
+  require(lambda.isSymbolic() || std::isfinite(lambda.toDouble()), "expected a finite lambda, but got {}", lambda);
+  require_fits(lambda, self.scalar_type());
 }
 
 /// With a negative alpha or slope, the forward result doesn't show the sign of the input.
 void require_invertible_elu(const Tensor& /*grad*/, const Scalar& alpha, const Scalar& /*scale*/,
                             const Scalar& /*input_scale*/, bool is_result) {
-  require(!is_result || alpha.toDouble() >= 0, "expected a non-negative alpha with is_result, but got {}", alpha);
+  if (is_result) require(at_least(alpha, 0), "expected a non-negative alpha with is_result, but got {}", alpha);
 }
 
 void require_invertible_leak(const Tensor& /*grad*/, const Tensor& /*self*/, const Scalar& slope, bool is_result) {
-  require(!is_result || slope.toDouble() >= 0, "expected a non-negative slope with self_is_result, but got {}", slope);
+  if (is_result) require(at_least(slope, 0), "expected a non-negative slope with self_is_result, but got {}", slope);
 }
 
 // Mirrors log_sigmoid_forward_out_cpu (Activation.cpp).
@@ -82,6 +86,7 @@ void require_rrelu(const Tensor& self, const Scalar& lower, const Scalar& upper,
   require_fits(lower, at::kDouble);
   require_fits(upper, at::kDouble);
   require_kernel(self.scalar_type(), training ? "training" : "main");
+  if (!training) require_fits_arithmetic((as_real(lower) + as_real(upper)) / 2.0, self.scalar_type());
 }
 
 // Mirrors rrelu_with_noise_out_cpu (Activation.cpp). The noise is used only in training.
@@ -152,7 +157,8 @@ FAKECHECK_RULES(activation) {
 
   // The same for the gradients. Those of sigmoid, tanh and logit are in BinaryOps.cpp.
   binary_by_output("sigmoid_backward silu_backward tanh_backward");
-  binary_by_output("hardsigmoid_backward hardswish_backward logit_backward");
+  binary_by_output("hardsigmoid_backward hardswish_backward");
+  binary_by_output("logit_backward").check(factors_fit(/*positions=*/{2}));
   binary_by_output("hardshrink_backward softshrink_backward").check(scalars_fit(/*positions=*/{2}));
   binary_by_output("hardtanh_backward softplus_backward").check(factors_fit(/*positions=*/{2, 3}));
   binary_by_output("gelu_backward").check([](const Tensor& /*grad*/, const Tensor& /*self*/, std::string_view name) {

@@ -1,6 +1,11 @@
 // Fused attention, and the fused layers of transformers.
 #include <ATen/SDPBackend.h>
+#include <ATen/autocast_mode.h>
+#include <ATen/ops/_addmm_activation.h>
 #include <ATen/ops/_fused_sdp_choice_native.h>
+#include <ATen/ops/_native_multi_head_attention.h>
+#include <ATen/ops/addmm.h>
+#include <ATen/ops/layer_norm.h>
 
 #include "fake/dispatch/kernel_facts.h"
 #include "fake/dispatch/memo.h"
@@ -127,14 +132,46 @@ auto multi_head_attention(const Tensor& query, const Tensor& key, const Tensor& 
   return std::tuple{dense({batch, length, features}, dtype), need_weights ? dense(scores, dtype) : Tensor()};
 }
 
+/// The weight and the bias of a layer.
+using Parameters = std::pair<const Tensor&, const Tensor&>;
+
+/// Autocast reaches the ops inside the kernel of an encoder layer, and each has its own policy.
+Tensor encoded_under_autocast(const Tensor& source, c10::function_ref<Tensor(const Tensor&)> attend, bool use_gelu,
+                              bool norm_first, const std::array<Parameters, 2>& norms,
+                              const std::array<Parameters, 2>& linears) {
+  const auto feed_forward = [&](const Tensor& input) {
+    const Tensor rows = input.view_symint({input.sym_size(0) * input.sym_size(1), input.sym_size(2)});
+    const Tensor hidden = at::_addmm_activation(linears[0].second, rows, linears[0].first.t(), 1, 1, use_gelu);
+    return at::addmm(linears[1].second, hidden, linears[1].first.t()).view_symint(input.sym_sizes());
+  };
+  const auto block = [&](const Tensor& input, c10::function_ref<Tensor(const Tensor&)> layer, const Parameters& norm) {
+    const auto normalized = [&](const Tensor& x) {
+      return at::layer_norm_symint(x, trailing(source, 1), norm.first, norm.second);
+    };
+    return norm_first ? layer(normalized(input)).add_(input) : normalized(layer(input).add_(input));
+  };
+  return block(block(source, attend, norms[0]), feed_forward, norms[1]);
+}
+
 // Mirrors transformer_encoder_layer_forward (transformer.cpp).
 Tensor encoder_layer(const Tensor& source, int64_t width, int64_t heads, const Tensor& qkv_weight,
-                     const Tensor& qkv_bias, const Tensor& weight, const Tensor& bias, bool /*use_gelu*/,
-                     bool /*norm_first*/, double /*eps*/, const Tensor& norm_weight_1, const Tensor& norm_bias_1,
+                     const Tensor& qkv_bias, const Tensor& weight, const Tensor& bias, bool use_gelu, bool norm_first,
+                     double /*eps*/, const Tensor& norm_weight_1, const Tensor& norm_bias_1,
                      const Tensor& norm_weight_2, const Tensor& norm_bias_2, const Tensor& weight_1,
                      const Tensor& bias_1, const Tensor& weight_2, const Tensor& bias_2, const Tensor& mask,
                      std::optional<int64_t> mask_type) {
   if (is_empty(source)) return like(source);
+  if (at::autocast::is_autocast_enabled(call_device().type())) {
+    const auto attend = [&](const Tensor& x) {
+      return std::get<0>(at::_native_multi_head_attention(x, x, x, width, heads, qkv_weight, qkv_bias, weight, bias,
+                                                          mask.defined() ? std::optional(mask) : std::nullopt,
+                                                          /*need_weights=*/false, /*average_attn_weights=*/true,
+                                                          mask_type));
+    };
+    return encoded_under_autocast(source, attend, use_gelu, norm_first,
+                                  {{{norm_weight_1, norm_bias_1}, {norm_weight_2, norm_bias_2}}},
+                                  {{{weight_1, bias_1}, {weight_2, bias_2}}});
+  }
   const Tensor attended =
       std::get<0>(multi_head_attention(source, source, source, width, heads, qkv_weight, qkv_bias, weight, bias, mask,
                                        /*need_weights=*/false, /*average=*/true, mask_type));

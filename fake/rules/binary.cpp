@@ -1,10 +1,12 @@
 // Elementwise kernels of two or more operands.
 #include <ATen/ops/mul.h>
 #include <ATen/ops/pow.h>
+#include <ATen/ops/scalar_tensor.h>
 
 #include "fake/dispatch/kernel_facts.h"
 #include "fake/rules/support/destinations.h"
 #include "fake/rules/support/iterated.h"
+#include "fake/rules/support/numbers.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -24,8 +26,20 @@ void require_alpha(const Out& out, const Scalar& alpha, ScalarType computed) {
   require_fits_arithmetic(alpha, computed);
 }
 
+/// LibTorch's Scalar overloads call the Tensor ones, which have kernels of their own for a ZeroTensor.
+bool meets_zero_tensor(const IValue& self, const IValue& other) {
+  return !other.isTensor() && self.isTensor() && self.toTensor()._is_zerotensor();
+}
+
+Tensor wrapped_tensor(const IValue& number) {
+  Tensor tensor = at::scalar_tensor(number.toScalar(), at::TensorOptions(at::kCPU).dtype(number.toScalar().type()));
+  tensor.unsafeGetTensorImpl()->set_wrapped_number(true);
+  return tensor;
+}
+
 // Mirrors the meta function of add.Tensor (BinaryOps.cpp).
 Tensor add(const Out& out, const IValue& self, const IValue& other, const Scalar& alpha) {
+  if (meets_zero_tensor(self, other)) return self.toTensor().add(wrapped_tensor(other), alpha);
   Tensor result = iterate({operand(self), operand(other)});
   require_alpha(out, alpha, result.scalar_type());
   return result;
@@ -45,8 +59,9 @@ Tensor rsub(const Out& out, const IValue& self, const IValue& other, const Scala
 
 // Mirrors the meta function of mul.Tensor (BinaryOps.cpp).
 // The kernel has a fast path for a scalar factor, which lacks the float8 dtypes.
-Tensor mul(const Tensor& self, const IValue& other) {
-  Tensor result = iterate({self, operand(other)});
+Tensor mul(const IValue& self, const IValue& other) {
+  if (meets_zero_tensor(self, other)) return self.toTensor().mul(wrapped_tensor(other));
+  Tensor result = iterate({self.toTensor(), operand(other)});
   if (kFloat8s.has(result.scalar_type()) && has_one_address(operand(other)))
     require_kernel(result.scalar_type(), "by-number");
   return result;
@@ -98,7 +113,7 @@ Tensor divide_rounding(const IValue& self, const IValue& other) {
   const bool is_number = !other.isTensor() || (other.toTensor().unsafeGetTensorImpl()->is_wrapped_number());
   if (is_number) {
     const Scalar divisor = other.isTensor() ? other.toTensor().item() : other.toScalar();
-    require(divisor.isSymbolic() || divisor.toDouble() != 0, "integer division by zero");
+    require(~equal_to(divisor, 0), "integer division by zero");
   }
   return result;
 }
@@ -112,12 +127,12 @@ Tensor div_mode(const IValue& self, const IValue& other, std::optional<std::stri
 
 // Mirrors the meta function of pow.Tensor_Scalar (Pow.cpp).
 Tensor pow_scalar_exponent(const Tensor& self, const Scalar& exponent) {
-  require(!is_integral(self.scalar_type()) || !exponent.isIntegral(/*includeBool=*/true) || exponent.toLong() >= 0,
-          "integers can't be raised to the negative power {}", exponent);
+  if (is_integral(self.scalar_type()) && exponent.isIntegral(/*includeBool=*/false))
+    require(exponent.toSymInt().sym_ge(0), "integers can't be raised to the negative power {}", exponent);
   const ScalarType dtype = common_dtype({self, wrapped(exponent)});
   // The powers 0 and 1 are a fill and a copy.
-  const auto value = exponent.toComplexDouble();
-  if (value != 0.0 && value != 1.0) require_kernel(dtype);
+  if (!is_known(equal_to(exponent, 0) | equal_to(exponent, 1))) require_kernel(dtype);
+  if (on_cuda() && !is_empty(self)) require_fits(exponent, dtype);
   return elementwise({self}, dtype, dtype);
 }
 
@@ -125,7 +140,7 @@ Tensor pow_scalar_exponent(const Tensor& self, const Scalar& exponent) {
 // The result is contiguous. For a base of 1 it is only filled.
 Tensor pow_scalar_base(const Out& out, const Scalar& base, const Tensor& exponent) {
   const ScalarType dtype = common_dtype({wrapped(base), exponent});
-  if (!base.isBoolean() && base.toComplexDouble() == 1.0) return dense(exponent.sym_sizes(), out.dtype_or(dtype));
+  if (!base.isBoolean() && is_known(equal_to(base, 1))) return dense(exponent.sym_sizes(), out.dtype_or(dtype));
   require_kernel(dtype);
   return out.checked_for_overlap(dense(exponent.sym_sizes(), dtype), Overlap::kPartial, {exponent});
 }

@@ -5,6 +5,7 @@
 
 #include "fake/dispatch/kernel_facts.h"
 #include "fake/dispatch/memo.h"
+#include "fake/symbolic/shape_env.h"
 
 namespace fakecheck::fake {
 
@@ -137,6 +138,25 @@ void add_height(BackendCall& call) {
   for (Sizes* zeros : {&each.padding, &each.output_padding}) zeros->insert(zeros->begin(), 0);
 }
 
+/// The check for overflow in select_conv_backend would itself overflow on a symbolic padding. Only the choice of NNPACK
+/// depends on the padding, and that needs oneDNN to be off. Otherwise one that is enough for any kernel stands in.
+Sizes plain_padding(const BackendCall& call) {
+  constexpr int64_t kAmple = int64_t{1} << 30;
+  const bool has_mkldnn = at::hasMKLDNN() && at::globalContext().userEnabledMkldnn();
+  const bool may_use_nnpack = call.input.scalar_type() == at::kFloat && !has_mkldnn;
+  Sizes padding = call.convolution.padding;
+  for (SymInt& each : padding) {
+    if (each.is_heap_allocated()) each = may_use_nnpack ? each.guard_int(__FILE__, __LINE__) : kAmple;
+  }
+  return padding;
+}
+
+/// A single image goes to other back ends than a batch does, and an unbacked size gets the answer for a batch.
+Tensor with_plain_batch(const Tensor& input) {
+  if (hint_of(input.sym_sizes()[0])) return input;
+  return view_of(input, with_size(input.sym_sizes(), 0, 2), input.sym_strides(), input.sym_storage_offset());
+}
+
 ConvBackend backend_for(const BackendCall& call, const Tensor& bias) {
   const SymInt& batch = call.input.sym_sizes()[0];
   const SymInt& channels = call.input.sym_sizes()[1];
@@ -145,11 +165,9 @@ ConvBackend backend_for(const BackendCall& call, const Tensor& bias) {
   if (on_cuda()) return cuda_backend(call.input, call.weight, call.convolution, call.groups);
   if (!on_cpu()) return ConvBackend::Cudnn;
   const Convolution& each = call.convolution;
-  // The check for overflow in select_conv_backend would itself overflow on a symbolic padding.
-  const c10::DimVector padding = C10_AS_INTARRAYREF_SLOW_ALLOC(each.padding);
-  return at::native::select_conv_backend(call.input, call.weight, bias, each.stride,
-                                         c10::fromIntArrayRefKnownNonNegative(padding), each.dilation, each.transposed,
-                                         each.output_padding, call.groups, std::nullopt);
+  return at::native::select_conv_backend(with_plain_batch(call.input), call.weight, bias, each.stride,
+                                         plain_padding(call), each.dilation, each.transposed, each.output_padding,
+                                         call.groups, std::nullopt);
 }
 
 BackendCall backend_call(const Tensor& input, const Tensor& weight, const Tensor& bias, const Convolution& given,
@@ -250,7 +268,12 @@ void add_shared_guards(const Tensor& input, const Tensor& weight, const Convolut
   }
 }
 
-bool is_symbolic(const Tensor& tensor) { return tensor.unsafeGetTensorImpl()->has_symbolic_sizes_strides(); }
+bool has_symbols(const Tensor& input, const Tensor& weight, const Convolution& given, const SymInt& groups) {
+  const auto is_symbolic = [](const Tensor& each) { return each.unsafeGetTensorImpl()->has_symbolic_sizes_strides(); };
+  const auto any_symbol = [](const Sizes& numbers) { return std::ranges::any_of(numbers, &SymInt::is_heap_allocated); };
+  return is_symbolic(input) || is_symbolic(weight) || any_symbol(given.stride) || any_symbol(given.padding) ||
+         any_symbol(given.dilation) || groups.is_heap_allocated();
+}
 
 Tensor convolved(const Tensor& input, const Tensor& weight, const Tensor& bias, const Convolution& given,
                  const SymInt& groups) {
@@ -259,7 +282,7 @@ Tensor convolved(const Tensor& input, const Tensor& weight, const Tensor& bias, 
     const Tensor output = backend_output(call, bias);
     return weight.dim() == 3 ? without_height(output) : output;
   };
-  if (!is_symbolic(input) && !is_symbolic(weight)) return compute();
+  if (!has_symbols(input, weight, given, groups)) return compute();
   add_shared_guards(input, weight, given, groups);
   return without_needless_guards([&] { return Tensors{compute()}; }).front();
 }
@@ -407,6 +430,7 @@ Gradients unbatched_gradients(const Tensor& grad, const Tensor& input, const Ten
                               Wanted wanted) {
   const Tensor batch = row_major_like(input.unsqueeze(0));
   BackendCall call = backend_call(batch, weight, /*bias=*/{}, given, /*groups=*/1);
+  require(!is_mkldnn(call.backend), "oneDNN needs an input with a batch, but got {}", input);
   call.backend = weight.dim() == 4 ? ConvBackend::SlowDilated2d : ConvBackend::SlowDilated3d;
   require(format_of(call.backend, call.input, weight) == MemoryFormat::Contiguous,
           "an input without a batch can't take the format of the weight {}", weight);
@@ -444,7 +468,7 @@ Gradients convolution_backward(const Tensor& grad, const Tensor& input, const Te
   const Convolution given{stride, padding, dilation, output_padding, transposed};
   if (is_unbatched_dilated(input, weight, given, groups))
     return unbatched_gradients(grad, input, weight, given, wanted);
-  if (!is_symbolic(input) && !is_symbolic(weight))
+  if (!has_symbols(input, weight, given, groups))
     return batched_gradients(grad, input, weight, bias_sizes, given, groups, wanted);
   add_shared_guards(input, weight, given, groups);
   const Tensors results = without_needless_guards([&] {
@@ -487,6 +511,11 @@ Tensor nnpack_convolution(const Tensor& input, const Tensor& weight, const Tenso
     require(convolution.padding[d] < trailing(weight, 2)[d], "padding {} must be less than the kernel of {}", padding,
             weight);
   }
+  // NNPACK's algorithm for a batch works on tiles, which must hold the kernel.
+  constexpr int64_t kTile = 16;
+  const c10::SymBool is_tiled = sizes[0].sym_ne(1) & product(convolution.stride).sym_eq(1);
+  require(~is_tiled | weight.sym_size(2).max(weight.sym_size(3)).sym_le(kTile),
+          "NNPACK takes a batch only with a kernel of at most {}, but the weight is {}", kTile, weight);
   return dense(sizes, at::kFloat);
 }
 

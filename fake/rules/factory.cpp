@@ -8,6 +8,7 @@
 #include "fake/dispatch/kernel_facts.h"
 #include "fake/dispatch/out/out.h"
 #include "fake/rule.h"
+#include "fake/rules/support/numbers.h"
 #include "fake/rules/support/target.h"
 
 namespace fakecheck::fake {
@@ -121,10 +122,30 @@ double steps_between(const Scalar& start, const Scalar& end, const Scalar& step)
   return (to - from) / by;
 }
 
+bool are_integers(const Scalar& start, const Scalar& end, const Scalar& step) {
+  return std::ranges::all_of(std::array{&start, &end, &step},
+                             [](const Scalar* number) { return number->isIntegral(/*includeBool=*/true); });
+}
+
+bool has_symbols(const Scalar& start, const Scalar& end, const Scalar& step) {
+  return start.isSymbolic() || end.isSymbolic() || step.isSymbolic();
+}
+
+void require_direction(const Scalar& start, const Scalar& end, const Scalar& step) {
+  const c10::SymBool ascends = greater_than(step, 0) & at_least(end, start);
+  const c10::SymBool descends = greater_than(0, step) & at_least(start, end);
+  require(ascends | descends, "the sign of step {} doesn't match the range from {} to {}", step, start, end);
+}
+
+/// As steps_between, for numbers of which one is a symbol.
+c10::SymNode symbolic_steps_between(const Scalar& start, const Scalar& end, const Scalar& step) {
+  require_direction(start, end, step);
+  return ((as_real(end) - as_real(start)) / as_real(step)).toSymNodeImpl();
+}
+
 SymInt arange_length(const Scalar& start, const Scalar& end, const Scalar& step, ScalarType dtype) {
-  const auto is_integer = [](const Scalar& number) { return number.isIntegral(/*includeBool=*/true); };
-  const bool all_integers = is_integer(start) && is_integer(end) && is_integer(step);
-  const bool is_symbolic = start.isSymbolic() || end.isSymbolic();
+  const bool all_integers = are_integers(start, end, step);
+  const bool is_symbolic = has_symbols(start, end, step);
   if (!torch_since(14) && !all_integers && dtype == at::kLong) {
     // The kernel truncates all three, and crashes if that leaves a step of 0.
     steps_between(start, end, step);
@@ -132,6 +153,7 @@ SymInt arange_length(const Scalar& start, const Scalar& end, const Scalar& step,
     require(by != 0, "the step {} is 0 as an integer", step);
     return (end.toLong() - start.toLong() + (by > 0 ? by - 1 : by + 1)) / by;
   }
+  if (!all_integers && is_symbolic) return SymInt(symbolic_steps_between(start, end, step)->ceil());
   if (!all_integers || (dtype != at::kLong && !is_symbolic)) {
     return static_cast<int64_t>(std::ceil(steps_between(start, end, step)));
   }
@@ -159,9 +181,15 @@ Tensor arange_out(const Scalar& start, const Scalar& end, const Scalar& step, co
 // Mirrors range_out (RangeFactories.cpp) and range_cuda_out (RangeFactories.cu).
 Tensor range_out(const Scalar& start, const Scalar& end, const Scalar& step, const Tensor& out) {
   require_kernel(out.scalar_type());
-  const double steps = steps_between(start, end, step);
   // The kernel counts in the type that it accumulates in.
   const bool counts_in_f32 = (kF16 | kBF16).has(out.scalar_type()) || (on_cuda() && out.scalar_type() == at::kFloat);
+  if (has_symbols(start, end, step) && are_integers(start, end, step)) {
+    require_direction(start, end, step);
+    return resized_for_range(out, (end.toSymInt() - start.toSymInt()) / step.toSymInt() + 1);
+  }
+  if (has_symbols(start, end, step) && out.is_floating_point() && !counts_in_f32)
+    return resized_for_range(out, SymInt(symbolic_steps_between(start, end, step)->floor()) + 1);
+  const double steps = steps_between(start, end, step);
   if (counts_in_f32) {
     const float counted = (end.toFloat() - start.toFloat()) / step.toFloat();
     return resized_for_range(out, static_cast<int64_t>(counted + 1));
@@ -195,7 +223,7 @@ Tensor linspace_out(const Out& out, const c10::IValue& start, const c10::IValue&
 // Mirrors logspace_out (RangeFactories.cpp).
 Tensor logspace_out(const Out& out, const c10::IValue& start, const c10::IValue& end, int64_t steps, double base) {
   if (steps != 1 || out->is_complex()) return linspace_out(out, start, end, steps);
-  const double only_value = std::pow(base, bound(start).toDouble());
+  const double only_value = bound(start).isSymbolic() ? 1 : std::pow(base, bound(start).toDouble());
   return linspace_out(out, only_value, end, steps);
 }
 

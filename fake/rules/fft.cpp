@@ -68,7 +68,8 @@ Tensor real_to_complex(const Out& out, const Tensor& self, const Ints& dims, int
   // The `out=` overload starts from the one-sided result.
   require_signal(self, out ? with_size(sizes, dims.back(), length / 2 + 1) : sizes);
   // The kernel fills in the conjugate-symmetric half in `out` itself.
-  if (!onesided && length > 2 && out && !returns_at_once(sizes)) require_dtype(*out, kComplexes | kC32, "out");
+  if (!onesided && out && !out->is_complex())
+    require(length <= 2 || returns_at_once(sizes), "out must be complex, but is {}", *out);
   return transformed(self, sizes, by_stride(self, dims, /*kept=*/1), c10::toComplexType(self.scalar_type()));
 }
 

@@ -1,8 +1,11 @@
 // Counting elements into bins, and reducing segments.
+#include <ATen/OpMathType.h>
+
 #include <cmath>
 
 #include "fake/dispatch/kernel_facts.h"
 #include "fake/rules/support/destinations.h"
+#include "fake/rules/support/numbers.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -21,20 +24,25 @@ Tensor bincount(const Tensor& self, const Tensor& weights, const SymInt& minleng
   if (is_empty(self)) return dense({minlength}, at::kLong);
   if (weights.defined()) require_sizes(weights, self.sym_sizes(), "weights");
   // There is a bin for each value up to the greatest.
-  const int64_t fewest_bins = std::max<int64_t>(minlength.guard_int(__FILE__, __LINE__), 1);
-  return dense({data_dependent_size(fewest_bins)}, bincount_dtype(weights));
+  const SymInt bins = data_dependent_size(std::max<int64_t>(minlength.maybe_as_int().value_or(1), 1));
+  return dense({bins.max(minlength)}, bincount_dtype(weights));
 }
 
-void require_range(double low, double high) {
-  require(std::isfinite(low) && std::isfinite(high) && low <= high,
-          "expected a finite range with min <= max, but got {} to {}", low, high);
+/// The kernel holds the bounds in `dtype`.
+void require_range(const Scalar& low, const Scalar& high, ScalarType dtype) {
+  require(at_least(high, low), "expected a range with min <= max, but got {} to {}", low, high);
+  for (const Scalar& bound : {low, high}) {
+    require(bound.isSymbolic() || std::isfinite(bound.toDouble()), "expected a finite bound, but got {}", bound);
+    require_fits(bound, dtype);
+  }
 }
 
 // Mirrors histogram_histc (Histogram.cpp).
 Tensor histc(const Tensor& self, int64_t bins, const Scalar& min, const Scalar& max) {
   require(bins > 0, "the number of bins must be positive, but is {}", bins);
-  require_range(min.toDouble(), max.toDouble());
-  return dense({bins}, self.scalar_type());
+  const ScalarType dtype = self.scalar_type();
+  require_range(min, max, !on_cuda() ? dtype : is_integral(dtype) ? at::kLong : at::toOpMathType(dtype));
+  return dense({bins}, dtype);
 }
 
 // Mirrors _histc_out_cuda (SummaryOps.cu), which copies the counts to `out`.
@@ -68,7 +76,7 @@ Tensors bin_edges(const Tensor& points, const Sizes& bins, const Range& range) {
   if (range) {
     require(range->size() == 2 * bins.size(), "expected {} numbers in range, but got {}", 2 * bins.size(),
             range->size());
-    for (size_t i = 0; i < range->size(); i += 2) require_range((*range)[i], (*range)[i + 1]);
+    for (size_t i = 0; i < range->size(); i += 2) require_range((*range)[i], (*range)[i + 1], points.scalar_type());
   } else if (!is_empty(points)) {
     require_kernel(points.scalar_type(), "range");
   }
@@ -153,8 +161,10 @@ Tensor segment_reduce(const Tensor& data, std::string_view reduce, const Tensor&
 
 // Mirrors _segment_reduce_backward_kernel (SegmentReduce.cpp).
 Tensor segment_reduce_backward(const Tensor& grad, const Tensor& output, const Tensor& data, std::string_view reduce,
-                               const Tensor& lengths, const Tensor& offsets, int64_t axis) {
+                               const Tensor& lengths, const Tensor& offsets, int64_t axis,
+                               const std::optional<Scalar>& initial) {
   count_segments(data, reduce, lengths, offsets, axis);
+  if (initial && (on_cuda() || reduce == "prod")) require_fits(*initial, data.scalar_type());
   require_same_dtype(grad, data);
   require_same_dtype(output, data);
   return dense(data.sym_sizes(), grad.scalar_type());

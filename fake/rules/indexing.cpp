@@ -1,6 +1,8 @@
 // Reading and writing elements by one index tensor or one mask.
 #include "fake/dispatch/kernel_facts.h"
 #include "fake/rules/support/destinations.h"
+#include "fake/rules/support/determinism.h"
+#include "fake/rules/support/numbers.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -153,7 +155,7 @@ Tensor accumulate_slices(const Out& out, const Tensor& self, int64_t dim, const 
   return result;
 }
 
-bool is_one(const Scalar& alpha) { return !alpha.isBoolean() && alpha.equal(1.0); }
+bool is_one(const Scalar& alpha) { return !alpha.isBoolean() && is_known(equal_to(alpha, 1)); }
 
 // Mirrors structured_index_add_cpu_out (TensorAdvancedIndexing.cpp).
 Tensor index_add(const Out& out, const Tensor& self, int64_t dim, const Tensor& index, const Tensor& source,
@@ -264,7 +266,8 @@ Tensor take(const Out& out, const Tensor& self, const Tensor& index) {
 }
 
 // Mirrors put_ (TensorAdvancedIndexing.cpp).
-Tensor put_(const Tensor& self, const Tensor& index, const Tensor& source) {
+Tensor put_(const Tensor& self, const Tensor& index, const Tensor& source, bool accumulate) {
+  if (!accumulate || on_cuda()) nondeterministic();
   require_dtype(index, at::kLong, "index");
   require_same_dtype(self, source);
   require(index.sym_numel().sym_eq(source.sym_numel()), "expected an index for each element of {}, but got {}", source,

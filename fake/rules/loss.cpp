@@ -1,10 +1,12 @@
 // Losses and distances.
+#include <ATen/autocast_mode.h>
 #include <ATen/core/Reduction.h>
 
 #include "fake/dispatch/kernel_facts.h"
 #include "fake/rules/support/destinations.h"
 #include "fake/rules/support/iterated.h"
 #include "fake/rules/support/layers.h"
+#include "fake/rules/support/numbers.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -287,9 +289,10 @@ void require_scores(const Tensor& self, const Tensor& target) {
 
 // Mirrors multi_margin_loss_out_cpu_template (LossMultiMargin.cpp).
 Tensor multi_margin_loss(const Out& out, const Tensor& self, const Tensor& target, const Scalar& p,
-                         const Scalar& /*margin*/, const Tensor& weight, int64_t reduction) {
-  require(p.toInt() == 1 || p.toInt() == 2, "p must be 1 or 2, but is {}", p);
+                         const Scalar& margin, const Tensor& weight, int64_t reduction) {
+  require(at_least(p, 1) & greater_than(3, p), "p must be 1 or 2, but is {}", p);
   require_scores(self, target);
+  if (!is_empty(self)) require_fits(margin, self.scalar_type());
   const SymInt samples = self.dim() == 2 ? self.sym_size(0) : 1;
   require(target.dim() <= 1 && target.sym_numel() == samples, "expected {} targets, but got {}", samples, target);
   if (weight.defined()) {
@@ -433,6 +436,11 @@ Tensor cdist(const Tensor& a, const Tensor& b, double p, std::optional<int64_t> 
   const auto is_large = [&] { return rows_a.max(rows_b) > kFewRows; };
   const bool multiplies = p == 2 && (mode == kAlwaysMatmul || (mode == kMatmulIfLarge && is_large()));
   require_kernel(a.scalar_type(), multiplies ? "matmul" : "main");
+  if (multiplies && at::autocast::is_autocast_enabled(call_device().type())) {
+    // Autocast reaches the product inside the kernel.
+    const Tensor product = dense({1, 1}, a.scalar_type()).mm(dense({1, 1}, b.scalar_type()));
+    return like(result, product.scalar_type());
+  }
   require_same_dtype(a, b);
   return result;
 }

@@ -1,6 +1,7 @@
 // Comparisons of whole tensors, assertions, and the ops that LibTorch tests itself with.
 #include "fake/dispatch/kernel_facts.h"
 #include "fake/rules/support/destinations.h"
+#include "fake/rules/support/numbers.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -40,6 +41,37 @@ void assert_async(const Tensor& self) { require(self.sym_numel() == 1, "expected
 Tensor functional_assert_async(const Tensor& self, std::string_view /*message*/, const Tensor& token) {
   assert_async(self);
   return like(token);
+}
+
+// These mirror the assertions of Constraints.cpp, whose kernels would specialise a symbol.
+
+void assert_scalar(const Scalar& claim, std::string_view message) {
+  require(claim.isSymBool() ? claim.toSymBool() : ~equal_to(claim, 0), "{}",
+          message.empty() ? std::string_view("the assertion failed") : message);
+}
+
+Tensor functional_assert_scalar(const Scalar& claim, std::string_view message, const Tensor& token) {
+  assert_scalar(claim, message);
+  return token.clone();
+}
+
+using Bound = std::optional<int64_t>;
+
+void constrain_range(const Scalar& number, Bound min, Bound max) {
+  const SymInt value = number.toSymInt();
+  if (min) require(value.sym_ge(*min), "{} is less than {}", value, *min);
+  if (max) require(value.sym_le(*max), "{} is greater than {}", value, *max);
+}
+
+void constrain_size(const Scalar& number, Bound min, Bound max) {
+  if (max) require(*max > 2, "the max of a size must be greater than 2, but is {}", *max);
+  constrain_range(number, min.value_or(0), max);
+}
+
+template <auto kConstrain>
+Tensor functional_constraint(const Scalar& number, Bound min, Bound max, const Tensor& token) {
+  kConstrain(number, min, max);
+  return token.clone();
 }
 
 // Mirrors _assert_tensor_metadata (ComparisonUtils.cpp).
@@ -91,6 +123,12 @@ FAKECHECK_RULES(misc) {
   rule("allclose", allclose);
   rule("_assert_async _assert_async.msg", assert_async);
   rule("_functional_assert_async.msg", functional_assert_async);
+  rule("_assert_scalar", assert_scalar);
+  rule("_functional_assert_scalar", functional_assert_scalar);
+  rule("sym_constrain_range", constrain_range);
+  rule("sym_constrain_range_for_size", constrain_size);
+  rule("_functional_sym_constrain_range", functional_constraint<constrain_range>);
+  rule("_functional_sym_constrain_range_for_size", functional_constraint<constrain_size>);
   rule("_assert_tensor_metadata", assert_metadata);
   rule("_make_dep_token", make_token);
   // These mirror foobar, _test_parallel_materialize and _test_functorch_fallback.

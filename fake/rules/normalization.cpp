@@ -4,6 +4,7 @@
 #include "fake/dispatch/kernel_facts.h"
 #include "fake/dispatch/memo.h"
 #include "fake/rules/support/layers.h"
+#include "fake/rules/support/numbers.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -333,8 +334,8 @@ auto weight_norm_backward(const Tensor& grad, const Tensor& v, const Tensor& g, 
 
 // Mirrors the meta function of renorm, and renorm_out (Normalization.cpp).
 Tensor renorm(const Out& out, const Tensor& self, const Scalar& p, int64_t dim, const Scalar& limit) {
-  require(!p.isComplex() && p.toDouble() > 0, "p must be real and positive, but is {}", p);
-  require(!limit.isComplex() && limit.toDouble() >= 0, "maxnorm must be real and not negative, but is {}", limit);
+  require(p.isComplex() ? false : greater_than(p, 0), "p must be real and positive, but is {}", p);
+  require(limit.isComplex() ? false : at_least(limit, 0), "maxnorm must be real and not negative, but is {}", limit);
   require_rank(self, 2, INT64_MAX, "the input");
   wrap_dim(dim, self);
   require_dtype(self, kFloats | kComplexes, "the input");

@@ -3,6 +3,7 @@
 #include "fake/dispatch/memo.h"
 #include "fake/rules/quantized.h"
 #include "fake/rules/support/destinations.h"
+#include "fake/rules/support/determinism.h"
 #include "fake/rules/support/layers.h"
 
 namespace fakecheck::fake {
@@ -430,8 +431,8 @@ FAKECHECK_RULES(pooling) {
   rule("fractional_max_pool3d", fractional_max_pool<3>);
   rule("fractional_max_pool2d_backward", fractional_max_pool_backward<2>);
   rule("fractional_max_pool3d_backward", fractional_max_pool_backward<3>);
-  rule("max_unpool2d", max_unpool2d);
-  rule("max_unpool3d", max_unpool3d);
+  rule("max_unpool2d", max_unpool2d).check(nondeterministic);
+  rule("max_unpool3d", max_unpool3d).check(nondeterministic);
 
   // These write straight to an `out=` tensor on CUDA, whatever its strides.
   remembered(rule("max_pool2d_with_indices", max_pool<2>)).writes(kStructured).on(at::kCUDA);

@@ -1,4 +1,6 @@
 // Random fills, distributions and dropout.
+#include "fake/rules/random.h"
+
 #include <ATen/ops/randint_like.h>
 
 #include <bit>
@@ -77,21 +79,42 @@ Tensor geometric_(const Tensor& self, double p) {
 // Mirrors random_ (Distributions.cpp).
 Tensor random_(const Tensor& self) { return filled(self); }
 
-void require_in_bounds(int64_t number, ScalarType dtype) {
+void require_in_bounds(const SymInt& number, ScalarType dtype) {
   const bool is_unsigned = (kB8 | at::kByte | kWideUnsigned).has(dtype);
-  require(!is_unsigned || number >= 0, "{} is out of bounds for {}", number, dtype);
-  require(dtype != at::kBool || number <= 1, "{} is out of bounds for {}", number, dtype);
+  if (is_unsigned) require(number.sym_ge(0), "{} is out of bounds for {}", number, dtype);
+  if (dtype == at::kBool) require(number.sym_le(1), "{} is out of bounds for {}", number, dtype);
   require_fits(number, dtype);
+}
+
+/// The kernel moves a bound inwards, to the next number that `dtype` holds, if its neighbour would round past it.
+/// Without `to`, the range ends where `dtype` starts to skip integers.
+void require_float_in_range(int64_t from, std::optional<int64_t> to, ScalarType dtype) {
+  using Exact = long double;
+  const int digits = dtype == at::kDouble ? 53 : dtype == at::kFloat ? 24 : dtype == at::kHalf ? 11 : 8;
+  const auto gap_at = [&](Exact number) {
+    return number == 0 ? 1 : std::ldexp(Exact{1}, std::max(std::ilogb(number) - digits + 1, 0));
+  };
+  const auto rounded = [&](Exact number) { return std::nearbyint(number / gap_at(number)) * gap_at(number); };
+  const Exact second = static_cast<Exact>(from) + 1;
+  const Exact first = rounded(second) < second - 1 ? rounded(second) + gap_at(second) : second - 1;
+  const Exact last = to ? static_cast<Exact>(*to) - 1 : std::ldexp(Exact{1}, digits);
+  const Exact end = rounded(last) >= last + 1 ? rounded(last) - gap_at(last) : last + 1;
+  require(first < end, "{} holds no number of the range that starts at {}", dtype, from);
 }
 
 // Mirrors random_ with `from` and `to` (Distributions.cpp).
 Tensor random_from(const Tensor& self, int64_t from, std::optional<int64_t> to) {
   require_no_internal_overlap(self);
   require_kernel(self.scalar_type(), "range");
-  require(!to || from < *to, "the range from {} to {} is empty", from, to.value_or(0));
-  require_in_bounds(from, self.scalar_type());
-  // The kernel holds the upper bound in an i64, where the largest u64 is -1.
-  if (to || self.scalar_type() == at::kUInt64) require_in_bounds(to.value_or(0) - 1, self.scalar_type());
+  const ScalarType dtype = self.scalar_type();
+  if (to) {
+    require_random_bounds(from, *to, dtype);
+  } else {
+    require_in_bounds(from, dtype);
+    // The kernel holds the upper bound in an i64, where the largest u64 is -1.
+    require(dtype != at::kUInt64, "{} needs an upper bound", dtype);
+  }
+  if (kFloats.has(dtype) && (to || from != INT64_MIN)) require_float_in_range(from, to, dtype);
   return self;
 }
 
@@ -136,6 +159,7 @@ Tensor normal(const Out& out, const IValue& mean, const IValue& deviation) {
   const Tensor result = out.deliver(dense(sizes, first.scalar_type()), {Cast::kAny});
   normal_(result, /*mean=*/0, deviation.isTensor() ? 1 : deviation.toDouble());
   if (deviation.isTensor()) result.mul_(deviation.toTensor());
+  if (!mean.isTensor()) require_fits(mean.toScalar(), result.scalar_type());
   return result.add_(mean.isTensor() ? first : dense({}, result.scalar_type()));
 }
 
@@ -306,6 +330,12 @@ Tensor randint_like_below_with_generator(const Tensor& self, const Tensor& high,
 }
 
 }  // namespace
+
+void require_random_bounds(const SymInt& low, const SymInt& high, ScalarType dtype) {
+  require(low.sym_lt(high), "the range from {} to {} is empty", low, high);
+  require_in_bounds(low, dtype);
+  require_in_bounds(high - 1, dtype);
+}
 
 FAKECHECK_RULES(random) {
   rule("uniform_", uniform_);

@@ -2,6 +2,7 @@
 #include "fake/dispatch/kernel_facts.h"
 #include "fake/dispatch/memo.h"
 #include "fake/rules/support/layers.h"
+#include "fake/rules/support/numbers.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -54,12 +55,12 @@ Tensor upsample_backward(const Tensor& grad, const Sizes& extent, const Sizes& i
 
 /// Some kernels copy an image that keeps its size, before they look at the dtype.
 void require_kernel_unless_copied(const Out& out, const Tensor& tensor, SizesRef sizes) {
-  if (same_sizes(tensor.sym_sizes(), sizes)) {
-    const bool skips_copy = on_cuda() && out && out->is_set_to(tensor);
+  require_either_way([&] {
+    if (!same_sizes(tensor.sym_sizes(), sizes)) return require_kernel(tensor.scalar_type(), "resample");
+    if (!out || (is_dense(*out) && !out->is_alias_of(tensor))) return;
+    const bool skips_copy = on_cuda() && out->is_set_to(tensor);
     if (!skips_copy) require_copyable_from(*out, tensor, sizes);
-  } else {
-    require_kernel(tensor.scalar_type(), "resample");
-  }
+  });
 }
 
 /// From 2.16 on, the CPU's interpolation of one u8 image chooses its format whatever the stride of the batch.
@@ -107,7 +108,8 @@ Tensor antialiased(const Out& out, const Tensor& self, const Sizes& extent) {
   Tensor output = upsample_or_copy(out, self, extent);
   output = in_format_of_bytes(self, output);
   require_separable(out, self, output.sym_sizes());
-  if (!same_sizes(self.sym_sizes(), output.sym_sizes())) require_copyable_out(*out, output.sym_sizes());
+  if (out && !is_dense(*out) && !same_sizes(self.sym_sizes(), output.sym_sizes()))
+    require_copyable_out(*out, output.sym_sizes());
   return output;
 }
 

@@ -78,6 +78,10 @@ Tensor mvlgamma_out(const Out& out, const Tensor& self, int64_t p) {
   return out.deliver(result, {Cast::kSafe}).copy_(result);
 }
 
+void require_eps(const Tensor& self, std::optional<double> eps) {
+  if (eps) require_fits_arithmetic(*eps, floating(self.scalar_type()));
+}
+
 void require_order(int64_t n) { require(n >= 0, "the order can't be negative, but is {}", n); }
 
 }  // namespace
@@ -86,12 +90,13 @@ FAKECHECK_RULES(unary) {
   // The one-line rules mirror each op's meta function or native function (UnaryOps.cpp). These promote integers.
   unary_float("acos acosh asin asinh atan atanh cos cosh sin sinc sinh tan tanh");
   unary_float("exp exp2 expm1 log log10 log1p log2 reciprocal rsqrt sigmoid sqrt");
-  unary_float("digamma erf erfc erfinv i0 lgamma logit special_entr special_i0e special_i1 special_i1e");
+  unary_float("digamma erf erfc erfinv i0 lgamma special_entr special_i0e special_i1 special_i1e");
   unary_float(
       "special_airy_ai special_bessel_j0 special_bessel_j1 special_bessel_y0 special_bessel_y1 special_erfcx "
       "special_log_ndtr special_modified_bessel_i0 special_modified_bessel_i1 special_modified_bessel_k0 "
       "special_modified_bessel_k1 special_ndtri special_scaled_modified_bessel_k0 special_scaled_modified_bessel_k1 "
       "special_spherical_bessel_j0");
+  unary_float("logit").check(require_eps);
   iterated("polygamma", {.operands = {1}, .promotion = Promotion::kFloat}).check(require_order);
 
   // These keep the dtype.

@@ -2,6 +2,7 @@
 #include "fake/dispatch/kernel_facts.h"
 #include "fake/rules/reduction.h"
 #include "fake/rules/support/layers.h"
+#include "fake/rules/support/numbers.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -29,24 +30,23 @@ Tensor vector_norm(const Out& out, const Tensor& self, const Scalar& order, cons
   const ScalarType dtype = computation_dtype(self, given);
   const DimMask mask = reduced_dims(self, dims);
   const SymInt count = reduced_count(self, mask);
-  const double p = order.toDouble();
-  if (p < 0 || p == HUGE_VAL) {
-    require(count.sym_ne(0), "the norm of order {} has no identity, so it can't reduce an empty dimension of {}", p,
-            self);
-  }
+  const c10::SymBool is_negative = greater_than(0, order);
+  const c10::SymBool is_infinite = order.isFloatingPoint() ? equal_to(order, HUGE_VAL) : false;
+  require(count.sym_ne(0) | ~(is_negative | is_infinite),
+          "the norm of order {} has no identity, so it can't reduce an empty dimension of {}", order, self);
+  const auto has_order = [&](int64_t p) { return is_known(equal_to(order, p)); };
   const Sizes sizes = reduced_sizes(self.sym_sizes(), mask, keepdim);
 
   // The norm of one element is its absolute value, which more dtypes have.
   const bool empty = is_empty(self);
   const bool single = reduces_single_elements(self, dims, count);
-  const bool is_abs = single && p != 0;
   if (!empty && !single) require_kernel(dtype);
-  if (on_cuda() && is_abs) require_kernel(dtype, "abs");
-  if (empty && count != 1 && p < 0) require_fits(HUGE_VAL, dtype);
+  if (on_cuda() && single && !has_order(0)) require_kernel(dtype, "abs");
+  if (empty && count != 1 && is_known(is_negative)) require_fits(HUGE_VAL, dtype);
   // From 2.16 on, the CPU works these orders out apart, and copies the result.
-  const bool is_apart = p == 2 || ((p == 0 || p == 1) && (kF16 | kBF16).has(dtype));
-  const bool is_copied = torch_since(16) && on_cpu() && !empty && is_apart;
-  if (out && (count == 1 || is_copied)) require_copyable_out(*out, sizes);
+  const auto is_apart = [&] { return has_order(2) || ((kF16 | kBF16).has(dtype) && (has_order(0) || has_order(1))); };
+  const bool may_be_copied = torch_since(16) && on_cpu() && !empty;
+  if (out && (count == 1 || (may_be_copied && !is_dense(*out) && is_apart()))) require_copyable_out(*out, sizes);
   // `abs`, or `ne` for order 0, reads the input itself, unless that has to be converted first.
   if (out && single && dtype == self.scalar_type() && !self.is_complex()) {
     const Sizes strides = reduced_sizes(self.sym_strides(), mask, /*keepdim=*/false);

@@ -325,7 +325,9 @@ Tensor diagonal(const Tensor& self, int64_t offset, int64_t dim1, int64_t dim2) 
   const SymInt first_row = std::max<int64_t>(-offset, 0);
   const SymInt first_column = std::max<int64_t>(offset, 0);
   const SymInt length = (view.sizes[dim1] - first_row).min(view.sizes[dim2] - first_column).max(0);
-  if (length != 0) view.offset += first_row * view.strides[dim1] + first_column * view.strides[dim2];
+  // An empty diagonal keeps the offset.
+  const SymInt moves = length.min(1);
+  view.offset += moves * first_row * view.strides[dim1] + moves * first_column * view.strides[dim2];
   view.append(length, view.strides[dim1] + view.strides[dim2]);
   view.erase(std::max(dim1, dim2));
   view.erase(std::min(dim1, dim2));

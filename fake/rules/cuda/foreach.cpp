@@ -7,6 +7,7 @@
 #include "fake/dispatch/kernel_facts.h"
 #include "fake/dispatch/plan.h"
 #include "fake/rules/cuda/fused_lists.h"
+#include "fake/rules/support/numbers.h"
 #include "fake/rules/support/overloads.h"
 #include "fake/tensor/state.h"
 
@@ -160,21 +161,28 @@ bool is_reduced_fused(const Tensors& self) {
          meets_fast_path_restrictions({self}, /*dtypes_may_differ=*/false);
 }
 
+bool has_fused_order(const Scalar& order) {
+  return !order.isBoolean() && is_known(equal_to(order, 1) | equal_to(order, 2));
+}
+
 // Mirrors the checks of foreach_tensor_powsum_cuda (ForeachReduceOp.cu).
 // The fused kernel has the orders 1 and 2, and won't narrow the dtype.
 void require_powsum(const Tensors& self, const Scalar& order, std::optional<ScalarType> dtype) {
   require(!order.isBoolean() && !order.isComplex(), "ord must be an integer or a float, but is {}", order);
-  if (!(order.equal(1) || order.equal(2)) || !is_reduced_fused(self)) return;
-  require_kernel(self[0].scalar_type(), "fused");
-  if (!dtype) return;
-  require(!c10::isComplexType(*dtype) && c10::promoteTypes(self[0].scalar_type(), *dtype) == *dtype,
-          "{} can't be converted to {} without loss", self[0], *dtype);
+  require_either_way([&] {
+    if (!has_fused_order(order) || !is_reduced_fused(self)) return;
+    require_kernel(self[0].scalar_type(), "fused");
+    if (!dtype) return;
+    require(!c10::isComplexType(*dtype) && c10::promoteTypes(self[0].scalar_type(), *dtype) == *dtype,
+            "{} can't be converted to {} without loss", self[0], *dtype);
+  });
 }
 
 // Mirrors the checks of foreach_tensor_norm_cuda (ForeachReduceOp.cu).
 void require_norm(const Tensors& self, const Scalar& order) {
-  if (order.isBoolean() || !(order.equal(1) || order.equal(2)) || !is_reduced_fused(self)) return;
-  require_kernel(self[0].scalar_type(), "fused");
+  require_either_way([&] {
+    if (has_fused_order(order) && is_reduced_fused(self)) require_kernel(self[0].scalar_type(), "fused");
+  });
 }
 
 /// Such as `_foreach_add.List _foreach_add_.List`.

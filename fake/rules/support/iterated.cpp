@@ -17,7 +17,9 @@ Kernel each_scalar(std::vector<size_t> positions, void (*check)(const Scalar&, S
     for (const c10::IValue& other : args.slice(1)) {
       if (other.isTensor() && !other.toTensor().is_same(*out)) operands.add(other.toTensor());
     }
-    for (const size_t position : positions) check(args[position].toScalar(), output_dtype(out, common_dtype(operands)));
+    for (const size_t position : positions) {
+      if (!args[position].isNone()) check(args[position].toScalar(), output_dtype(out, common_dtype(operands)));
+    }
   };
 }
 

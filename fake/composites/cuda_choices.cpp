@@ -19,7 +19,8 @@ void batch_norm(const Op& op, Stack* stack) {
   const Tensor& input = args[0].toTensor();
   const auto parameter = [&](size_t index) { return tensor_or_none(args[index]); };
   const bool training = args[5].toBool();
-  if (!is_fake_cuda(input) || is_empty(input) ||
+  const bool suits_eps = args[7].toDouble() >= 0;
+  if (!is_fake_cuda(input) || is_empty(input) || !suits_eps ||
       !batch_norm_uses_cudnn(input, parameter(1), parameter(2), parameter(3), parameter(4), training))
     return decompose(op, *stack);
 

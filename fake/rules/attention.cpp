@@ -2,6 +2,7 @@
 #include <ATen/SDPBackend.h>
 #include <ATen/autocast_mode.h>
 #include <ATen/ops/_addmm_activation.h>
+#include <ATen/ops/_fused_sdp_choice.h>
 #include <ATen/ops/_fused_sdp_choice_native.h>
 #include <ATen/ops/_native_multi_head_attention.h>
 #include <ATen/ops/addmm.h>
@@ -83,6 +84,13 @@ auto transform_qkv(const Tensor& qkv, const Tensor& bias, int64_t heads) {
   return std::tuple{part(0), part(1), part(2)};
 }
 
+/// The dtype of a product of such matrices. Autocast reaches those inside a kernel too.
+ScalarType product_dtype(const Tensor& factor) {
+  const bool is_cast =
+      on_cuda() && at::autocast::is_autocast_enabled(at::kCUDA) && at::autocast::is_eligible(factor, at::kCUDA);
+  return is_cast ? at::autocast::get_autocast_dtype(at::kCUDA) : factor.scalar_type();
+}
+
 /// The `out_features` of a linear layer whose `in_features` must be `features`.
 SymInt linear_out_features(const Tensor& input, const SymInt& features, const Tensor& weight, const Tensor& bias) {
   require_rank(weight, 2, 2, "a weight");
@@ -91,8 +99,9 @@ SymInt linear_out_features(const Tensor& input, const SymInt& features, const Te
   const bool has_bias_per_position = bias.dim() == 2 && bias.sym_size(0) != 1;
   const Sizes bias_sizes{has_bias_per_position ? positions : 1, weight.sym_size(0)};
   require(expands_to(bias.sym_sizes(), bias_sizes), "the bias {} doesn't fit the weight {}", bias, weight);
-  require_same_dtype(input, weight);
-  require_same_dtype(input, bias);
+  for (const Tensor& each : {weight, bias})
+    require(product_dtype(each) == product_dtype(input), "expected tensors of one dtype, but got {} and {}", input,
+            each);
   return weight.sym_size(0);
 }
 
@@ -101,6 +110,15 @@ void require_paired_heads(const Tensor& mask, int64_t heads, const Tensor& query
   const int64_t longest = query.element_size() > 4 ? 512 : 1024;
   require(heads % 2 == 0 || mask.dim() != 2 || !mask.is_contiguous() || query.sym_size(1) > longest,
           "a padding mask needs an even number of heads, but there are {}", heads);
+}
+
+/// Whether CUDA hands self-attention without a mask to a fused kernel.
+bool fuses_heads(const Tensor& query, int64_t heads) {
+  constexpr int64_t kAlignment = 8;
+  const SymInt head_size = query.sym_size(2) / heads;
+  if (head_size % kAlignment != 0) return false;
+  const Tensor split = query.view_symint({query.sym_size(0), query.sym_size(1), heads, head_size}).transpose(1, 2);
+  return at::_fused_sdp_choice(split, split, split) != static_cast<int64_t>(at::SDPBackend::math);
 }
 
 // Mirrors native_multi_head_attention_cpu (attention.cpp) and native_multi_head_attention_cuda (attention.cu).
@@ -115,8 +133,8 @@ auto multi_head_attention(const Tensor& query, const Tensor& key, const Tensor& 
   require_sizes(qkv_bias, {3 * width}, "qkv_bias");
   require(heads > 0 && width % heads == 0, "{} features don't split into {} heads", width, heads);
   for (const Tensor& each : {key, value, qkv_weight}) require_same_dtype(query, each);
-  const ScalarType dtype = query.scalar_type();
   if (is_empty(query)) return std::tuple{like(query), Tensor()};
+  const ScalarType dtype = product_dtype(query);
   require_kernel(dtype);
 
   const SymInt batch = query.sym_size(0);
@@ -124,12 +142,17 @@ auto multi_head_attention(const Tensor& query, const Tensor& key, const Tensor& 
   const bool masks_padding = mask_type == kPaddingMask;
   if (mask.defined() && mask.dim() == 2 && mask_type.value_or(kFullMask) != kFullMask)
     require_sizes(mask, {masks_padding ? batch : length, length}, "the mask");
-  if (on_cuda()) require_same_dtype(query, qkv_bias);
+  if (on_cuda() && qkv_bias.scalar_type() != dtype) {
+    // Only the fused path lets autocast convert the bias.
+    const bool may_fuse = query.is_same(key) && query.is_same(value) && !mask.defined() && !need_weights;
+    require(product_dtype(qkv_bias) == dtype && may_fuse && fuses_heads(query, heads),
+            "qkv_bias must have dtype {}, but is {}", dtype, qkv_bias);
+  }
   if (on_cuda() && mask.defined() && masks_padding) require_paired_heads(mask, heads, query);
 
   const SymInt features = linear_out_features(query, width, weight, bias);
-  const Sizes scores = average ? Sizes{batch, length, length} : Sizes{batch, heads, length, length};
-  return std::tuple{dense({batch, length, features}, dtype), need_weights ? dense(scores, dtype) : Tensor()};
+  const Tensor scores = need_weights ? dense({batch, heads, length, length}, dtype) : Tensor();
+  return std::tuple{dense({batch, length, features}, dtype), need_weights && average ? scores.sum(1) : scores};
 }
 
 /// The weight and the bias of a layer.

@@ -420,17 +420,19 @@ Gradients gradients(BackendCall& call, const Tensor& grad, Wanted wanted) {
           wanted.bias ? dense({channels}, dtype) : Tensor()};
 }
 
-/// The dilated CPU kernels take an input without a batch, and so does `convolution_backward` for them.
+/// The dilated kernels take an input without a batch, and so does `convolution_backward` for them.
 bool is_unbatched_dilated(const Tensor& input, const Tensor& weight, const Convolution& given, const SymInt& groups) {
   const bool is_unbatched = weight.dim() > 3 && input.dim() == weight.dim() - 1;
-  return on_cpu() && is_unbatched && !given.transposed && groups == 1 && given.is_dilated();
+  if (!is_unbatched || given.transposed || groups != 1) return false;
+  return on_cuda() ? given.is_dilated() || weight.dim() == 5 : on_cpu() && given.is_dilated();
 }
 
 Gradients unbatched_gradients(const Tensor& grad, const Tensor& input, const Tensor& weight, const Convolution& given,
                               Wanted wanted) {
   const Tensor batch = row_major_like(input.unsqueeze(0));
   BackendCall call = backend_call(batch, weight, /*bias=*/{}, given, /*groups=*/1);
-  require(!is_mkldnn(call.backend), "oneDNN needs an input with a batch, but got {}", input);
+  require(!is_mkldnn(call.backend) && call.backend != ConvBackend::Cudnn, "expected an input with a batch, but got {}",
+          input);
   call.backend = weight.dim() == 4 ? ConvBackend::SlowDilated2d : ConvBackend::SlowDilated3d;
   require(format_of(call.backend, call.input, weight) == MemoryFormat::Contiguous,
           "an input without a batch can't take the format of the weight {}", weight);

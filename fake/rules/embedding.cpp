@@ -2,6 +2,7 @@
 #include <ATen/ops/_embedding_bag_sparse_backward.h>
 
 #include "fake/dispatch/kernel_facts.h"
+#include "fake/rules/support/determinism.h"
 #include "fake/rules/support/layers.h"
 
 namespace fakecheck::fake {
@@ -108,7 +109,10 @@ Tensor bag_dense_backward(const Tensor& grad, const Tensor& indices, const Tenso
   require_rank(grad, 2, 2, "grad");
   if (on_cuda() && mode != kMax && is_empty(indices)) return dense({rows, grad.sym_size(1)}, grad.scalar_type());
   require_dtype(grad, kFloats, "grad");
-  if (on_cuda() && mode == kMax) require_kernel(grad.scalar_type(), "max");
+  if (on_cuda() && mode == kMax) {
+    nondeterministic();
+    require_kernel(grad.scalar_type(), "max");
+  }
   if (mode != kMax) {
     require_dtype(indices, kIndices, "indices");
     require_dtype_if_given(scales, grad.scalar_type(), "per_sample_weights");

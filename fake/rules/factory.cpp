@@ -172,9 +172,16 @@ Tensor resized_for_range(const Tensor& out, const SymInt& length) {
   return out;
 }
 
+bool accumulates_in_f32(const Tensor& out) {
+  return (kF16 | kBF16).has(out.scalar_type()) || (on_cuda() && out.scalar_type() == at::kFloat);
+}
+
 // Mirrors arange_out (RangeFactories.cpp) and arange_cuda_out (RangeFactories.cu).
 Tensor arange_out(const Scalar& start, const Scalar& end, const Scalar& step, const Tensor& out) {
   require_kernel(out.scalar_type());
+  if (accumulates_in_f32(out)) {
+    for (const Scalar& number : {start, step}) require_fits(number, at::kFloat);
+  }
   return resized_for_range(out, arange_length(start, end, step, out.scalar_type()));
 }
 
@@ -182,7 +189,7 @@ Tensor arange_out(const Scalar& start, const Scalar& end, const Scalar& step, co
 Tensor range_out(const Scalar& start, const Scalar& end, const Scalar& step, const Tensor& out) {
   require_kernel(out.scalar_type());
   // The kernel counts in the type that it accumulates in.
-  const bool counts_in_f32 = (kF16 | kBF16).has(out.scalar_type()) || (on_cuda() && out.scalar_type() == at::kFloat);
+  const bool counts_in_f32 = accumulates_in_f32(out);
   if (has_symbols(start, end, step) && are_integers(start, end, step)) {
     require_direction(start, end, step);
     return resized_for_range(out, (end.toSymInt() - start.toSymInt()) / step.toSymInt() + 1);

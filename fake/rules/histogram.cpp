@@ -5,6 +5,7 @@
 
 #include "fake/dispatch/kernel_facts.h"
 #include "fake/rules/support/destinations.h"
+#include "fake/rules/support/determinism.h"
 #include "fake/rules/support/numbers.h"
 
 namespace fakecheck::fake {
@@ -19,6 +20,7 @@ ScalarType bincount_dtype(const Tensor& weights) {
 
 // Mirrors _bincount_cpu (SummaryOps.cpp).
 Tensor bincount(const Tensor& self, const Tensor& weights, const SymInt& minlength) {
+  if (weights.defined()) nondeterministic_on_cuda();
   require(minlength.sym_ge(0), "minlength can't be negative, but is {}", minlength);
   require_rank(self, 1, 1, "self");
   if (is_empty(self)) return dense({minlength}, at::kLong);
@@ -47,6 +49,7 @@ Tensor histc(const Tensor& self, int64_t bins, const Scalar& min, const Scalar& 
 
 // Mirrors _histc_out_cuda (SummaryOps.cu), which copies the counts to `out`.
 Tensor cuda_histc(const Out& out, const Tensor& self, int64_t bins, const Scalar& min, const Scalar& max) {
+  if (self.is_floating_point()) nondeterministic();
   return out.checked_for_overlap(histc(self, bins, min, max));
 }
 

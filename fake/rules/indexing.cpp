@@ -64,8 +64,14 @@ Tensor gather(const Out& out, const Tensor& self, int64_t dim, const Tensor& ind
   return out.checked_for_overlap(result, Overlap::kPartial, {index});
 }
 
-// Mirrors the meta functions of scatter.src, scatter.value and scatter_add (TensorAdvancedIndexing.cpp).
-Tensor scatter(const Out& out, const Tensor& self, int64_t dim, const Tensor& index, const c10::IValue& source) {
+/// `index_put_` can't index a 0-dim tensor.
+void require_deterministic_index(const Tensor& self) {
+  require(self.dim() > 0, "with deterministic algorithms, CUDA can't index the 0-dim tensor {}", self);
+}
+
+/// `sums` is false for the reductions that `index_put_` can't do.
+Tensor scattered(const Out& out, const Tensor& self, int64_t dim, const Tensor& index, const c10::IValue& source,
+                 bool sums) {
   require_scatter_index(self, dim, index);
   require_separate(*out, {index});
   if (source.isTensor()) {
@@ -76,8 +82,17 @@ Tensor scatter(const Out& out, const Tensor& self, int64_t dim, const Tensor& in
     require_fits(source.toScalar(), self.scalar_type());
   }
   Tensor result = out.checked_for_overlap(like(self, MemoryFormat::Contiguous), Overlap::kPartial, {self});
-  require_storage_for(out ? *out : result, dim, index);
+  if (!sums || !source.isTensor() || !deterministic_on_cuda()) {
+    require_storage_for(out ? *out : result, dim, index);
+  } else if (!is_empty(index)) {
+    require_deterministic_index(self);
+  }
   return result;
+}
+
+// Mirrors the meta functions of scatter.src, scatter.value and scatter_add (TensorAdvancedIndexing.cpp).
+Tensor scatter(const Out& out, const Tensor& self, int64_t dim, const Tensor& index, const c10::IValue& source) {
+  return scattered(out, self, dim, index, source, /*sums=*/true);
 }
 
 /// CUDA multiplies by atomic operations, which fewer dtypes have.
@@ -90,7 +105,8 @@ Tensor scatter_legacy(const Out& out, const Tensor& self, int64_t dim, const Ten
                       std::string_view reduce) {
   require(reduce == "add" || reduce == "multiply", "expected reduce to be add or multiply, but got {}", reduce);
   if (reduce == "multiply") require_product_kernel(self, index);
-  return scatter(out, self, dim, index, source);
+  if (reduce == "multiply" && source.isTensor() && !is_empty(index)) nondeterministic_on_cuda();
+  return scattered(out, self, dim, index, source, /*sums=*/reduce == "add");
 }
 
 // Mirrors the meta function of scatter_reduce.two (TensorAdvancedIndexing.cpp).
@@ -102,8 +118,9 @@ Tensor scatter_reduce(const Out& out, const Tensor& self, int64_t dim, const Ten
   if (!include_self && !is_empty(index)) require_kernel(self.scalar_type(), "without-self");
   if (reduce == "mean") require_kernel(self.scalar_type(), "mean");
   if (reduce == "prod") require_product_kernel(self, index);
+  if (reduce == "prod" && !is_empty(index)) nondeterministic_on_cuda();
   if (is_min_or_max && !is_empty(index)) require_kernel(self.scalar_type(), "min-max");
-  return scatter(out, self, dim, index, source);
+  return scattered(out, self, dim, index, source, /*sums=*/reduce == "sum" || reduce == "mean");
 }
 
 void require_vector_index(const Tensor& index, Dtypes dtypes) {
@@ -206,10 +223,20 @@ bool adds_by_scatter(const Tensor& self, int64_t dim, const Tensor& index, const
          index.is_contiguous() && source.is_contiguous();
 }
 
+/// The deterministic kernels of index_add and index_copy. Returns `result`, which is new.
+Tensor put_slices(const Tensor& result, int64_t dim, const Tensor& index, const Tensor& source, bool accumulate) {
+  require_deterministic_index(result);
+  c10::List<std::optional<Tensor>> indices;
+  indices.resize(wrap_dim(dim, result));
+  indices.push_back(index.to(at::kLong));
+  return result.index_put_(indices, source, accumulate);
+}
+
 // Mirrors index_add_cuda_impl (Indexing.cu).
 Tensor cuda_index_add(const Out& out, const Tensor& self, int64_t dim, const Tensor& index, const Tensor& source,
                       const Scalar& alpha) {
   Tensor result = accumulate_slices(out, self, dim, index, source);
+  if (deterministic_on_cuda()) return put_slices(result, dim, index, source.mul(alpha), /*accumulate=*/true);
   if (has_empty_slices(self, dim)) return result;
   require_kernel(self.scalar_type());
   require_fits(alpha, self.scalar_type());
@@ -220,6 +247,7 @@ Tensor cuda_index_add(const Out& out, const Tensor& self, int64_t dim, const Ten
 // Mirrors index_reduce_func_cuda_impl (Indexing.cu).
 Tensor cuda_index_reduce(const Out& out, const Tensor& self, int64_t dim, const Tensor& index, const Tensor& source,
                          std::string_view reduce, bool include_self) {
+  nondeterministic();
   require_slice_reduction(reduce);
   Tensor result = accumulate_slices(out, self, dim, index, source);
   if (!include_self || !has_empty_slices(self, dim)) require_kernel(self.scalar_type());
@@ -237,6 +265,7 @@ Tensor index_copy(const Out& out, const Tensor& self, int64_t dim, const Tensor&
   Tensor result = write_slices(out, self, dim, index, source);
   const Sizes slice = with_size(at_least_1d(self), dim, index.sym_numel());
   require(same_sizes(at_least_1d(source), slice), "source must have sizes {}, but is {}", slice, source);
+  if (deterministic_on_cuda()) return put_slices(result, dim, index, source, /*accumulate=*/false);
   if (!is_empty(source)) require_indexable(self, dim);
   require_storage_for_slices(out, result, dim, index);
   return result;

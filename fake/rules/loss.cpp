@@ -4,6 +4,7 @@
 
 #include "fake/dispatch/kernel_facts.h"
 #include "fake/rules/support/destinations.h"
+#include "fake/rules/support/determinism.h"
 #include "fake/rules/support/iterated.h"
 #include "fake/rules/support/layers.h"
 #include "fake/rules/support/numbers.h"
@@ -260,6 +261,7 @@ void require_cuda_nll2d(const Tensor& self, const Tensor& target, const Tensor& 
 // Mirrors nll_loss2d_forward_out_cuda_template (NLLLoss2d.cu).
 auto cuda_nll_loss2d(const Out& out, const Tensor& self, const Tensor& target, const Tensor& weight,
                      int64_t reduction) {
+  if (reduces(reduction)) nondeterministic();
   require_cuda_nll2d(self, target, weight);
   const ScalarType dtype = dtype_unless_empty(out, self, /*read=*/target);
   if (is_empty(target) && reduction == at::Reduction::Mean) require_fits(NAN, dtype);
@@ -509,7 +511,8 @@ FAKECHECK_RULES(loss) {
   });
   rule("_ctc_loss_backward _ctc_loss_backward.Tensor", ctc_loss_backward)
       .check(dispatches_on(/*argument=*/1))
-      .mixed_devices();
+      .mixed_devices()
+      .check(nondeterministic_on_cuda);
   rule("_cdist_forward", cdist);
   rule("_cdist_backward", cdist_backward);
   rule("_pdist_forward", pdist);

@@ -258,7 +258,8 @@ Tensor adaptive_avg_pool2d_backward(const Tensor& grad, const Tensor& self) {
   require_nonempty_after_first(grad, /*spatial=*/2, "grad_output");
   require_rank(self, grad.dim(), grad.dim(), "the input");
   require_same_dtype(grad, self);
-  return in_format_of(self);
+  // CUDA starts from a contiguous tensor, and gives it other strides only if it must.
+  return on_cuda() ? made_contiguous(row_major_like(self), self.suggest_memory_format()) : in_format_of(self);
 }
 
 // Mirrors adaptive_avg_pool3d_out_cpu_template (AdaptiveAveragePooling3d.cpp).
@@ -415,22 +416,24 @@ FAKECHECK_RULES(pooling) {
   remembered(rule("avg_pool2d", copying(avg_pool2d))).writes(kStructured);
   rule("avg_pool3d", avg_pool3d);
   remembered(rule("avg_pool2d_backward", copying(avg_pool2d_backward))).writes(kStructured);
-  rule("avg_pool3d_backward", avg_pool3d_backward);
+  rule("avg_pool3d_backward", avg_pool3d_backward).check(nondeterministic_on_cuda);
   remembered(rule("_adaptive_avg_pool2d", adaptive_avg_pool2d));
   rule("_adaptive_avg_pool3d", adaptive_avg_pool3d);
-  remembered(rule("_adaptive_avg_pool2d_backward", adaptive_avg_pool2d_backward));
-  rule("_adaptive_avg_pool3d_backward", adaptive_avg_pool3d_backward);
+  remembered(rule("_adaptive_avg_pool2d_backward", adaptive_avg_pool2d_backward)).check(nondeterministic_on_cuda);
+  rule("_adaptive_avg_pool3d_backward", adaptive_avg_pool3d_backward).check(nondeterministic_on_cuda);
   rule("adaptive_avg_pool2d.out", adaptive_avg_pool2d_out);
   rule("adaptive_avg_pool3d.out", adaptive_avg_pool3d_out);
-  rule("adaptive_avg_pool3d_backward.grad_input", adaptive_avg_pool3d_backward_out);
+  rule("adaptive_avg_pool3d_backward.grad_input", adaptive_avg_pool3d_backward_out).check(nondeterministic_on_cuda);
   rule("adaptive_max_pool2d", copying(adaptive_max_pool<2>)).writes(kStructured);
   rule("adaptive_max_pool3d", adaptive_max_pool<3>);
-  rule("adaptive_max_pool2d_backward", copying(adaptive_max_pool_backward<2>)).writes(kStructured);
+  rule("adaptive_max_pool2d_backward", copying(adaptive_max_pool_backward<2>))
+      .writes(kStructured)
+      .check(nondeterministic_on_cuda);
   rule("adaptive_max_pool3d_backward", adaptive_max_pool_backward<3>);
   rule("fractional_max_pool2d", fractional_max_pool<2>);
   rule("fractional_max_pool3d", fractional_max_pool<3>);
-  rule("fractional_max_pool2d_backward", fractional_max_pool_backward<2>);
-  rule("fractional_max_pool3d_backward", fractional_max_pool_backward<3>);
+  rule("fractional_max_pool2d_backward", fractional_max_pool_backward<2>).check(nondeterministic_on_cuda);
+  rule("fractional_max_pool3d_backward", fractional_max_pool_backward<3>).check(nondeterministic_on_cuda);
   rule("max_unpool2d", max_unpool2d).check(nondeterministic);
   rule("max_unpool3d", max_unpool3d).check(nondeterministic);
 
@@ -438,7 +441,7 @@ FAKECHECK_RULES(pooling) {
   remembered(rule("max_pool2d_with_indices", max_pool<2>)).writes(kStructured).on(at::kCUDA);
   rule("max_pool3d_with_indices", max_pool<3>).on(at::kCUDA);
   remembered(rule("max_pool2d_with_indices_backward", max_pool2d_backward)).writes(kStructured).on(at::kCUDA);
-  rule("max_pool3d_with_indices_backward", max_pool3d_backward).on(at::kCUDA);
+  rule("max_pool3d_with_indices_backward", max_pool3d_backward).on(at::kCUDA).check(nondeterministic_on_cuda);
   remembered(rule("avg_pool2d", avg_pool2d)).writes(kStructured).on(at::kCUDA);
   remembered(rule("avg_pool2d_backward", avg_pool2d_backward)).writes(kStructured).on(at::kCUDA);
 }

@@ -1,6 +1,7 @@
 // Kernels that move or interpolate the pixels of images: upsampling, grid sampling, padding and shuffles.
 #include "fake/dispatch/kernel_facts.h"
 #include "fake/dispatch/memo.h"
+#include "fake/rules/support/determinism.h"
 #include "fake/rules/support/layers.h"
 #include "fake/rules/support/numbers.h"
 
@@ -131,10 +132,36 @@ Tensor cuda_upsample2d_backward(const Out& out, const Tensor& grad, const Sizes&
   return result;
 }
 
+/// How many pixels an antialiasing filter of `radius` covers. It widens as the image shrinks.
+SymInt filter_size(int64_t radius, const SymInt& from, const SymInt& to, bool align_corners,
+                   std::optional<double> factor) {
+  const auto radius_at = [&](const SymInt& a, const SymInt& b) { return sum_of({product({radius, a}), b - 1}) / b; };
+  SymInt reach;
+  if (align_corners) {
+    reach = radius_at((from - 1) * (to - 1).min(1), (to - 1).max(1));
+  } else if (factor && *factor > 0) {
+    reach = static_cast<int64_t>(std::min<double>(std::ceil(static_cast<double>(radius) / *factor), INT32_MAX));
+  } else {
+    reach = radius_at(from, to);
+  }
+  return sum_of({product({2, reach.max(radius)}), 1});
+}
+
 // Mirrors upsample_gen2d_aa_out_cuda_template (UpSampleBilinear2d.cu).
-Tensor cuda_antialiased(const Out& out, const Tensor& self, const Sizes& extent) {
+// A block keeps the weights of its 32 columns and of at least one row in shared memory.
+template <int64_t kRadius>
+Tensor cuda_antialiased(const Out& out, const Tensor& self, const Sizes& extent, bool align_corners,
+                        std::optional<double> height_factor, std::optional<double> width_factor) {
+  constexpr int64_t kColumns = 32;
+  constexpr int64_t kSharedBytes = 49152;
   require_launchable(self);
-  return upsample<2>(out, self, extent);
+  Tensor output = upsample<2>(out, self, extent);
+  const SymInt height = filter_size(kRadius, self.sym_size(2), extent[0], align_corners, height_factor);
+  const SymInt width = filter_size(kRadius, self.sym_size(3), extent[1], align_corners, width_factor);
+  const SymInt bytes =
+      product({sum_of({product({width, kColumns}), product({height, kColumns + 1})}), self.element_size()});
+  require(bytes.sym_le(kSharedBytes), "shrinking {} to {} needs {} bytes of shared memory", self, extent, bytes);
+  return output;
 }
 
 // Mirrors upsample_gen2d_aa_backward_out_cuda_template (UpSampleBilinear2d.cu).
@@ -291,7 +318,7 @@ Tensor cuda_pad_backward(const Out& out, const Tensor& grad, const Tensor& self,
   if (writes) {
     require_kernel(self.scalar_type());
     require_same_dtype(grad, self);
-    if (kMode == Padding::kReflect) require_launchable(grad);
+    if (kMode == Padding::kReflect && !deterministic_on_cuda()) require_launchable(grad);
   }
   return cuda_padding_result(out, self.sym_sizes(), self.scalar_type(), /*checks_dtype=*/writes || structured);
 }
@@ -347,8 +374,8 @@ Tensor channel_shuffle(const Tensor& self, const SymInt& groups) {
 
 FAKECHECK_RULES(resampling) {
   using enum Format;
-  const auto resamples = [](std::string_view names, const auto& function) {
-    remembered(rule(names, copying(function))).writes(kStructured);
+  const auto resamples = [](std::string_view names, const auto& function) -> Rule& {
+    return remembered(rule(names, copying(function))).writes(kStructured);
   };
   resamples("upsample_nearest1d _upsample_nearest_exact1d", upsample<1>);
   resamples("upsample_linear1d", upsample<1>);
@@ -367,13 +394,13 @@ FAKECHECK_RULES(resampling) {
   resamples("_upsample_bilinear2d_aa_backward", upsample_backward<2, kAsGradOutput>);
   resamples("_upsample_bicubic2d_aa_backward _upsample_lanczos2d_aa_backward", upsample_backward<2, kContiguous>);
   resamples("upsample_nearest3d_backward _upsample_nearest_exact3d_backward", upsample_backward<3, kContiguous>);
-  resamples("upsample_trilinear3d_backward", upsample_backward<3, kAsGradOutput>);
+  resamples("upsample_trilinear3d_backward", upsample_backward<3, kAsGradOutput>).check(nondeterministic_on_cuda);
 
   rule("affine_grid_generator", affine_grid);
   rule("grid_sampler_2d", grid_sample<2>);
   rule("grid_sampler_3d", grid_sample<3>);
-  rule("grid_sampler_2d_backward", grid_sample_backward<2>);
-  rule("grid_sampler_3d_backward", grid_sample_backward<3>);
+  rule("grid_sampler_2d_backward", grid_sample_backward<2>).check(nondeterministic_on_cuda);
+  rule("grid_sampler_3d_backward", grid_sample_backward<3>).check(nondeterministic_on_cuda);
   rule("_grid_sampler_2d_cpu_fallback", grid_sample_fallback);
   rule("_grid_sampler_2d_cpu_fallback_backward", grid_sample_fallback_backward);
 
@@ -399,22 +426,24 @@ FAKECHECK_RULES(resampling) {
 FAKECHECK_RULES(cuda_resampling) {
   using enum Format;
   // Most of CUDA's kernels write straight to an `out=` tensor, whatever its strides.
-  const auto resamples = [](std::string_view names, const auto& function) {
-    remembered(rule(names, function)).writes(kStructured).on(at::kCUDA);
+  const auto resamples = [](std::string_view names, const auto& function) -> Rule& {
+    return remembered(rule(names, function)).writes(kStructured).on(at::kCUDA);
   };
   resamples("upsample_nearest1d _upsample_nearest_exact1d upsample_linear1d", upsample<1>);
   resamples("upsample_nearest2d _upsample_nearest_exact2d", copying(upsample_or_copy));
   resamples("upsample_bilinear2d", upsample_or_copy);
   resamples("upsample_bicubic2d", upsample<2>);
-  resamples("_upsample_bilinear2d_aa _upsample_bicubic2d_aa", copying(cuda_antialiased));
+  resamples("_upsample_bilinear2d_aa", copying(cuda_antialiased</*kRadius=*/1>));
+  resamples("_upsample_bicubic2d_aa", copying(cuda_antialiased</*kRadius=*/2>));
   resamples("upsample_trilinear3d", upsample<3>);
-  resamples("upsample_nearest1d_backward _upsample_nearest_exact1d_backward upsample_linear1d_backward",
-            upsample_backward<1, kContiguous>);
-  resamples("upsample_nearest2d_backward _upsample_nearest_exact2d_backward upsample_bilinear2d_backward",
-            copying(cuda_upsample2d_backward));
-  resamples("upsample_bicubic2d_backward", upsample_backward<2, kContiguous>);
-  resamples("_upsample_bilinear2d_aa_backward", cuda_antialiased_backward<kAsGradOutput>);
-  resamples("_upsample_bicubic2d_aa_backward", cuda_antialiased_backward<kContiguous>);
+  resamples("upsample_nearest1d_backward _upsample_nearest_exact1d_backward", upsample_backward<1, kContiguous>);
+  resamples("upsample_linear1d_backward", upsample_backward<1, kContiguous>).check(nondeterministic_on_cuda);
+  resamples("upsample_nearest2d_backward _upsample_nearest_exact2d_backward", copying(cuda_upsample2d_backward));
+  resamples("upsample_bilinear2d_backward", copying(cuda_upsample2d_backward)).check(nondeterministic_on_cuda);
+  resamples("upsample_bicubic2d_backward", upsample_backward<2, kContiguous>).check(nondeterministic_on_cuda);
+  resamples("_upsample_bilinear2d_aa_backward", cuda_antialiased_backward<kAsGradOutput>)
+      .check(nondeterministic_on_cuda);
+  resamples("_upsample_bicubic2d_aa_backward", cuda_antialiased_backward<kContiguous>).check(nondeterministic_on_cuda);
   resamples("upsample_nearest3d_backward _upsample_nearest_exact3d_backward", upsample_backward<3, kContiguous>);
 
   using enum Padding;
@@ -424,12 +453,12 @@ FAKECHECK_RULES(cuda_resampling) {
   resamples("replication_pad1d", pad<1, kReplicate>);
   resamples("replication_pad2d", pad<2, kReplicate>);
   resamples("replication_pad3d", pad<3, kReplicate>);
-  resamples("reflection_pad1d_backward", cuda_pad_backward<1, kReflect>);
+  resamples("reflection_pad1d_backward", cuda_pad_backward<1, kReflect>).check(nondeterministic_on_cuda);
   resamples("reflection_pad2d_backward", cuda_pad_backward<2, kReflect>);
-  resamples("reflection_pad3d_backward", cuda_pad_backward<3, kReflect>);
-  resamples("replication_pad1d_backward", cuda_pad_backward<1, kReplicate>);
-  resamples("replication_pad2d_backward", cuda_pad_backward<2, kReplicate>);
-  resamples("replication_pad3d_backward", cuda_pad_backward<3, kReplicate>);
+  resamples("reflection_pad3d_backward", cuda_pad_backward<3, kReflect>).check(nondeterministic_on_cuda);
+  resamples("replication_pad1d_backward", cuda_pad_backward<1, kReplicate>).check(nondeterministic_on_cuda);
+  resamples("replication_pad2d_backward", cuda_pad_backward<2, kReplicate>).check(nondeterministic_on_cuda);
+  resamples("replication_pad3d_backward", cuda_pad_backward<3, kReplicate>).check(nondeterministic_on_cuda);
 }
 
 }  // namespace fakecheck::fake

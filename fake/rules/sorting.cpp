@@ -3,7 +3,9 @@
 
 #include "fake/dispatch/kernel_facts.h"
 #include "fake/rules/support/destinations.h"
+#include "fake/rules/support/determinism.h"
 #include "fake/rules/support/iterated.h"
+#include "fake/rules/support/numbers.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -119,12 +121,20 @@ Tensor bucketize(const Out& out, const c10::IValue& values, const Tensor& bounda
   return insertion_indices(out, boundaries, operand(values), out_int32);
 }
 
+/// Whether `isin` sorts a set of `size` elements, to look for `count` others.
+bool sorts_set(const SymInt& size, const SymInt& count) {
+  constexpr double kExponent = 0.145;
+  const c10::SymFloat base = count;
+  const c10::SymFloat power =
+      base.is_symbolic() ? c10::SymFloat(base.toSymNodeImpl()->pow(base.toSymNodeImpl()->wrap_float(kExponent)))
+                         : std::pow(base.as_float_unchecked(), kExponent);
+  return power * 10.0 < c10::SymFloat(size + 1);
+}
+
 /// A small set is searched through a flat view, which its strides may not allow. A large one is sorted with `elements`.
 void require_searchable(const Tensor& elements, const Tensor& set, bool assume_unique) {
   if (kReals.has(elements.scalar_type()) && kReals.has(set.scalar_type()) && set.is_contiguous_or_false()) return;
-  const auto count = static_cast<double>(elements.sym_numel().guard_int(__FILE__, __LINE__));
-  const auto smallest_sorted_set = static_cast<int64_t>(10 * std::pow(count, 0.145));
-  if (set.sym_numel() >= smallest_sorted_set) {
+  if (sorts_set(set.sym_numel(), elements.sym_numel())) {
     if (on_cuda() && !assume_unique) require_kernel(elements.scalar_type(), "unique");
     require_kernel(c10::promoteTypes(elements.scalar_type(), set.scalar_type()), "sort");
     return;
@@ -146,7 +156,7 @@ Tensor isin(const Out& out, const c10::IValue& elements, const c10::IValue& test
   require_dtype(operand(elements), ~kUnsortable, "elements");
   require_dtype(operand(tests), ~kUnsortable, "test_elements");
   if (tests.isTensor() && !is_empty(operand(elements)))
-    require_searchable(operand(elements), tests.toTensor(), assume_unique);
+    require_either_way([&] { require_searchable(operand(elements), tests.toTensor(), assume_unique); });
   // Against one number it calls `eq`, which rejects dtypes that don't promote.
   if (!tests.isTensor()) common_dtype({operand(elements), operand(tests)});
   Tensor result = dense(operand(elements).sym_sizes(), at::kBool);
@@ -246,7 +256,7 @@ FAKECHECK_RULES(sorting) {
   rule("topk", topk);
   rule("kthvalue", kthvalue);
   rule("median nanmedian", median_all);
-  rule("median.dim nanmedian.dim", median_along);
+  rule("median.dim nanmedian.dim", median_along).check(nondeterministic_on_cuda);
   rule("mode mode.values", mode);
   rule("searchsorted.Tensor searchsorted.Scalar", searchsorted);
   rule("bucketize.Tensor bucketize.Scalar", bucketize);

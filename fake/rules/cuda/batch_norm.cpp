@@ -360,8 +360,8 @@ ThreeTensors cudnn_batch_norm_backward(const Tensor& input, const Tensor& grad, 
 
 // Mirrors _batch_norm_with_update_cuda (Normalization.cu).
 FourTensors batch_norm_with_update(const Out& out, const Tensor& input, const Tensor& weight, const Tensor& bias,
-                                   const Tensor& mean, const Tensor& var) {
-  if (batch_norm_uses_cudnn(input, weight, bias, mean, var, /*training=*/true))
+                                   const Tensor& mean, const Tensor& var, double /*momentum*/, double eps) {
+  if (eps >= 0 && batch_norm_uses_cudnn(input, weight, bias, mean, var, /*training=*/true))
     return cudnn_batch_norm(input, weight, bias, mean, var, /*training=*/true);
   const auto [output, saved_mean, invstd] = batch_norm(out, input, weight, bias, mean, var, /*training=*/true);
   const Tensor reserve = dense({0}, at::kByte);
@@ -371,8 +371,8 @@ FourTensors batch_norm_with_update(const Out& out, const Tensor& input, const Te
 // Mirrors _batch_norm_with_update_cuda_out (Normalization.cu).
 // CUDA's own kernel leaves the reserve alone.
 FourTensors batch_norm_with_update_out(const Out& out, const Tensor& input, const Tensor& weight, const Tensor& bias,
-                                       const Tensor& mean, const Tensor& var) {
-  if (batch_norm_uses_cudnn(input, weight, bias, mean, var, /*training=*/true))
+                                       const Tensor& mean, const Tensor& var, double /*momentum*/, double eps) {
+  if (eps >= 0 && batch_norm_uses_cudnn(input, weight, bias, mean, var, /*training=*/true))
     return cudnn_batch_norm_out(out, input, weight, bias, mean, var, /*training=*/true);
   const auto [output, saved_mean, invstd] = batch_norm(out, input, weight, bias, mean, var, /*training=*/true);
   return {out.deliver(output, kStructured, /*index=*/0), out.deliver(saved_mean, kStructured, /*index=*/1),
@@ -383,7 +383,7 @@ FourTensors batch_norm_with_update_out(const Out& out, const Tensor& input, cons
 ThreeTensors backward_by_any_kernel(const Tensor& grad, const Tensor& input, const Tensor& weight, const Tensor& mean,
                                     const Tensor& var, const Tensor& saved_mean, const Tensor& saved_var, bool training,
                                     double eps, const OutputMask<3>& wanted) {
-  if (batch_norm_uses_cudnn(input, weight, /*bias=*/weight, mean, var, /*training=*/true))
+  if (eps >= 0 && batch_norm_uses_cudnn(input, weight, /*bias=*/weight, mean, var, /*training=*/true))
     return cudnn_batch_norm_backward(input, grad, weight, mean, var, saved_mean, saved_var);
   return batch_norm_backward(grad, input, weight, mean, var, saved_mean, saved_var, training, eps, wanted);
 }

@@ -51,11 +51,12 @@ Tensor cudnn_relu(const Tensor& input, const Tensor& weight, const Tensor& bias,
 }
 
 // Mirrors cudnn_convolution_add_relu (ConvShared.cpp).
-Tensor cudnn_add_relu(const Tensor& input, const Tensor& weight, const Tensor& addend, const c10::IValue& /*alpha*/,
-                      const Tensor& bias, const Sizes& stride, const Sizes& padding, const Sizes& dilation,
-                      const SymInt& groups) {
+Tensor cudnn_add_relu(const Tensor& input, const Tensor& weight, const Tensor& addend,
+                      const std::optional<Scalar>& alpha, const Tensor& bias, const Sizes& stride, const Sizes& padding,
+                      const Sizes& dilation, const SymInt& groups) {
   Tensor output = cudnn_relu(input, weight, bias, stride, padding, dilation, groups);
   require_sizes(addend, output.sym_sizes(), "z");
+  if (alpha && !is_empty(output)) require_fits(*alpha, at::kFloat);
   return output;
 }
 

@@ -3,6 +3,7 @@
 
 #include "fake/rules/cuda/alignment.h"
 #include "fake/rules/cuda/cudnn.h"
+#include "fake/rules/support/determinism.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -93,7 +94,7 @@ FAKECHECK_RULES(cuda_cudnn_layers) {
   rule("_use_miopen_ctc_loss _use_miopen_ctc_loss.Tensor", [] { return false; }).mixed_devices().on(at::kCUDA);
   rule("_cudnn_ctc_loss _cudnn_ctc_loss.Tensor", ctc_loss).mixed_devices().on(at::kCUDA);
   rule("cudnn_grid_sampler", grid_sample).on(at::kCUDA);
-  rule("cudnn_grid_sampler_backward", grid_sample_backward).on(at::kCUDA);
+  rule("cudnn_grid_sampler_backward", grid_sample_backward).on(at::kCUDA).check(nondeterministic_on_cuda);
   rule("cudnn_affine_grid_generator", affine_grid).on(at::kCUDA);
   rule("cudnn_affine_grid_generator_backward", affine_grid_backward).on(at::kCUDA);
 }

@@ -155,12 +155,13 @@ Tensor padded_like(const Tensor& bias) {
 
 /// The gradients of the query, the key, the value and the bias.
 FourTensors gradients(const EfficientCall& call, const Tensor& grad, const Tensor& output, const Tensor& logsumexp,
-                      bool of_bias) {
+                      double dropout, bool of_bias) {
   require_operands(call);
   require_bias(call);
   require_sizes(grad, call.output_sizes(), "grad_out");
   require(call.bias.defined() || !of_bias, "can't compute the gradient of a bias that is None");
   require_aligned_backward(call, grad, output, logsumexp);
+  require((dropout >= 0 && dropout <= 1) || !call.has_work(), "dropout_p must be from 0 to 1, but is {}", dropout);
   return {row_major_like(call.query), row_major_like(call.key), row_major_like(call.value),
           of_bias ? padded_like(call.bias) : Tensor()};
 }
@@ -168,13 +169,13 @@ FourTensors gradients(const EfficientCall& call, const Tensor& grad, const Tenso
 // Mirrors _efficient_attention_backward (attention_backward.cu).
 FourTensors backward(const Tensor& grad, const Tensor& query, const Tensor& key, const Tensor& value,
                      const Tensor& bias, const Tensor& output, const Tensor& query_starts, const Tensor& key_starts,
-                     const SymInt& longest_query, const SymInt& longest_key, const Tensor& logsumexp,
-                     double /*dropout*/, const Tensor& /*seed*/, const Tensor& /*offset*/, int64_t mask_type,
-                     bool of_bias, std::optional<double> /*scale*/, std::optional<int64_t> /*splits*/,
-                     std::optional<int64_t> window, bool shares_storage) {
+                     const SymInt& longest_query, const SymInt& longest_key, const Tensor& logsumexp, double dropout,
+                     const Tensor& /*seed*/, const Tensor& /*offset*/, int64_t mask_type, bool of_bias,
+                     std::optional<double> /*scale*/, std::optional<int64_t> /*splits*/, std::optional<int64_t> window,
+                     bool shares_storage) {
   if (!grad.defined()) return {};
   const EfficientCall call{query, key, value, bias, query_starts, key_starts, longest_query};
-  FourTensors results = gradients(call, grad, output, logsumexp, of_bias);
+  FourTensors results = gradients(call, grad, output, logsumexp, dropout, of_bias);
   if (call.has_work()) require_mask_type(mask_type, window.value_or(0) != 0);
   if (call.is_ragged()) {
     require(!bias.defined(), "expected no bias with variable-length sequences, but got {}", bias);
@@ -205,13 +206,13 @@ FourTensors forward_by_heads(const Tensor& query, const Tensor& key, const Tenso
 // Mirrors _scaled_dot_product_efficient_attention_backward_cuda (attention_backward.cu).
 FourTensors backward_by_heads(const Tensor& grad, const Tensor& query, const Tensor& key, const Tensor& value,
                               const Tensor& bias, const Tensor& output, const Tensor& logsumexp, const Tensor& /*seed*/,
-                              const Tensor& /*offset*/, double /*dropout*/, const OutputMask<4>& wanted) {
+                              const Tensor& /*offset*/, double dropout, const OutputMask<4>& wanted) {
   if (!grad.defined()) return {};
   // It copies a bias that is not aligned.
   const Tensor aligned = bias.defined() ? padded_like(bias) : Tensor();
   const EfficientCall call{heads_swapped(query), heads_swapped(key), heads_swapped(value), aligned};
   const auto [of_query, of_key, of_value, of_bias] =
-      gradients(call, heads_swapped(grad), heads_swapped(output), logsumexp, /*of_bias=*/wanted[3]);
+      gradients(call, heads_swapped(grad), heads_swapped(output), logsumexp, dropout, /*of_bias=*/wanted[3]);
   return {with_heads_swapped(of_query), with_heads_swapped(of_key), with_heads_swapped(of_value), of_bias};
 }
 

@@ -17,12 +17,14 @@ namespace {
 struct Foreach {
   Dtypes unfused;                    ///< the dtypes that go to the composite kernel
   bool numbers_may_promote = false;  ///< the fused kernel takes a number of any category
+  bool bumps_versions = true;        ///< two in-place kernels forget to
 };
 
 /// The arguments by their part in the call.
 struct ListArguments {
   std::vector<Tensors> lists;
   std::vector<Scalar> numbers;
+  bool has_number_for_each = false;
   Tensor single;  ///< the 0-dim tensor of a `.Tensor` overload
   bool have_one_length = true;
 };
@@ -39,6 +41,7 @@ ListArguments operands_in(Arguments args) {
     if (argument.isTensorList()) {
       operands.lists.push_back(argument.toTensorVector());
     } else if (argument.isList()) {
+      operands.has_number_for_each = true;
       for (const c10::IValue& number : argument.toListRef()) operands.numbers.push_back(number.toScalar());
     } else if (argument.isTensor()) {
       operands.single = argument.toTensor();
@@ -68,9 +71,10 @@ void answer_unfused(Arguments args, Results& results) {
   results.append(stack.begin(), stack.end());
 }
 
-void answer_fused(Tensors self, Results& results) {
+void answer_fused(const Foreach& op, Tensors self, Results& results) {
   require_kernel(self[0].scalar_type(), "fused");
   if (this_thread().call->plan.returns == 0) {
+    if (!op.bumps_versions) return;
     for (const Tensor& written : self) written.unsafeGetTensorImpl()->bump_version();
     return;
   }
@@ -87,8 +91,11 @@ void answer_foreach(const Foreach& op, Arguments args, Results& results) {
     require(operands.single.device() == first.device(), "expected the scalar tensor on {}, but got {}", first.device(),
             operands.single);
   }
-  for (const Scalar& number : operands.numbers) require_fits(number, at::toOpMathType(first.scalar_type()));
-  answer_fused(std::move(operands.lists[0]), results);
+  for (size_t i = 0; i < operands.numbers.size(); ++i) {
+    const bool is_skipped = operands.has_number_for_each && is_empty(operands.lists[0][i]);
+    if (!is_skipped) require_fits(operands.numbers[i], at::toOpMathType(first.scalar_type()));
+  }
+  answer_fused(op, std::move(operands.lists[0]), results);
 }
 
 void answer_as(std::string_view overload, const c10::IValue& self, const Scalar& number, Results& results) {
@@ -142,7 +149,7 @@ void copy_(Arguments args, Results& results) {
                         meets_fast_path_restrictions(operands.lists, /*dtypes_may_differ=*/true);
   if (!is_fused) return answer_unfused(args, results);
   require_kernel(operands.lists[1][0].scalar_type(), "source");
-  answer_fused(std::move(operands.lists[0]), results);
+  answer_fused(/*op=*/{}, std::move(operands.lists[0]), results);
 }
 
 // Mirrors foreach_tensor_clone_cuda.
@@ -212,7 +219,7 @@ FAKECHECK_RULES(cuda_foreach) {
   foreach_rule(names_of({"ceil", "floor", "frac", "round", "sign", "trunc"}), {.unfused = kIntegral});
   foreach_rule(names_of({"neg"}));
   foreach_rule(names_of({"abs"}), {.unfused = kComplex});
-  foreach_rule("_foreach_zero_");
+  foreach_rule("_foreach_zero_", {.bumps_versions = false});
 
   // These mirror the foreach_tensor_*_cuda functions of two or three operands.
   const std::initializer_list<std::string_view> binary{".List", ".Scalar", ".ScalarList"};
@@ -220,7 +227,9 @@ FAKECHECK_RULES(cuda_foreach) {
   foreach_rule(names_of({"clamp_max", "clamp_min", "maximum", "minimum"}, binary), {.unfused = kB8});
   foreach_rule(names_of({"sub"}, {".List"}));
   foreach_rule(names_of({"sub"}, {".Scalar", ".ScalarList"}), {.unfused = kB8}, subtract);
-  foreach_rule(names_of({"div"}, {".List", ".ScalarList"}) + names_of({"lerp"}, binary), {.unfused = kIntegral});
+  foreach_rule(names_of({"div"}, {".List", ".ScalarList"}), {.unfused = kIntegral});
+  foreach_rule(names_of({"lerp"}, {".List", ".Scalar"}), {.unfused = kIntegral});
+  foreach_rule(names_of({"lerp"}, {".ScalarList"}), {.unfused = kIntegral, .bumps_versions = false});
   foreach_rule(names_of({"div"}, {".Scalar"}), {.unfused = kIntegral}, divide);
   foreach_rule(names_of({"pow"}, binary), {.unfused = kIntegral});
   foreach_rule("_foreach_pow.ScalarAndTensor", {.numbers_may_promote = true});

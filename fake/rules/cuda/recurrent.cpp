@@ -197,6 +197,8 @@ void require_states(const Network& net, const Sequences& sequences, const Tensor
   if (cx.defined()) require_sizes(cx, state_sizes(net, sequences, net.hidden), "the cell state");
 }
 
+void require_dropout(double dropout) { require(dropout >= 0, "dropout can't be negative, but is {}", dropout); }
+
 // Mirrors _cudnn_rnn (RNN.cpp).
 auto network(const Tensor& input, const Tensors& weights, int64_t weights_in_layer, const Tensor& flat_weights,
              const Tensor& hx, const Tensor& cx, int64_t mode, const SymInt& hidden, const SymInt& projection,
@@ -209,6 +211,7 @@ auto network(const Tensor& input, const Tensors& weights, int64_t weights_in_lay
   for (const Tensor* each : Operands{weights[0], hx, cx}) require_same_dtype(*each, input);
   if (!flat_weights.defined()) require_copyable(weights, buffer);
   require(!training || dropout == 0 || dropout_state.defined(), "dropout needs a dropout_state");
+  require_dropout(training ? dropout : 0);
 
   const ScalarType dtype = input.scalar_type();
   const Tensor output = sequences.with_features(net.outputs() * net.directions());
@@ -237,7 +240,7 @@ Tensors weight_gradients(const Network& net, const Tensors& weights, int64_t wei
 auto network_backward(const Tensor& input, const Tensors& weights, int64_t weights_in_layer, const Tensor& /*flat*/,
                       const Tensor& hx, const Tensor& cx, const Tensor& output, const Tensor& grad_output,
                       const Tensor& grad_hy, const Tensor& grad_cy, int64_t mode, const SymInt& hidden,
-                      const SymInt& projection, int64_t layers, bool batch_first, double /*dropout*/, bool training,
+                      const SymInt& projection, int64_t layers, bool batch_first, double dropout, bool training,
                       bool is_bidirectional, const Sizes& batch_sizes, const Tensor& /*dropout_state*/,
                       const Tensor& /*reserve*/, const OutputMask<4>& wanted) {
   if (Operands{grad_output, grad_hy, grad_cy}.size() == 0)
@@ -246,6 +249,7 @@ auto network_backward(const Tensor& input, const Tensors& weights, int64_t weigh
   const Sequences sequences{input, batch_sizes, batch_first};
   require_states(net, sequences, hx, cx);
   require(training, "cuDNN has a backward only in training mode");
+  require_dropout(dropout);
   const Sizes output_sizes = with_size(input.sym_sizes(), input.dim() - 1, net.outputs() * net.directions());
   for (const Tensor* each : Operands{output, grad_output})
     require_sizes(*each, output_sizes, "the output or its gradient");

@@ -7,6 +7,9 @@
 
 namespace fakecheck::fake {
 
+/// Whether CUDA's kernels take their deterministic paths, most of which go through `index_put_`.
+inline bool deterministic_on_cuda() { return on_cuda() && at::globalContext().deterministicAlgorithms(); }
+
 /// Rejects the call under `torch.use_deterministic_algorithms(True)`, unless that only warns.
 inline void nondeterministic() {
   const at::Context& context = at::globalContext();

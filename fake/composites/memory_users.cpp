@@ -154,15 +154,24 @@ void on_one_device(const Op& op, Stack* stack) {
   }
 }
 
+/// The composite makes its result without the dispatcher.
+void with_fake_number(const Op& op, Stack* stack) {
+  const Tensor model = torch::jit::peek(*stack, 0, op.schema().arguments().size()).toTensor();
+  decompose(op, *stack);
+  const Tensor number = stack->back().toTensor();
+  if (!is_fake(number)) stack->back() = constant_from(number, *mode_of(model));
+}
+
 }  // namespace
 
 FAKECHECK_COMPOSITES(library) {
   replace(library, {"max_pool1d"}, max_pool1d);
   step_in(library, {"meshgrid", "meshgrid.indexing"}, meshgrid);
+  step_in(library, {"_test_ambiguous_defaults.a", "_test_ambiguous_defaults.b"}, with_fake_number);
   step_in(library, {"repeat_interleave.self_Tensor"}, repeat_by_tensor);
   step_in(library,
-          {"cov", "cumprod_backward", "embedding_sparse_backward", "sparse_csr_tensor.crow_col_value",
-           "sparse_csc_tensor.ccol_row_value", "sparse_bsr_tensor.crow_col_value", "sparse_bsc_tensor.ccol_row_value"},
+          {"cov", "embedding_sparse_backward", "sparse_csr_tensor.crow_col_value", "sparse_csc_tensor.ccol_row_value",
+           "sparse_bsr_tensor.crow_col_value", "sparse_bsc_tensor.ccol_row_value"},
           on_one_device);
   replace(library, {"affine_grid_generator_backward"}, affine_grid_backward);
   replace(library, {"tensor_split.tensor_indices_or_sections"}, split_at_tensor);

@@ -2,6 +2,7 @@
 
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
+#include <ATen/autocast_mode.h>
 #include <c10/core/DefaultDtype.h>
 #include <c10/util/flat_hash_map.h>
 
@@ -26,7 +27,10 @@ class Key {
     push(device_word(call.device) << 24U | static_cast<int64_t>(c10::get_default_dtype_as_scalartype()) << 8U |
          int64_t{context.userEnabledMkldnn()} << 2U | int64_t{context.userEnabledNNPACK()} << 1U |
          int64_t{context.userEnabledCuDNN()});
-    push(int64_t{at::get_num_threads()} << 8U | static_cast<int64_t>(call.mode.options.gpu));
+    const bool casts = !c10::impl::tls_is_dispatch_key_excluded(c10::DispatchKey::AutocastCPU);
+    push(int64_t{at::get_num_threads()} << 24U | static_cast<int64_t>(call.mode.options.gpu) << 16U |
+         int64_t{call.device.is_cuda() && context.deterministicAlgorithms()} << 8U |
+         (casts ? static_cast<int64_t>(at::autocast::get_autocast_dtype(at::kCPU)) : 0));
     return std::ranges::all_of(call.args, [this](const c10::IValue& value) { return add(value); }) &&
            size_ < kMostWords;
   }

@@ -86,7 +86,7 @@ void require_rrelu(const Tensor& self, const Scalar& lower, const Scalar& upper,
   require_fits(lower, at::kDouble);
   require_fits(upper, at::kDouble);
   require_kernel(self.scalar_type(), training ? "training" : "main");
-  if (!training) require_fits_arithmetic((as_real(lower) + as_real(upper)) / 2.0, self.scalar_type());
+  if (!training) require_factor_fits((as_real(lower) + as_real(upper)) / 2.0, self.scalar_type());
 }
 
 // Mirrors rrelu_with_noise_out_cpu (Activation.cpp). The noise is used only in training.
@@ -120,6 +120,11 @@ Tensor mish_backward(const Tensor& grad, const Tensor& self) {
   return like(computed, self.scalar_type());
 }
 
+/// Here it is only the CPU that holds the numbers in f32.
+void require_threshold_fits(const Scalar& number, ScalarType dtype) {
+  (on_cuda() ? require_fits : require_factor_fits)(number, dtype);
+}
+
 /// The iterator checks `out` for overlap only if the result must be cast to its dtype.
 Tensor threshold_result(const Out& out, const Operands& operands) {
   Tensor result = iterate_by_output(out, operands);
@@ -147,7 +152,9 @@ FAKECHECK_RULES(activation) {
   unary("leaky_relu").check(factors_fit(/*positions=*/{1}));
   unary("softshrink").check(require_softshrink);
   unary("gelu").check([](const Tensor& /*self*/, std::string_view name) { require_approximation(name); });
-  rule("threshold", threshold).check(scalars_fit(/*positions=*/{1, 2})).writes({Cast::kSafe, Resize::kAsResult});
+  rule("threshold", threshold)
+      .check(scalars_fit(/*positions=*/{1, 2}, require_threshold_fits))
+      .writes({Cast::kSafe, Resize::kAsResult});
   rule("hardtanh", hardtanh).writes(kIteratedExact);
   rule("log_sigmoid_forward log_sigmoid_forward.output", log_sigmoid_forward);
   rule("log_sigmoid_forward log_sigmoid_forward.output", cuda_log_sigmoid_forward).on(at::kCUDA);
@@ -158,7 +165,7 @@ FAKECHECK_RULES(activation) {
   // The same for the gradients. Those of sigmoid, tanh and logit are in BinaryOps.cpp.
   binary_by_output("sigmoid_backward silu_backward tanh_backward");
   binary_by_output("hardsigmoid_backward hardswish_backward");
-  binary_by_output("logit_backward").check(factors_fit(/*positions=*/{2}));
+  binary_by_output("logit_backward").check(scalars_fit(/*positions=*/{2}, require_fits_arithmetic));
   binary_by_output("hardshrink_backward softshrink_backward").check(scalars_fit(/*positions=*/{2}));
   binary_by_output("hardtanh_backward softplus_backward").check(factors_fit(/*positions=*/{2, 3}));
   binary_by_output("gelu_backward").check([](const Tensor& /*grad*/, const Tensor& /*self*/, std::string_view name) {
@@ -172,7 +179,7 @@ FAKECHECK_RULES(activation) {
       .check(factors_fit(/*positions=*/{2}));
   rule("mish_backward", mish_backward);
   rule("threshold_backward", threshold_backward)
-      .check(scalars_fit(/*positions=*/{2}))
+      .check(scalars_fit(/*positions=*/{2}, require_threshold_fits))
       .writes({Cast::kSafe, Resize::kAsResult});
   rule("log_sigmoid_backward", log_sigmoid_backward).writes(kIteratedExact);
   rule("log_sigmoid_backward", cuda_log_sigmoid_backward).writes(kStructured).on(at::kCUDA);

@@ -1,6 +1,5 @@
 // Fused attention, and the fused layers of transformers.
 #include <ATen/SDPBackend.h>
-#include <ATen/autocast_mode.h>
 #include <ATen/ops/_addmm_activation.h>
 #include <ATen/ops/_fused_sdp_choice.h>
 #include <ATen/ops/_fused_sdp_choice_native.h>
@@ -10,6 +9,7 @@
 
 #include "fake/dispatch/kernel_facts.h"
 #include "fake/dispatch/memo.h"
+#include "fake/rules/support/autocast.h"
 #include "fake/rules/support/layers.h"
 
 namespace fakecheck::fake {
@@ -86,8 +86,7 @@ auto transform_qkv(const Tensor& qkv, const Tensor& bias, int64_t heads) {
 
 /// The dtype of a product of such matrices. Autocast reaches those inside a kernel too.
 ScalarType product_dtype(const Tensor& factor) {
-  const bool is_cast =
-      on_cuda() && at::autocast::is_autocast_enabled(at::kCUDA) && at::autocast::is_eligible(factor, at::kCUDA);
+  const bool is_cast = on_cuda() && under_autocast() && at::autocast::is_eligible(factor, at::kCUDA);
   return is_cast ? at::autocast::get_autocast_dtype(at::kCUDA) : factor.scalar_type();
 }
 
@@ -184,7 +183,7 @@ Tensor encoder_layer(const Tensor& source, int64_t width, int64_t heads, const T
                      const Tensor& bias_1, const Tensor& weight_2, const Tensor& bias_2, const Tensor& mask,
                      std::optional<int64_t> mask_type) {
   if (is_empty(source)) return like(source);
-  if (at::autocast::is_autocast_enabled(call_device().type())) {
+  if (under_autocast()) {
     const auto attend = [&](const Tensor& x) {
       return std::get<0>(at::_native_multi_head_attention(x, x, x, width, heads, qkv_weight, qkv_bias, weight, bias,
                                                           mask.defined() ? std::optional(mask) : std::nullopt,

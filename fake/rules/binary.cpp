@@ -132,7 +132,7 @@ Tensor pow_scalar_exponent(const Tensor& self, const Scalar& exponent) {
   const ScalarType dtype = common_dtype({self, wrapped(exponent)});
   // The powers 0 and 1 are a fill and a copy.
   if (!is_known(equal_to(exponent, 0) | equal_to(exponent, 1))) require_kernel(dtype);
-  if (on_cuda()) require_fits(exponent, dtype);
+  if (on_cuda() || (kF16 | kBF16 | kInts).has(dtype)) require_fits(exponent, dtype);
   return elementwise({self}, dtype, dtype);
 }
 
@@ -181,7 +181,7 @@ Tensor where(const Tensor& condition, const Tensor& self, const Tensor& other) {
 // Mirrors the meta function of lerp.Scalar (Lerp.cpp).
 Tensor lerp_scalar(const Tensor& self, const Tensor& end, const Scalar& weight) {
   require_same_dtype(self, end);
-  require_fits_arithmetic(weight, self.scalar_type());
+  require_factor_fits(weight, self.scalar_type());
   return iterate({self, end});
 }
 
@@ -199,7 +199,7 @@ Tensor lerp_tensor(const Out& out, const Tensor& self, const Tensor& end, const 
 Tensor addcmul(const Tensor& self, const Tensor& a, const Tensor& b, const Scalar& value) {
   Tensor result = iterate({self, a, b});
   const ScalarType dtype = result.scalar_type();
-  require_fits_arithmetic(value, on_cuda() && is_integral(dtype) ? at::kLong : dtype);
+  require_factor_fits(value, on_cuda() && is_integral(dtype) ? at::kLong : dtype);
   return result;
 }
 

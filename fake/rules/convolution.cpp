@@ -5,6 +5,7 @@
 
 #include "fake/dispatch/kernel_facts.h"
 #include "fake/dispatch/memo.h"
+#include "fake/rules/support/autocast.h"
 #include "fake/symbolic/shape_env.h"
 
 namespace fakecheck::fake {
@@ -214,6 +215,7 @@ MemoryFormat prepare_operands(BackendCall& call) {
 Tensor concatenated_groups(const BackendCall& call, SizesRef sizes, int64_t dim, ScalarType dtype,
                            MemoryFormat format) {
   if (!splits_groups(call)) return dense(sizes, dtype, format);
+  require_joinable(dtype);
   const Tensor group = dense(with_size(sizes, dim, sizes[dim] / call.groups), dtype, format);
   return in_format_of(group, sizes);
 }
@@ -414,6 +416,7 @@ Gradients gradients(BackendCall& call, const Tensor& grad, Wanted wanted) {
   // oneDNN gets the bias's gradient together with the weight's, and returns both.
   const bool has_weight = wanted.weight || (wanted.bias && is_mkldnn(call.backend));
   SymInt channels = ignores_sizes ? grad.sym_size(1) : call.output[1];
+  if (wanted.bias && splits_groups(call)) require_joinable(dtype);
   if (ignores_sizes && splits_groups(call)) channels = channels / call.groups * call.groups;
   return {wanted.input ? concatenated_groups(call, input_sizes, /*dim=*/1, dtype, format) : Tensor(),
           has_weight ? concatenated_groups(call, weight_sizes, /*dim=*/0, dtype, weight_format) : Tensor(),

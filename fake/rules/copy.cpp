@@ -2,6 +2,7 @@
 #include <ATen/MemoryOverlap.h>
 
 #include "fake/rules/support/destinations.h"
+#include "fake/rules/support/fills.h"
 #include "fake/tensor/tensor.h"
 
 namespace fakecheck::fake {
@@ -98,7 +99,7 @@ Tensor to_copy(const Tensor& self, std::optional<ScalarType> dtype, std::optiona
 // Mirrors fill_ with a Scalar (Fill.cpp).
 // Every element gets the same value, so elements may share an address.
 Tensor fill_(const Tensor& self, const Scalar& value) {
-  require_fits(value, self.scalar_type());
+  require_fills(value, self);
   return self;
 }
 

@@ -8,6 +8,7 @@
 #include "fake/dispatch/kernel_facts.h"
 #include "fake/dispatch/out/out.h"
 #include "fake/rule.h"
+#include "fake/rules/support/fills.h"
 #include "fake/rules/support/numbers.h"
 #include "fake/rules/support/target.h"
 
@@ -223,7 +224,7 @@ Tensor linspace_out(const Out& out, const c10::IValue& start, const c10::IValue&
   const std::array bounds{bound(start), bound(end)};
   Tensor result = resized_for_range(*out, steps);
   if (steps > 1) require_kernel(result.scalar_type());
-  for (int64_t i = 0; i < std::min<int64_t>(steps, 2); ++i) require_fits(bounds[i], result.scalar_type());
+  for (int64_t i = 0; i < std::min<int64_t>(steps, 2); ++i) require_fills(bounds[i], result);
   return result;
 }
 

@@ -1,5 +1,6 @@
 // Reading and writing elements by one index tensor or one mask.
 #include "fake/dispatch/kernel_facts.h"
+#include "fake/rules/support/autocast.h"
 #include "fake/rules/support/destinations.h"
 #include "fake/rules/support/determinism.h"
 #include "fake/rules/support/numbers.h"
@@ -352,7 +353,9 @@ Tensor masked_select(const Out& out, const Tensor& self, const Tensor& mask) {
 // What the mask selects is padded with zeros, so only a size of -1 depends on data.
 Tensor masked_scatter_backward(const Tensor& grad, const Tensor& mask, const Sizes& sizes) {
   require_dtype(mask, kB8, "mask");
-  broadcast_sizes(grad.sym_sizes(), mask.sym_sizes());
+  const SymInt most_selected = product(broadcast_sizes(grad.sym_sizes(), mask.sym_sizes()));
+  // The kernel joins the zeros on, which it certainly needs if no mask can select enough.
+  if (under_autocast() && is_known(product(sizes).sym_gt(most_selected))) require_joinable(grad.scalar_type());
   if (std::ranges::count(sizes, -1) > 0) return grad.masked_select(mask).view_symint(sizes);
   return dense(sizes, grad.scalar_type());
 }

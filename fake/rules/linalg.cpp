@@ -1,4 +1,5 @@
 // The kernels of linear algebra, which leave their matrices in column-major order for LAPACK.
+#include "fake/rules/support/autocast.h"
 #include "fake/rules/support/lapack.h"
 
 namespace fakecheck::fake {
@@ -52,8 +53,8 @@ Tensor cholesky_solve_helper(const Tensor& b, const Tensor& a) {
 
 // Mirrors cholesky_solve and cholesky_solve_out (BatchLinearAlgebra.cpp).
 Tensor cholesky_solve(const Out& out, const Tensor& b, const Tensor& a) {
-  const Tensor result = column_major(solution_sizes(a, b), b.scalar_type());
-  require_kernel(b.scalar_type());
+  const Tensor result = column_major(solution_sizes(a, b), dtype_for_lapack(b.scalar_type()));
+  require_kernel(result.scalar_type());
   return out.deliver(result, {Cast::kSafe}).copy_(result);
 }
 
@@ -345,7 +346,7 @@ ThreeTensors svd(const Out& out, const Tensor& a, bool full_matrices, bool compu
 TwoTensors polar(const Tensor& a) {
   require_matrices(a);
   require_dtype(a, kFloats | kComplexes | kC32, "the input");
-  require_kernel_unless_empty(a);
+  if (!is_empty(a)) require_kernel(dtype_for_lapack(a.scalar_type()));
   require(a.sym_size(-2) >= a.sym_size(-1), "expected at least as many rows as columns, but got {}", a);
   return {row_major_like(a), dense(concat(batch_of(a), {a.sym_size(-1), a.sym_size(-1)}), a.scalar_type())};
 }

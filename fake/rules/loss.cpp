@@ -1,8 +1,8 @@
 // Losses and distances.
-#include <ATen/autocast_mode.h>
 #include <ATen/core/Reduction.h>
 
 #include "fake/dispatch/kernel_facts.h"
+#include "fake/rules/support/autocast.h"
 #include "fake/rules/support/destinations.h"
 #include "fake/rules/support/determinism.h"
 #include "fake/rules/support/iterated.h"
@@ -336,7 +336,9 @@ auto multilabel_margin_loss(const Out& out, const Tensor& self, const Tensor& ta
   const bool is_summed = on_cuda() && reduces(reduction) && self.dim() == 2;
   const ScalarType loss_dtype = is_empty(self) || is_summed ? out.dtype_or(dtype) : dtype;
   const ScalarType is_target_dtype = is_empty(self) ? out.dtype_or(dtype, /*index=*/1) : dtype;
-  return std::tuple{dense(sizes, loss_dtype), dense(target.sym_sizes(), is_target_dtype)};
+  // CUDA resizes a contiguous copy of `is_target`, which leaves one with other strides as it is.
+  const bool is_copied = on_cuda() && out && !out[1].is_contiguous_or_false();
+  return std::tuple{dense(sizes, loss_dtype), dense((is_copied ? out[1] : target).sym_sizes(), is_target_dtype)};
 }
 
 // Mirrors multilabel_margin_loss_backward_out_cpu_template (LossMultiLabelMargin.cpp).
@@ -438,7 +440,7 @@ Tensor cdist(const Tensor& a, const Tensor& b, double p, std::optional<int64_t> 
   const auto is_large = [&] { return rows_a.max(rows_b) > kFewRows; };
   const bool multiplies = p == 2 && (mode == kAlwaysMatmul || (mode == kMatmulIfLarge && is_large()));
   require_kernel(a.scalar_type(), multiplies ? "matmul" : "main");
-  if (multiplies && at::autocast::is_autocast_enabled(call_device().type())) {
+  if (multiplies && under_autocast()) {
     // Autocast reaches the product inside the kernel.
     const Tensor product = dense({1, 1}, a.scalar_type()).mm(dense({1, 1}, b.scalar_type()));
     return like(result, product.scalar_type());

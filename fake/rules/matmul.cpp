@@ -2,6 +2,7 @@
 #include "fake/dispatch/kernel_facts.h"
 #include "fake/dispatch/memo.h"
 #include "fake/rules/support/destinations.h"
+#include "fake/rules/support/fills.h"
 #include "fake/rules/support/layers.h"
 
 namespace fakecheck::fake {
@@ -42,7 +43,7 @@ void scale_addend(const Out& out, const Tensor& result, const Scalar& beta) {
 void scale_addmm_addend(const Out& out, const Tensor& result, const Scalar& beta) {
   if (!on_cuda()) return scale_addend(out, result, beta);
   if (is_zero(beta)) return;
-  require_fits(beta, result.scalar_type());
+  require_fits_scalar_tensor(beta, result.scalar_type());
   require_copyable_out(*out, result.sym_sizes());
   result.mul_(dense({}, result.scalar_type()));
 }
@@ -169,7 +170,7 @@ Tensor addbmm_(const Out& out, const Tensor& self, const Tensor& a, const Tensor
 
 /// For an empty matrix, addmv scales the addend without broadcasting it, so the result has the addend's sizes.
 Tensor addmv_of_empty(const Out& out, const Tensor& self, const Scalar& beta, SizesRef sizes) {
-  require_fits(beta, self.scalar_type());
+  require_fits_scalar_tensor(beta, self.scalar_type());
   require_copyable_out(*out, sizes);
   if (keeps_strides(out, sizes)) require_no_overlap(*out, self, Overlap::kPartial);
   const Tensor scaled = self.mul(dense({}, self.scalar_type()));

@@ -8,6 +8,7 @@
 
 #include "fake/dispatch/kernel_facts.h"
 #include "fake/rules/support/destinations.h"
+#include "fake/rules/support/fills.h"
 #include "fake/rules/support/iterated.h"
 
 namespace fakecheck::fake {
@@ -159,7 +160,7 @@ Tensor normal(const Out& out, const IValue& mean, const IValue& deviation) {
   const Tensor result = out.deliver(dense(sizes, first.scalar_type()), {Cast::kAny});
   normal_(result, /*mean=*/0, deviation.isTensor() ? 1 : deviation.toDouble());
   if (deviation.isTensor()) result.mul_(deviation.toTensor());
-  if (!mean.isTensor()) require_fits(mean.toScalar(), result.scalar_type());
+  if (!mean.isTensor()) require_fills(mean.toScalar(), dense({}, result.scalar_type()));
   return result.add_(mean.isTensor() ? first : dense({}, result.scalar_type()));
 }
 

@@ -2,6 +2,7 @@
 #include <ATen/core/grad_mode.h>
 
 #include "fake/dispatch/kernel_facts.h"
+#include "fake/rules/support/autocast.h"
 #include "fake/rules/support/layers.h"
 
 namespace fakecheck::fake {
@@ -76,6 +77,7 @@ auto pack_padded_sequence(const Tensor& input, const Tensor& lengths, bool batch
   require(!is_empty(input), "can't pack the empty tensor {}", input);
   require(lengths.is_cpu() && lengths.scalar_type() == at::kLong, "lengths must be i64 on the CPU, but is {}", lengths);
   require_sizes(lengths, input.sym_size(batch_first ? 0 : 1), "lengths");
+  require_joinable(input.scalar_type());
   // No sequence may be empty, so with one step the sizes don't depend on data.
   const SymInt steps = input.sym_size(batch_first ? 1 : 0);
   const SymInt batch = lengths.sym_numel();

@@ -3,7 +3,9 @@
 #include <ATen/ops/cat.h>
 
 #include "fake/dispatch/kernel_facts.h"
+#include "fake/rules/support/autocast.h"
 #include "fake/rules/support/destinations.h"
+#include "fake/rules/support/fills.h"
 #include "fake/rules/support/iterated.h"
 
 namespace fakecheck::fake {
@@ -165,8 +167,9 @@ Tensor constant_pad(const Tensor& self, const Sizes& padding, const Scalar& valu
     only_crops = only_crops && padding[i].sym_le(0).guard_or_false(__FILE__, __LINE__);
   }
   if (only_crops) return view_of(self, kept, self.sym_strides(), /*offset=*/0).clone();
-  require_fits(value, self.scalar_type());
-  return dense(sizes, self.scalar_type(), self.suggest_memory_format());
+  Tensor result = dense(sizes, self.scalar_type(), self.suggest_memory_format());
+  require_fills(value, result);
+  return result;
 }
 
 /// The CPU kernel moves runs of memory, whatever their dtype, if the innermost dimension is dense and stays as it is.
@@ -197,6 +200,8 @@ Tensor roll_along(const Tensor& self, const SymInt& shift, int64_t dim) {
   const SymInt size = size_at(self, dim);
   const SymInt start = ((size - shift) % size + size) % size;
   if (!self.is_cpu()) return like(self, MemoryFormat::Contiguous);
+  require_joinable(self.scalar_type());
+  if (self.dim() != 4 && self.dim() != 5) return like(self, MemoryFormat::Contiguous);
   const MemoryFormat format = self.slice_symint(dim, start, size).suggest_memory_format();
   return like(self,
               self.slice_symint(dim, 0, start).suggest_memory_format() == format ? format : MemoryFormat::Contiguous);
@@ -206,6 +211,7 @@ Tensor roll_along(const Tensor& self, const SymInt& shift, int64_t dim) {
 Tensor roll(const Tensor& self, const Sizes& shifts, const Ints& dims) {
   if (dims.empty() && shifts.size() == 1) {
     // The kernel rolls a flat view, and only clones one that is empty.
+    if (!is_empty(self)) require_joinable(self.scalar_type());
     return self.dim() == 1 && is_empty(self) ? like(self) : like(self, MemoryFormat::Contiguous);
   }
   require(!shifts.empty() && shifts.size() == dims.size(),
@@ -246,7 +252,7 @@ void split_out(const Tensor& self, const Sizes& sizes, int64_t dim, const Tensor
   require(outs.size() == pieces.size(), "expected {} out tensors, but got {}", pieces.size(), outs.size());
   const bool at_once = on_cuda() && is_dense(self) && std::ranges::all_of(outs, is_dense);
   for (size_t i = 0; i < outs.size(); ++i) {
-    resize(outs[i], pieces[i].sym_sizes());
+    resize_by_op(outs[i], pieces[i].sym_sizes());
     require_same_dtype(self, outs[i]);
     if (!at_once) outs[i].copy_(pieces[i]);
   }

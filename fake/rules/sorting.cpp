@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "fake/dispatch/kernel_facts.h"
+#include "fake/rules/support/autocast.h"
 #include "fake/rules/support/destinations.h"
 #include "fake/rules/support/determinism.h"
 #include "fake/rules/support/iterated.h"
@@ -133,8 +134,10 @@ bool sorts_set(const SymInt& size, const SymInt& count) {
 
 /// A small set is searched through a flat view, which its strides may not allow. A large one is sorted with `elements`.
 void require_searchable(const Tensor& elements, const Tensor& set, bool assume_unique) {
-  if (kReals.has(elements.scalar_type()) && kReals.has(set.scalar_type()) && set.is_contiguous_or_false()) return;
+  const bool is_ordinary = kReals.has(elements.scalar_type()) && kReals.has(set.scalar_type());
+  if (is_ordinary && set.is_contiguous_or_false() && !under_autocast()) return;
   if (sorts_set(set.sym_numel(), elements.sym_numel())) {
+    for (const Tensor& each : {elements, set}) require_joinable(each.scalar_type());
     if (on_cuda() && !assume_unique) require_kernel(elements.scalar_type(), "unique");
     require_kernel(c10::promoteTypes(elements.scalar_type(), set.scalar_type()), "sort");
     return;
@@ -203,6 +206,7 @@ auto unique_along(const Tensor& self, int64_t dim, bool inverse, bool counts) {
   const SymInt size = size_at(self, dim);
   for (const SymInt& other : with_size(self.sym_sizes(), wrap_dim(dim, self), 1))
     require(other.sym_ne(0), "only dimension {} of {} may be empty", dim, self);
+  if (!is_empty(self)) require_joinable(self.scalar_type());
   const SymInt count = count_distinct(self, size, /*aliased=*/self.sym_stride(dim) == 0);
   if (is_empty(self)) return std::tuple{like(self, MemoryFormat::Contiguous), unused_result(), unused_result()};
   // It works with `dim` in front, and moves it back.

@@ -17,7 +17,7 @@ namespace {
 struct Foreach {
   Dtypes unfused;                    ///< the dtypes that go to the composite kernel
   bool numbers_may_promote = false;  ///< the fused kernel takes a number of any category
-  bool bumps_versions = true;        ///< two in-place kernels forget to
+  bool bumps_versions = true;        ///< a few in-place kernels forget to
 };
 
 /// The arguments by their part in the call.
@@ -228,8 +228,8 @@ FAKECHECK_RULES(cuda_foreach) {
   foreach_rule(names_of({"sub"}, {".List"}));
   foreach_rule(names_of({"sub"}, {".Scalar", ".ScalarList"}), {.unfused = kB8}, subtract);
   foreach_rule(names_of({"div"}, {".List", ".ScalarList"}), {.unfused = kIntegral});
-  foreach_rule(names_of({"lerp"}, {".List", ".Scalar"}), {.unfused = kIntegral});
-  foreach_rule(names_of({"lerp"}, {".ScalarList"}), {.unfused = kIntegral, .bumps_versions = false});
+  foreach_rule(names_of({"lerp"}, {".List"}), {.unfused = kIntegral});
+  foreach_rule(names_of({"lerp"}, {".Scalar", ".ScalarList"}), {.unfused = kIntegral, .bumps_versions = false});
   foreach_rule(names_of({"div"}, {".Scalar"}), {.unfused = kIntegral}, divide);
   foreach_rule(names_of({"pow"}, binary), {.unfused = kIntegral});
   foreach_rule("_foreach_pow.ScalarAndTensor", {.numbers_may_promote = true});

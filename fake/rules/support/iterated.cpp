@@ -10,7 +10,7 @@
 namespace fakecheck::fake {
 namespace {
 
-Kernel each_scalar(std::vector<size_t> positions, void (*check)(const Scalar&, ScalarType)) {
+Kernel each_scalar(std::vector<size_t> positions, NumberCheck check) {
   return [positions = std::move(positions), check](Arguments args, Results& /*results*/) {
     const Out out = current_out();
     Operands operands{args[0].toTensor()};
@@ -85,6 +85,10 @@ void require_fits_arithmetic(const Scalar& number, ScalarType dtype) {
   require_fits(number, on_cuda() && (kF16 | kBF16 | kC32).has(dtype) ? at::toOpMathType(dtype) : dtype);
 }
 
+void require_factor_fits(const Scalar& number, ScalarType dtype) {
+  require_fits_arithmetic(number, (kF16 | kBF16).has(dtype) ? at::kFloat : dtype);
+}
+
 void require_clamp_bounds(const std::optional<Scalar>& min, const std::optional<Scalar>& max, ScalarType dtype) {
   const bool saturates = torch_since(16) && c10::isIntegralType(dtype, /*includeBool=*/false);
   const auto is_negative = [](const Scalar& bound) { return !bound.isSymbolic() && bound.toDouble() <= -1; };
@@ -94,7 +98,9 @@ void require_clamp_bounds(const std::optional<Scalar>& min, const std::optional<
   require_fits_arithmetic(*max, dtype);
 }
 
-Kernel scalars_fit(std::vector<size_t> positions) { return each_scalar(std::move(positions), require_fits); }
-Kernel factors_fit(std::vector<size_t> positions) { return each_scalar(std::move(positions), require_fits_arithmetic); }
+Kernel scalars_fit(std::vector<size_t> positions, NumberCheck check) {
+  return each_scalar(std::move(positions), check);
+}
+Kernel factors_fit(std::vector<size_t> positions) { return each_scalar(std::move(positions), require_factor_fits); }
 
 }  // namespace fakecheck::fake

@@ -58,13 +58,18 @@ Rule& binary_by_output(std::string_view names, std::array<size_t, 2> positions =
 /// Rejects a number that overflows in a kernel of `dtype`. CUDA holds it in f32 for f16 and bf16.
 void require_fits_arithmetic(const Scalar& number, ScalarType dtype);
 
+/// The same for a kernel that does so on the CPU too.
+void require_factor_fits(const Scalar& number, ScalarType dtype);
+
 /// Rejects the bounds of a clamp that don't fit `dtype`. From 2.16 on, an integer bound may lie beyond its own end of
 /// the dtype's range, where it has no effect.
 void require_clamp_bounds(const std::optional<Scalar>& min, const std::optional<Scalar>& max, ScalarType dtype);
 
+using NumberCheck = void (*)(const Scalar&, ScalarType);
+
 /// A check that the Scalar arguments at `positions` convert to the tensors' common dtype.
-Kernel scalars_fit(std::vector<size_t> positions);
-/// The same, as for require_fits_arithmetic.
+Kernel scalars_fit(std::vector<size_t> positions, NumberCheck check = require_fits);
+/// The same, as for require_factor_fits.
 Kernel factors_fit(std::vector<size_t> positions);
 
 }  // namespace fakecheck::fake

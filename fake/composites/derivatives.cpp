@@ -1,0 +1,103 @@
+// Ops whose derivative formulas read values, although the metadata of the gradients doesn't rest on them.
+//
+// A formula can't be replaced, so a fake call that needs a gradient records other ops, whose gradients have the same
+// metadata. Their values are not the same, so a trace gets the op itself.
+#include <ATen/MemoryOverlap.h>
+#include <c10/core/GradMode.h>
+
+#include "fake/dispatch/constants.h"
+#include "fake/dispatch/takeover.h"
+#include "fake/libtorch/boxed_tensors.h"
+#include "fake/libtorch/compat.h"
+#include "fake/mode.h"
+#include "fake/shapes.h"
+#include "fake/tensor/state.h"
+
+namespace fakecheck::fake {
+namespace {
+
+bool records_gradient(const Tensor& tensor) {
+  return tensor.requires_grad() && c10::GradMode::is_enabled() && is_fake(tensor) && tensor.layout() == at::kStrided &&
+         this_thread().interceptor == nullptr;
+}
+
+/// Calls the op below this kernel.
+using Proceed = c10::function_ref<void()>;
+
+/// The gradient of `self` is contiguous.
+Tensor linked_to(const Tensor& self, const Tensor& result) {
+  const Tensor flat = self.reshape(-1);
+  return flat.mul(flat).sum().to(result.scalar_type());
+}
+
+/// The formulas of max, min and median ask whether the result is NaN, and that of prod whether the input has zeros.
+void reduce(const Op& op, Stack& stack, std::span<c10::IValue> args, Proceed proceed) {
+  const Tensor self = args[0].toTensor();
+  proceed();
+  if (!records_gradient(self) || is_constant(self)) return;
+  // Without zeros, the gradient of a product has the input's strides. CUDA's formula for the others reads nothing.
+  if (op.schema().name() == "aten::prod" ? !self.is_contiguous_or_false() : self.is_cuda()) return;
+  if (stack.back().toTensor().requires_grad()) stack.back() = linked_to(self, stack.back().toTensor());
+}
+
+void reduce_each(const Op& /*op*/, Stack& stack, std::span<c10::IValue> args, Proceed proceed) {
+  const Tensors inputs = args[0].toTensorVector();
+  proceed();
+  Tensors results = stack.back().toTensorVector();
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (records_gradient(inputs[i]) && !is_constant(inputs[i]) && !inputs[i].is_cuda())
+      results[i] = linked_to(inputs[i], results[i]);
+  }
+  stack.back() = std::move(results);
+}
+
+/// The gradient of the value, which is the last argument, is a sum over as many elements as the data selects.
+void fill(const Op& /*op*/, Stack& stack, std::span<c10::IValue> args, Proceed proceed) {
+  const Tensor self = args.front().toTensor();
+  const Tensor value = args.back().toTensor();
+  const bool may_link = self.dtype() == value.dtype() && at::has_internal_overlap(self) != at::MemOverlap::Yes;
+  if (!records_gradient(value) || !may_link || value.is_alias_of(self)) return proceed();
+  args.back() = value.detach();
+  proceed();
+  // The product keeps the value's gradient from sharing memory with another.
+  forget_values(stack.back().toTensor().add_(value.mul(0)));
+}
+
+template <auto kKernel>
+void taking_over(const Op& op, c10::DispatchKeySet keys, Stack* stack) {
+  const c10::DispatchKeySet below = keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, kTakeoverKey);
+  const auto proceed = [&] { op.redispatchBoxed(below, stack); };
+  if (!autograd_is_next(below)) return proceed();
+  kKernel(op, *stack, std::span(*stack).last(op.schema().arguments().size()), proceed);
+}
+
+template <auto kKernel>
+void take_over(torch::Library& library, std::initializer_list<const char*> names) {
+  for (const char* name : names) library.impl(name, torch::CppFunction::makeFromBoxedFunction<&taking_over<kKernel>>());
+}
+
+// Mirrors cumprod_backward (ReduceOps.cpp). If the input has zeros the result is contiguous, and otherwise a quotient.
+void cumprod_backward(const Op& op, Stack& stack, std::span<c10::IValue> args) {
+  const Tensor grad = args[0].toTensor();
+  const Tensor input = args[1].toTensor();
+  const int64_t dim = args[2].toInt();
+  if (input.sym_numel() <= 1 || size_at(input, dim) == 1) return decompose(op, stack);
+  const Tensor sums = args[3].toTensor().conj().mul(grad).flip(dim).cumsum(dim).flip(dim);
+  const Tensor quotient = sums.div(input.conj());
+  const bool is_alike = quotient.is_contiguous_or_false() && same_sizes(quotient.sym_sizes(), input.sym_sizes()) &&
+                        quotient.dtype() == grad.dtype() && input.dtype() == grad.dtype();
+  if (!is_alike) return decompose(op, stack);
+  answer_with(quotient, stack, args.size());
+}
+
+}  // namespace
+
+FAKECHECK_COMPOSITES(library) {
+  take_over<reduce>(library, {"max", "min", "median", "nanmedian", "prod"});
+  take_over<reduce_each>(library, {"_foreach_max"});
+  take_over<fill>(library,
+                  {"masked_fill.Tensor", "masked_fill_.Tensor", "index_fill.int_Tensor", "index_fill_.int_Tensor"});
+  replace(library, {"cumprod_backward"}, cumprod_backward);
+}
+
+}  // namespace fakecheck::fake

@@ -52,15 +52,17 @@ void reduce_each(const Op& /*op*/, Stack& stack, std::span<c10::IValue> args, Pr
 }
 
 /// The gradient of the value, which is the last argument, is a sum over as many elements as the data selects.
-void fill(const Op& /*op*/, Stack& stack, std::span<c10::IValue> args, Proceed proceed) {
+void fill(const Op& op, Stack& stack, std::span<c10::IValue> args, Proceed proceed) {
   const Tensor self = args.front().toTensor();
   const Tensor value = args.back().toTensor();
-  const bool may_link = self.dtype() == value.dtype() && at::has_internal_overlap(self) != at::MemOverlap::Yes;
-  if (!records_gradient(value) || !may_link || value.is_alias_of(self)) return proceed();
+  const bool is_expanded = op.schema().is_mutable() && at::has_internal_overlap(self) == at::MemOverlap::Yes;
+  if (!records_gradient(value) || !c10::canCast(value.scalar_type(), self.scalar_type()) || is_expanded)
+    return proceed();
+  // The product keeps the value's gradient from sharing memory with another.
+  const Tensor link = value.mul(0);
   args.back() = value.detach();
   proceed();
-  // The product keeps the value's gradient from sharing memory with another.
-  forget_values(stack.back().toTensor().add_(value.mul(0)));
+  forget_values(stack.back().toTensor().add_(link));
 }
 
 template <auto kKernel>

@@ -83,8 +83,9 @@ auto prelu_backward(const Tensor& grad, const Tensor& self, const Tensor& weight
 
 /// The checks that rrelu_with_noise has on both devices.
 void require_rrelu(const Tensor& self, const Scalar& lower, const Scalar& upper, bool training) {
-  require_fits(lower, at::kDouble);
-  require_fits(upper, at::kDouble);
+  const bool draws_in_dtype = training && on_cpu() && kFloats.has(self.scalar_type());
+  for (const Scalar& bound : {lower, upper})
+    require_factor_fits(bound, draws_in_dtype ? self.scalar_type() : at::kDouble);
   require_kernel(self.scalar_type(), training ? "training" : "main");
   if (!training) require_factor_fits((as_real(lower) + as_real(upper)) / 2.0, self.scalar_type());
 }
@@ -120,7 +121,7 @@ Tensor mish_backward(const Tensor& grad, const Tensor& self) {
   return like(computed, self.scalar_type());
 }
 
-/// Here it is only the CPU that holds the numbers in f32.
+/// Here it is only the CPU that holds the threshold in f32.
 void require_threshold_fits(const Scalar& number, ScalarType dtype) {
   (on_cuda() ? require_fits : require_factor_fits)(number, dtype);
 }
@@ -153,7 +154,8 @@ FAKECHECK_RULES(activation) {
   unary("softshrink").check(require_softshrink);
   unary("gelu").check([](const Tensor& /*self*/, std::string_view name) { require_approximation(name); });
   rule("threshold", threshold)
-      .check(scalars_fit(/*positions=*/{1, 2}, require_threshold_fits))
+      .check(scalars_fit(/*positions=*/{1}, require_threshold_fits))
+      .check(scalars_fit(/*positions=*/{2}))
       .writes({Cast::kSafe, Resize::kAsResult});
   rule("hardtanh", hardtanh).writes(kIteratedExact);
   rule("log_sigmoid_forward log_sigmoid_forward.output", log_sigmoid_forward);

@@ -40,6 +40,7 @@ Tensor empty_strided(const Sizes& sizes, const Sizes& strides, OptionalDtype dty
 // Mirrors scalar_tensor (TensorFactories.cpp).
 Tensor scalar_tensor(const Scalar& value, OptionalDtype dtype, OptionalLayout layout) {
   Tensor result = dense({}, dtype_or_default(dtype, layout));
+  if (!on_cpu()) require_fits(value, result.scalar_type());
   fill_constant(result, value);
   return result;
 }

@@ -70,9 +70,12 @@ void require_deterministic_index(const Tensor& self) {
   require(self.dim() > 0, "with deterministic algorithms, CUDA can't index the 0-dim tensor {}", self);
 }
 
-/// `sums` is false for the reductions that `index_put_` can't do.
+/// Integers add up to the same in any order.
+bool sums_by_index_put(const Tensor& self) { return !is_integral(self.scalar_type()); }
+
+/// `may_put` says whether the deterministic kernel is `index_put_`.
 Tensor scattered(const Out& out, const Tensor& self, int64_t dim, const Tensor& index, const c10::IValue& source,
-                 bool sums) {
+                 bool may_put) {
   require_scatter_index(self, dim, index);
   require_separate(*out, {index});
   if (source.isTensor()) {
@@ -83,7 +86,7 @@ Tensor scattered(const Out& out, const Tensor& self, int64_t dim, const Tensor& 
     require_fits(source.toScalar(), self.scalar_type());
   }
   Tensor result = out.checked_for_overlap(like(self, MemoryFormat::Contiguous), Overlap::kPartial, {self});
-  if (!sums || !source.isTensor() || !deterministic_on_cuda()) {
+  if (!may_put || !source.isTensor() || !deterministic_on_cuda()) {
     require_storage_for(out ? *out : result, dim, index);
   } else if (!is_empty(index)) {
     require_deterministic_index(self);
@@ -91,9 +94,14 @@ Tensor scattered(const Out& out, const Tensor& self, int64_t dim, const Tensor& 
   return result;
 }
 
-// Mirrors the meta functions of scatter.src, scatter.value and scatter_add (TensorAdvancedIndexing.cpp).
+// Mirrors the meta functions of scatter.src and scatter.value (TensorAdvancedIndexing.cpp).
 Tensor scatter(const Out& out, const Tensor& self, int64_t dim, const Tensor& index, const c10::IValue& source) {
-  return scattered(out, self, dim, index, source, /*sums=*/true);
+  return scattered(out, self, dim, index, source, /*may_put=*/true);
+}
+
+// Mirrors the meta function of scatter_add (TensorAdvancedIndexing.cpp).
+Tensor scatter_add(const Out& out, const Tensor& self, int64_t dim, const Tensor& index, const c10::IValue& source) {
+  return scattered(out, self, dim, index, source, sums_by_index_put(self));
 }
 
 /// CUDA multiplies by atomic operations, which fewer dtypes have.
@@ -106,8 +114,9 @@ Tensor scatter_legacy(const Out& out, const Tensor& self, int64_t dim, const Ten
                       std::string_view reduce) {
   require(reduce == "add" || reduce == "multiply", "expected reduce to be add or multiply, but got {}", reduce);
   if (reduce == "multiply") require_product_kernel(self, index);
-  if (reduce == "multiply" && source.isTensor() && !is_empty(index)) nondeterministic_on_cuda();
-  return scattered(out, self, dim, index, source, /*sums=*/reduce == "add");
+  const bool may_put = reduce == "add" && sums_by_index_put(self);
+  if (!may_put && source.isTensor() && !is_empty(index)) nondeterministic_on_cuda();
+  return scattered(out, self, dim, index, source, may_put);
 }
 
 // Mirrors the meta function of scatter_reduce.two (TensorAdvancedIndexing.cpp).
@@ -121,7 +130,7 @@ Tensor scatter_reduce(const Out& out, const Tensor& self, int64_t dim, const Ten
   if (reduce == "prod") require_product_kernel(self, index);
   if (reduce == "prod" && !is_empty(index)) nondeterministic_on_cuda();
   if (is_min_or_max && !is_empty(index)) require_kernel(self.scalar_type(), "min-max");
-  return scattered(out, self, dim, index, source, /*sums=*/reduce == "sum" || reduce == "mean");
+  return scattered(out, self, dim, index, source, (reduce == "sum" || reduce == "mean") && sums_by_index_put(self));
 }
 
 void require_vector_index(const Tensor& index, Dtypes dtypes) {
@@ -386,7 +395,8 @@ Tensor cuda_nonzero_static(const Out& out, const Tensor& self, const SymInt& siz
 
 FAKECHECK_RULES(indexing) {
   rule("gather", gather);
-  rule("scatter.src scatter.value scatter_add", scatter);
+  rule("scatter.src scatter.value", scatter);
+  rule("scatter_add", scatter_add);
   rule("scatter.reduce scatter.value_reduce", scatter_legacy);
   rule("scatter_reduce.two", scatter_reduce);
   rule("index_select", index_select);

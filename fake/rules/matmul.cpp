@@ -1,6 +1,7 @@
 // Products of matrices and vectors.
 #include "fake/dispatch/kernel_facts.h"
 #include "fake/dispatch/memo.h"
+#include "fake/rules/support/autocast.h"
 #include "fake/rules/support/destinations.h"
 #include "fake/rules/support/fills.h"
 #include "fake/rules/support/layers.h"
@@ -234,6 +235,7 @@ Tensor dot(const Tensor& self, const Tensor& other) {
 // Mirrors dot_out and vdot_out (LinearAlgebra.cpp).
 template <bool kConjugatesFirst>
 Tensor dot_out(const Out& out, const Tensor& self, const Tensor& other) {
+  if (on_cuda() && under_autocast()) self.dot(other);  // rejects a dtype that autocast can't promote
   return out.deliver(dot<kConjugatesFirst>(self, other), Writes{});
 }
 

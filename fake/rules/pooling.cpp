@@ -150,9 +150,11 @@ Tensor max_pool3d_backward(const Out& out, const Tensor& grad, const Tensor& sel
   require_gradient(grad, self, concat(leading(self, kSpatial), trailing(grad, kSpatial)));
   require_indices(indices, grad.sym_sizes());
   const ScalarType dtype = self.scalar_type();
+  // CUDA has a bug: it adds a batch dimension to the gradient of a channels-last image, and never removes it.
+  if (on_cuda() && is_channels_last_image(self))
+    return restriding(*out, dense(concat({1}, self.sym_sizes()), dtype, MemoryFormat::ChannelsLast3d));
   // Without a batch, the CPU takes the memory format from the gradient.
-  if (is_channels_last_image(on_cuda() ? self : grad))
-    return restriding(*out, channels_last_image(self.sym_sizes(), dtype));
+  if (!on_cuda() && is_channels_last_image(grad)) return restriding(*out, channels_last_image(self.sym_sizes(), dtype));
   if (on_cuda()) {
     const ScalarType result_type = is_empty(self) ? out.dtype_or(dtype) : dtype;
     Tensor result = like(self, result_type, pooling_format(self, kSpatial));

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "fake/dispatch/kernel_facts.h"
+#include "fake/rules/support/autocast.h"
 #include "fake/rules/support/destinations.h"
 #include "fake/rules/support/fills.h"
 #include "fake/rules/support/iterated.h"
@@ -164,8 +165,15 @@ Tensor normal(const Out& out, const IValue& mean, const IValue& deviation) {
   return result.add_(mean.isTensor() ? first : dense({}, result.scalar_type()));
 }
 
-// Mirrors _s_poisson_cpu, _s_gamma_cpu and _s_dirichlet_cpu (Distributions.cpp).
+// Mirrors _s_poisson_cpu and _s_gamma_cpu (Distributions.cpp).
 Tensor contiguous_like(const Tensor& self) { return like(self, MemoryFormat::Contiguous); }
+
+// Mirrors _s_dirichlet_cpu and _s_dirichlet_cuda (Distributions.cpp). CUDA divides by a sum that must have the same
+// dtype.
+Tensor dirichlet(const Tensor& self) {
+  require_dtype(self, dtype_for_sums(self.scalar_type()), "under autocast, the concentration");
+  return contiguous_like(self);
+}
 
 /// A result of `self`'s sizes, which an iterator may then broadcast with `operands`.
 Tensor sampled_with(const Out& out, const Tensor& self, const Operands& operands) {
@@ -356,8 +364,8 @@ FAKECHECK_RULES(random) {
       "normal.Tensor_float normal.float_Tensor normal.Tensor_Tensor normal.Tensor_float_out normal.float_Tensor_out "
       "normal.Tensor_Tensor_out",
       normal);
-  rule("poisson", contiguous_like);
-  rule("_standard_gamma _sample_dirichlet", contiguous_like);
+  rule("poisson _standard_gamma", contiguous_like);
+  rule("_sample_dirichlet", dirichlet);
   rule("binomial _standard_gamma_grad", with_two_parameters);
   rule("_dirichlet_grad", dirichlet_grad);
   rule("multinomial", multinomial);

@@ -1,6 +1,7 @@
 // The fused kernels of recurrent nets, and packed or jagged sequences.
 #include <ATen/core/grad_mode.h>
 
+#include "fake/dispatch/constants.h"
 #include "fake/dispatch/kernel_facts.h"
 #include "fake/rules/support/autocast.h"
 #include "fake/rules/support/layers.h"
@@ -71,6 +72,19 @@ std::tuple<Tensor, Tensor, Tensor, Tensor, Tensor, Tensor, Tensor> mkldnn_rnn_la
           gradient(cx)};
 }
 
+/// The longest and the sum of `lengths`, if those are known and valid for so many `steps`.
+std::optional<std::pair<SymInt, SymInt>> known_extent(const Tensor& lengths, const SymInt& steps) {
+  if (!is_constant(lengths) || lengths.is_neg()) return std::nullopt;
+  const Tensor values = values_of(lengths);
+  const auto numbers = values.accessor<const int64_t, 1>();
+  SymInt total = 0;
+  for (int64_t i = 0; i < numbers.size(0); ++i) {
+    if (numbers[i] < 1 || numbers[i] > (i == 0 ? steps : numbers[i - 1])) return std::nullopt;
+    total = sum_of({total, numbers[i]});
+  }
+  return std::pair(SymInt(numbers[0]), total);
+}
+
 // Mirrors _pack_padded_sequence (PackedSequence.cpp).
 auto pack_padded_sequence(const Tensor& input, const Tensor& lengths, bool batch_first) {
   require_rank(input, 2, INT64_MAX, "the input");
@@ -81,8 +95,12 @@ auto pack_padded_sequence(const Tensor& input, const Tensor& lengths, bool batch
   // No sequence may be empty, so with one step the sizes don't depend on data.
   const SymInt steps = input.sym_size(batch_first ? 1 : 0);
   const SymInt batch = lengths.sym_numel();
-  const SymInt longest = steps == 1 ? 1 : data_dependent_size(1, steps);
-  const SymInt total = batch == 1 || steps == 1 ? longest * batch : data_dependent_size(2, steps * batch);
+  const auto unknown_extent = [&] {
+    const SymInt most = steps == 1 ? 1 : data_dependent_size(1, steps);
+    return std::pair(most, batch == 1 || steps == 1 ? most * batch : data_dependent_size(2, steps * batch));
+  };
+  const auto known = known_extent(lengths, steps);
+  const auto [longest, total] = known ? *known : unknown_extent();
   const Sizes packed = concat(total, trailing(input, input.dim() - 2));
   return std::tuple{dense(packed, input.scalar_type()), lengths.new_empty_symint({longest})};
 }

@@ -6,6 +6,7 @@
 
 #include "fake/dispatch/kernel_facts.h"
 #include "fake/dispatch/memo.h"
+#include "fake/rules/support/autocast.h"
 #include "fake/rules/support/destinations.h"
 
 namespace fakecheck::fake {
@@ -261,7 +262,7 @@ Tensor hash_tensor(const Tensor& self, const Ints& dims, bool keepdim, int64_t m
 // Mirrors trace_cpu (ReduceOps.cpp).
 Tensor trace(const Out& out, const Tensor& self) {
   require_rank(self, 2, 2, "self");
-  return dense({}, accumulation_dtype(out, self, /*dtype=*/std::nullopt));
+  return dense({}, dtype_for_sums(accumulation_dtype(out, self, /*dtype=*/std::nullopt)));
 }
 
 // Mirrors the meta functions of cumsum and cumprod (ReduceOps.cpp).

@@ -125,6 +125,13 @@ void require_launchable(const Tensor& tensor) {
   require(!is_empty(tensor), "can't run on the empty tensor {}", tensor);
 }
 
+// Mirrors upsample_nearest1d_out_cuda_template (UpSampleNearest1d.cu).
+Tensor cuda_nearest1d(const Out& out, const Tensor& self, const Sizes& extent) {
+  Tensor output = upsample<1>(out, self, extent);
+  require(output.sym_numel().sym_le(INT32_MAX), "the output {} is too large for 32-bit indices", output);
+  return output;
+}
+
 // Mirrors upsample_nearest2d_backward_out_cuda_template (UpSampleNearest2d.cu) and its bilinear counterpart.
 Tensor cuda_upsample2d_backward(const Out& out, const Tensor& grad, const Sizes& extent, const Sizes& input_sizes) {
   Tensor result = upsample_backward<2, Format::kAsGradOutput>(grad, extent, input_sizes);
@@ -429,7 +436,8 @@ FAKECHECK_RULES(cuda_resampling) {
   const auto resamples = [](std::string_view names, const auto& function) -> Rule& {
     return remembered(rule(names, function)).writes(kStructured).on(at::kCUDA);
   };
-  resamples("upsample_nearest1d _upsample_nearest_exact1d upsample_linear1d", upsample<1>);
+  resamples("upsample_nearest1d _upsample_nearest_exact1d", cuda_nearest1d);
+  resamples("upsample_linear1d", upsample<1>);
   resamples("upsample_nearest2d _upsample_nearest_exact2d", copying(upsample_or_copy));
   resamples("upsample_bilinear2d", upsample_or_copy);
   resamples("upsample_bicubic2d", upsample<2>);

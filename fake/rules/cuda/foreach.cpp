@@ -3,10 +3,12 @@
 #include <ATen/OpMathType.h>
 #include <ATen/ops/_foreach_copy.h>
 #include <ATen/ops/empty_like.h>
+#include <ATen/ops/linalg_vector_norm.h>
 
 #include "fake/dispatch/kernel_facts.h"
 #include "fake/dispatch/plan.h"
 #include "fake/rules/cuda/fused_lists.h"
+#include "fake/rules/support/autocast.h"
 #include "fake/rules/support/numbers.h"
 #include "fake/rules/support/overloads.h"
 #include "fake/tensor/state.h"
@@ -185,11 +187,20 @@ void require_powsum(const Tensors& self, const Scalar& order, std::optional<Scal
   });
 }
 
-// Mirrors the checks of foreach_tensor_norm_cuda (ForeachReduceOp.cu).
-void require_norm(const Tensors& self, const Scalar& order) {
+// Mirrors foreach_tensor_norm_cuda (ForeachReduceOp.cu).
+// Autocast reaches the norms of the slow path, but not the fused kernel.
+Tensors norms(Tensors self, const Scalar& order, std::optional<ScalarType> dtype) {
+  require(!order.isBoolean() && !order.isComplex(), "ord must be an integer or a float, but is {}", order);
+  require(!self.empty(), "expected at least one tensor");
   require_either_way([&] {
     if (has_fused_order(order) && is_reduced_fused(self)) require_kernel(self[0].scalar_type(), "fused");
   });
+  const bool avoids_autocast = under_autocast() && is_reduced_fused(self) &&
+                               (has_fused_order(order) || is_known(equal_to(order, 0) | equal_to(order, HUGE_VAL)));
+  const c10::impl::ExcludeDispatchKeyGuard fused(avoids_autocast ? c10::autocast_dispatch_keyset
+                                                                 : c10::DispatchKeySet());
+  for (Tensor& each : self) each = at::linalg_vector_norm(each, order, std::nullopt, /*keepdim=*/false, dtype);
+  return self;
 }
 
 /// Such as `_foreach_add.List _foreach_add_.List`.
@@ -224,7 +235,7 @@ FAKECHECK_RULES(cuda_foreach) {
   // These mirror the foreach_tensor_*_cuda functions of two or three operands.
   const std::initializer_list<std::string_view> binary{".List", ".Scalar", ".ScalarList"};
   foreach_rule(names_of({"add", "mul"}, binary));
-  foreach_rule(names_of({"clamp_max", "clamp_min", "maximum", "minimum"}, binary), {.unfused = kB8});
+  foreach_rule(names_of({"clamp_max", "clamp_min", "maximum", "minimum"}, binary), {.unfused = kIntegral});
   foreach_rule(names_of({"sub"}, {".List"}));
   foreach_rule(names_of({"sub"}, {".Scalar", ".ScalarList"}), {.unfused = kB8}, subtract);
   foreach_rule(names_of({"div"}, {".List", ".ScalarList"}), {.unfused = kIntegral});
@@ -239,7 +250,7 @@ FAKECHECK_RULES(cuda_foreach) {
   foreach_rule(names_of({"div"}, {".Tensor"}), {.unfused = kIntegral}, scale_by_tensor);
   rule("_foreach_copy_", Kernel(copy_)).on(at::kCUDA);
   rule("_foreach_clone", clone).on(at::kCUDA);
-  checked("_foreach_norm.Scalar").check(require_norm).on(at::kCUDA);
+  rule("_foreach_norm.Scalar", norms).on(at::kCUDA);
   checked("_foreach_powsum.Scalar").check(require_powsum).on(at::kCUDA);
 }
 

@@ -1,4 +1,5 @@
 // CUDA's masked softmax.
+#include "fake/rules/support/autocast.h"
 #include "fake/rules/support/layers.h"
 
 namespace fakecheck::fake {
@@ -34,7 +35,7 @@ Tensor masked_softmax(const Tensor& self, const Tensor& mask, std::optional<int6
   const bool is_contiguous = (attends ? mask.expand_symint(self.sym_sizes()) : mask).is_contiguous();
   const Sizes sizes = at_least_1d(self);
   if (!fits_in_a_warp(self, dim.value_or(std::ssize(sizes) - 1)) || !is_contiguous)
-    return dense(sizes, self.scalar_type());
+    return dense(sizes, dtype_for_sums(self.scalar_type()));
   require(!pads || self.sym_size(1) % 2 == 0, "expected an even number of heads, but got {}", self);
   return like(self);
 }

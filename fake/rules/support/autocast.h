@@ -18,6 +18,11 @@ inline void require_joinable(ScalarType dtype) {
   require(dtype == own, "can't join tensors of dtype {} under autocast to {}", dtype, own);
 }
 
+/// The dtype in which CUDA's autocast runs `sum` and `softmax`.
+inline ScalarType dtype_for_sums(ScalarType dtype) {
+  return (kF16 | kBF16 | kFloat8s).has(dtype) && on_cuda() && under_autocast() ? at::kFloat : dtype;
+}
+
 /// The dtype in which the CPU's autocast runs the ops of linear algebra.
 inline ScalarType dtype_for_lapack(ScalarType dtype) {
   return (kF16 | kBF16 | kFloat8s).has(dtype) && on_cpu() && under_autocast() ? at::kFloat : dtype;

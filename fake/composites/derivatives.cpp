@@ -3,12 +3,15 @@
 // A formula can't be replaced, so a fake call that needs a gradient records other ops, whose gradients have the same
 // metadata. Their values are not the same, so a trace gets the op itself.
 #include <ATen/MemoryOverlap.h>
+#include <ATen/ops/real.h>
 #include <c10/core/GradMode.h>
+#include <torch/csrc/autograd/graph_task.h>
 
 #include "fake/dispatch/constants.h"
 #include "fake/dispatch/takeover.h"
 #include "fake/libtorch/boxed_tensors.h"
 #include "fake/libtorch/compat.h"
+#include "fake/dtypes.h"
 #include "fake/mode.h"
 #include "fake/shapes.h"
 #include "fake/tensor/state.h"
@@ -16,8 +19,13 @@
 namespace fakecheck::fake {
 namespace {
 
+/// Other dtypes lack some of the kernels that the formulas or their stand-ins need.
+bool is_ordinary(const Tensor& tensor) {
+  return (kFloats | kComplexes).has(tensor.scalar_type()) && tensor.layout() == at::kStrided;
+}
+
 bool records_gradient(const Tensor& tensor) {
-  return tensor.requires_grad() && c10::GradMode::is_enabled() && is_fake(tensor) && tensor.layout() == at::kStrided &&
+  return tensor.requires_grad() && c10::GradMode::is_enabled() && is_fake(tensor) && is_ordinary(tensor) &&
          this_thread().interceptor == nullptr;
 }
 
@@ -37,7 +45,8 @@ void reduce(const Op& op, Stack& stack, std::span<c10::IValue> args, Proceed pro
   if (!records_gradient(self) || is_constant(self)) return;
   // Without zeros, the gradient of a product has the input's strides. CUDA's formula for the others reads nothing.
   if (op.schema().name() == "aten::prod" ? !self.is_contiguous_or_false() : self.is_cuda()) return;
-  if (stack.back().toTensor().requires_grad()) stack.back() = linked_to(self, stack.back().toTensor());
+  const Tensor result = stack.back().toTensor();
+  if (is_ordinary(result) && result.is_complex() == self.is_complex()) stack.back() = linked_to(self, result);
 }
 
 void reduce_each(const Op& /*op*/, Stack& stack, std::span<c10::IValue> args, Proceed proceed) {
@@ -56,10 +65,10 @@ void fill(const Op& op, Stack& stack, std::span<c10::IValue> args, Proceed proce
   const Tensor self = args.front().toTensor();
   const Tensor value = args.back().toTensor();
   const bool is_expanded = op.schema().is_mutable() && at::has_internal_overlap(self) == at::MemOverlap::Yes;
-  if (!records_gradient(value) || !c10::canCast(value.scalar_type(), self.scalar_type()) || is_expanded)
+  if (!records_gradient(value) || !is_ordinary(self) || (self.is_complex() && !value.is_complex()) || is_expanded)
     return proceed();
   // The product keeps the value's gradient from sharing memory with another.
-  const Tensor link = value.mul(0);
+  const Tensor link = (self.is_complex() ? value : at::real(value)).mul(0);
   args.back() = value.detach();
   proceed();
   forget_values(stack.back().toTensor().add_(link));
@@ -84,10 +93,13 @@ void cumprod_backward(const Op& op, Stack& stack, std::span<c10::IValue> args) {
   const Tensor input = args[1].toTensor();
   const int64_t dim = args[2].toInt();
   if (input.sym_numel() <= 1 || size_at(input, dim) == 1) return decompose(op, stack);
-  const Tensor sums = args[3].toTensor().conj().mul(grad).flip(dim).cumsum(dim).flip(dim);
+  const int64_t wrapped = wrap_dim(dim, input);
+  const Tensor sums = args[3].toTensor().conj().mul(grad).flip(wrapped).cumsum(wrapped).flip(wrapped);
   const Tensor quotient = sums.div(input.conj());
+  // Autograd converts a gradient to the dtype of its input.
+  const bool has_one_dtype = quotient.dtype() == grad.dtype() || torch::autograd::get_current_graph_task_id() != -1;
   const bool is_alike = quotient.is_contiguous_or_false() && same_sizes(quotient.sym_sizes(), input.sym_sizes()) &&
-                        quotient.dtype() == grad.dtype() && input.dtype() == grad.dtype();
+                        has_one_dtype && input.dtype() == grad.dtype();
   if (!is_alike) return decompose(op, stack);
   answer_with(quotient, stack, args.size());
 }

@@ -30,7 +30,7 @@ void cast_network(const Op& op, c10::DispatchKeySet keys, Stack* stack) {
   constexpr size_t kHidden = 4;
   constexpr size_t kCell = 5;
   const std::span args = std::span(*stack).last(op.schema().arguments().size());
-  if (!keys.has(c10::DispatchKey::AutocastCUDA) || !is_fake_cuda(args[kInput].toTensor()))
+  if (!at::autocast::is_autocast_enabled(at::kCUDA) || !is_fake_cuda(args[kInput].toTensor()))
     return op.redispatchBoxed(keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, kTakeoverKey), stack);
 
   const c10::impl::ExcludeDispatchKeyGuard without_autocast(c10::DispatchKey::AutocastCUDA);

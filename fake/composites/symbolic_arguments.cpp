@@ -10,6 +10,9 @@
 #include <ATen/ops/pow.h>
 #include <ATen/ops/randperm.h>
 
+#include <cfloat>
+#include <numeric>
+
 #include "fake/composites/with_symbols.h"
 #include "fake/rules/random.h"
 #include "fake/rules/support/numbers.h"
@@ -151,6 +154,24 @@ void float_power(const Op& op, Arguments args, Results& results) {
   }
 }
 
+// Mirrors rms_norm_symint (layer_norm.cpp), which hands CUDA's fused kernel the bits of each SymInt as a number.
+Answer rms_norm(const Tensor& input, const Sizes& normalized, const Tensor& weight, std::optional<double> eps) {
+  const bool fuses =
+      input.is_cuda() && kFloats.has(input.scalar_type()) && (!weight.defined() || weight.dtype() == input.dtype());
+  if (!fuses || std::ranges::none_of(normalized, &SymInt::is_heap_allocated)) return std::nullopt;
+  const int64_t first = input.dim() - std::ssize(normalized);
+  require_rank(input, std::ssize(normalized), INT64_MAX, "the input");
+  require_sizes(input, concat(input.sym_sizes().slice(0, first), normalized), "the input");
+  if (weight.defined()) require_sizes(weight, normalized, "the weight");
+  const bool is_double = input.scalar_type() == at::kDouble;
+  const Tensor wide = input.contiguous().to(is_double ? at::kDouble : at::kFloat);
+  Ints dims(normalized.size());
+  std::iota(dims.begin(), dims.end(), first);
+  const Tensor squares = wide.square().mean(dims, /*keepdim=*/true);
+  const Tensor scaled = wide.mul(squares.add(eps.value_or(is_double ? DBL_EPSILON : FLT_EPSILON)).rsqrt());
+  return (weight.defined() ? scaled.mul(weight) : scaled).to(input.scalar_type());
+}
+
 void called(std::string_view name, Stack args, Results& results) {
   overload_named(name).callBoxed(args);
   results.append(args.begin(), args.end());
@@ -191,9 +212,11 @@ FAKECHECK_RULES(symbolic_arguments) {
   metadata_with_symbols({"celu_"}, by_function<celu</*kInPlace=*/true>>);
   with_symbols({"rrelu_with_noise_backward"}, by_function<rrelu_backward>);
   with_symbols({"_foreach_norm.Scalar"}, by_function<foreach_norm>);
-  with_symbols({"float_power.Tensor_Scalar", "float_power.Tensor_Scalar_out",
-                                      "float_power.Scalar", "float_power.Scalar_out", "float_power_.Scalar"}, float_power);
+  with_symbols({"float_power.Tensor_Scalar", "float_power.Tensor_Scalar_out", "float_power.Scalar",
+                "float_power.Scalar_out", "float_power_.Scalar"},
+               float_power);
   with_symbols({"thnn_conv2d", "thnn_conv2d.out", "slow_conv3d", "slow_conv3d.out"}, slow_convolution);
+  with_symbols({"rms_norm"}, by_function<rms_norm>);
   with_symbols({"_convolution.deprecated"}, deprecated_convolution);
 }
 

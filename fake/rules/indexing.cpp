@@ -228,9 +228,9 @@ bool has_empty_slices(const Tensor& self, int64_t dim) {
 }
 
 /// Whether `index_add` hands an empty tensor to `scatter_add_`.
-bool adds_by_scatter(const Tensor& self, int64_t dim, const Tensor& index, const Tensor& source) {
+bool adds_by_scatter(const Tensor& self, int64_t dim, const Tensor& index) {
   return is_empty(self) && wrap_dim(dim, self) == 0 && !self.is_complex() && self.scalar_type() != at::kBool &&
-         index.is_contiguous() && source.is_contiguous();
+         index.is_contiguous();
 }
 
 /// The deterministic kernels of index_add and index_copy. Returns `result`, which is new.
@@ -250,7 +250,7 @@ Tensor cuda_index_add(const Out& out, const Tensor& self, int64_t dim, const Ten
   if (has_empty_slices(self, dim)) return result;
   require_kernel(self.scalar_type());
   require_fits(alpha, self.scalar_type());
-  if (is_one(alpha) && adds_by_scatter(self, dim, index, source)) require_storage_for_slices(out, result, dim, index);
+  if (is_one(alpha) && adds_by_scatter(self, dim, index)) require_storage_for_slices(out, result, dim, index);
   return result;
 }
 
@@ -261,7 +261,7 @@ Tensor cuda_index_reduce(const Out& out, const Tensor& self, int64_t dim, const 
   require_slice_reduction(reduce);
   Tensor result = accumulate_slices(out, self, dim, index, source);
   if (!include_self || !has_empty_slices(self, dim)) require_kernel(self.scalar_type());
-  if (!include_self || (reduce == "mean" && adds_by_scatter(self, dim, index, like(source))))
+  if (!include_self || (reduce == "mean" && adds_by_scatter(self, dim, index)))
     require_storage_for_slices(out, result, dim, index);
   if (reduce == "mean" && has_empty_slices(self, dim)) require_kernel(self.scalar_type(), "mean");
   return result;

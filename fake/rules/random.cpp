@@ -99,7 +99,7 @@ void require_float_in_range(int64_t from, std::optional<int64_t> to, ScalarType 
   const auto rounded = [&](Exact number) { return std::nearbyint(number / gap_at(number)) * gap_at(number); };
   const Exact second = static_cast<Exact>(from) + 1;
   const Exact first = rounded(second) < second - 1 ? rounded(second) + gap_at(second) : second - 1;
-  const Exact last = to ? static_cast<Exact>(*to) - 1 : std::ldexp(Exact{1}, digits);
+  const Exact last = (to ? static_cast<Exact>(*to) : std::ldexp(Exact{1}, digits)) - 1;
   const Exact end = rounded(last) >= last + 1 ? rounded(last) - gap_at(last) : last + 1;
   require(first < end, "{} holds no number of the range that starts at {}", dtype, from);
 }

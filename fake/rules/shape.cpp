@@ -36,7 +36,7 @@ Tensor cat(const Out& out, const Tensors& tensors, int64_t dim) {
   MemoryFormat format = tensors.front().suggest_memory_format();
   Operands operands;
   for (const Tensor& tensor : tensors) {
-    require(tensor.dim() > 0, "a 0-dim tensor can't be concatenated");
+    require(tensor.defined() && tensor.dim() > 0, "a 0-dim or undefined tensor can't be concatenated");
     if (tensor.suggest_memory_format() != format) format = MemoryFormat::Contiguous;
     operands.add(tensor);
   }

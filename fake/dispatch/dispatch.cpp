@@ -10,7 +10,7 @@
 #include "fake/dispatch/out/guard.h"
 #include "fake/dispatch/out/lazy_bits.h"
 #include "fake/dispatch/out/out.h"
-#include "fake/dispatch/paths/paths.h"
+#include "fake/dispatch/paths/pins.h"
 #include "fake/dispatch/registry.h"
 #include "fake/dispatch/symbolic_key.h"
 #include "fake/libtorch/boxed_tensors.h"
@@ -157,17 +157,27 @@ void answer_accepted(ThreadState& thread, const c10::OperatorHandle& op, const P
   if (pins) each_tensor_in(torch::jit::last(*stack, plan.returns), [](const Tensor& made) { storage_of(made).pin(); });
 }
 
+void answer_with_symbols(ThreadState& thread, const c10::OperatorHandle& op, const Plan& plan, const Inputs& inputs,
+                         Stack& stack) {
+  if (!plan.written.empty() && answered_on_resolved_copy(op, stack)) return;
+  ModeState& mode = *inputs.mode;
+  const auto answer_once = [&](Stack& args) { answer_accepted(thread, op, plan, inputs, &args); };
+  const auto answer_on_paths = [&](Stack& args) {
+    if (!mode.env->may_try_paths()) return answer_once(args);
+    answer_or_try_paths(plan, mode, args, answer_once);
+  };
+  if (inputs.flavour != Flavour::kStrided) return answer_on_paths(stack);
+  answer_avoiding_pins(plan, mode, stack, answer_on_paths);
+}
+
 void answer_call(ThreadState& thread, const c10::OperatorHandle& op, const Plan& plan, c10::DispatchKeySet keys,
                  Stack* stack) {
   const Inputs inputs = accept_inputs(plan, thread.mode, *stack);
   if (inputs.mode == nullptr) {
     // The key is set to trace real tensors, or came with thread-local state that LibTorch copied to another thread.
     op.redispatchBoxed(keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, kFakeKey), stack);
-  } else if (inputs.mode->env != nullptr && !plan.written.empty() && answered_on_resolved_copy(op, *stack)) {
-    return;
-  } else if (inputs.mode->env != nullptr && inputs.mode->env->may_try_paths()) [[unlikely]] {
-    answer_or_try_paths(plan, *inputs.mode, *stack,
-                        [&](Stack& args) { answer_accepted(thread, op, plan, inputs, &args); });
+  } else if (inputs.mode->env != nullptr) [[unlikely]] {
+    answer_with_symbols(thread, op, plan, inputs, *stack);
   } else {
     answer_accepted(thread, op, plan, inputs, stack);
   }

@@ -18,6 +18,7 @@ struct Treatment {
   Decomposition decomposition = nullptr;
   bool gives_values = true;
   bool tries_paths = false;
+  bool avoids_pins = false;
   std::optional<c10::RegistrationHandleRAII> kernel;
 };
 
@@ -69,13 +70,16 @@ class SymbolicKernel final : public c10::OperatorKernel {
     const bool decomposes = treatment_.decomposition != nullptr && runs_above_autograd(op) && may_decompose(args);
     if (!(decomposes || treatment_.tries_paths) || !keys.has(kFakeKey) || !autograd_is_next(keys))
       return pass_on(*stack);
-    call_trying_paths(op, *stack, [&](Stack& call) {
-      const auto answer = [&] {
+    const auto answer = [&](Stack& call) {
+      const auto decompose_or_pass_on = [&] {
         if (!decomposes || !decomposed(op, treatment_.decomposition, call)) pass_on(call);
       };
-      if (!decomposes || treatment_.gives_values) return answer();
-      call_for_metadata(op, call, answer, /*with_values=*/[&] { pass_on(call); });
-    });
+      if (!decomposes || treatment_.gives_values) return decompose_or_pass_on();
+      call_for_metadata(op, call, decompose_or_pass_on, /*with_values=*/[&] { pass_on(call); });
+    };
+    const auto answer_on_paths = [&](Stack& call) { call_trying_paths(op, call, answer); };
+    if (!treatment_.avoids_pins) return answer_on_paths(*stack);
+    call_avoiding_pins(op, *stack, answer_on_paths);
   }
 
  private:
@@ -126,6 +130,10 @@ void metadata_with_symbols(std::initializer_list<const char*> names, Decompositi
 
 void try_paths_of(std::initializer_list<const char*> names) {
   treat(names, [](Treatment& treatment) { treatment.tries_paths = true; });
+}
+
+void avoid_pins_in(std::initializer_list<const char*> names) {
+  treat(names, [](Treatment& treatment) { treatment.tries_paths = treatment.avoids_pins = true; });
 }
 
 bool has_decomposition(const Op& op) {

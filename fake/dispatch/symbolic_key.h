@@ -22,6 +22,8 @@ void metadata_with_symbols(std::initializer_list<const char*> names, Decompositi
 
 /// For composites that branch on sizes. Calls with unbacked sizes try each path, and others go on as they are.
 void try_paths_of(std::initializer_list<const char*> names);
+/// The same for those whose branches also pin the size of an input. Each call with symbols then takes twice as long.
+void avoid_pins_in(std::initializer_list<const char*> names);
 
 /// Whether the overload has a Decomposition.
 bool has_decomposition(const Op& op);

@@ -3,7 +3,7 @@
 #include <c10/core/GradMode.h>
 
 #include "fake/dispatch/constants.h"
-#include "fake/dispatch/paths/paths.h"
+#include "fake/dispatch/paths/pins.h"
 #include "fake/libtorch/boxed_tensors.h"
 #include "fake/libtorch/compat.h"
 #include "fake/symbolic/node.h"
@@ -173,6 +173,19 @@ void call_trying_paths(const Op& op, Stack& stack, Answerer kernel) {
   });
   if (unbacked == nullptr) return kernel(stack);
   call_with_unbacked(op, *unbacked, stack, kernel);
+}
+
+void call_avoiding_pins(const Op& op, Stack& stack, Answerer kernel) {
+  const c10::ArrayRef<c10::IValue> args = torch::jit::last(stack, op.schema().arguments().size());
+  ModeState* mode = nullptr;
+  each_tensor_in(args, [&](const at::Tensor& tensor) {
+    if (tensor.unsafeGetTensorImpl()->has_symbolic_sizes_strides() && is_fake(tensor)) mode = mode_of(tensor);
+  });
+  // The ops of one path may be wrong on another, so a trace gets the call whole, and a gradient would be wrong.
+  const bool may_try =
+      mode != nullptr && mode->env != nullptr && mode->env->may_watch_for_pins() && !needs_gradient(args);
+  const auto finish = [&](c10::function_ref<void()> proceed) { trace_whole(op, stack, proceed, proceed); };
+  if (!may_try || !answered_without_pins(plan_for(op), *mode, stack, kernel, finish)) kernel(stack);
 }
 
 void call_for_metadata(const Op& op, Stack& stack, c10::function_ref<void()> answer,

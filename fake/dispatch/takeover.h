@@ -54,6 +54,9 @@ bool autograd_is_next(c10::DispatchKeySet keys);
 /// Calls `kernel` on `stack`. If the call has unbacked sizes, each path through the kernel's branches is tried first.
 void call_trying_paths(const Op& op, Stack& stack, c10::function_ref<void(Stack&)> kernel);
 
+/// Calls `kernel` on `stack`. If its branches would pin a size, larger values of that size are tried first.
+void call_avoiding_pins(const Op& op, Stack& stack, c10::function_ref<void(Stack&)> kernel);
+
 /// Calls `answer`, which gives only the right metadata, so that a trace gets the call whole. That has no gradient, so
 /// where a trace needs one this calls `with_values`.
 void call_for_metadata(const Op& op, Stack& stack, c10::function_ref<void()> answer,

@@ -43,8 +43,11 @@ std::optional<bool> Env::decide(Expr condition) {
   if (condition->is_constant()) return condition->value != 0;
   if (way_ != nullptr) return follow(*way_, condition);
   if (condition->hint) {
+    if (path_ != nullptr && path_->point) return decide_at_point(condition);
     const bool holds = std::get<int64_t>(*condition->hint) != 0;
-    record(guards, holds ? condition : algebra.apply(Kind::kNot, condition));
+    Expr taken = holds ? condition : algebra.apply(Kind::kNot, condition);
+    if (watches_for_pins_ && !sizes_pinned_by(taken).empty()) throw WouldPin();
+    record(guards, taken);
     return holds;
   }
   if (condition->kind != Kind::kAnd && condition->kind != Kind::kOr) return std::nullopt;
@@ -53,6 +56,18 @@ std::optional<bool> Env::decide(Expr condition) {
   if (first == decisive) return first;
   const auto second = decide(condition->operands[1]);
   return second == decisive || first ? second : std::nullopt;
+}
+
+std::optional<bool> Env::decide_needed(Expr condition) {
+  const auto restore =
+      c10::make_scope_exit([this, watched = std::exchange(watches_for_pins_, false)] { watches_for_pins_ = watched; });
+  return decide(condition);
+}
+
+void Env::watching_for_pins(c10::function_ref<void()> body) {
+  watches_for_pins_ = true;
+  const auto stop = c10::make_scope_exit([this] { watches_for_pins_ = false; });
+  body();
 }
 
 bool Env::guard(Expr condition) {
@@ -99,13 +114,20 @@ Constant Env::specialise(Expr expr) {
   const Constant value = *expr->hint;
   if (expr->is_constant()) return value;
   const auto* whole = std::get_if<int64_t>(&value);
-  decide(algebra.apply(Kind::kEq, expr,
-                       whole != nullptr ? algebra.integer(*whole) : algebra.real(std::get<double>(value))));
+  Expr is_so = algebra.apply(Kind::kEq, expr,
+                             whole != nullptr ? algebra.integer(*whole) : algebra.real(std::get<double>(value)));
+  if (path_ != nullptr && path_->point) {
+    // The value may be built into a tensor, so it must hold on every path.
+    TORCH_CHECK(value_at(expr, *path_->point) == value, "the call needs the value of `", text(expr), "`");
+    if (!is_so->is_constant()) record(guards, is_so);
+  } else {
+    decide_needed(is_so);
+  }
   return value;
 }
 
 bool Env::expect(Expr condition) {
-  if (const auto holds = decide(condition)) return *holds;
+  if (const auto holds = decide_needed(condition)) return *holds;
   if (path_ != nullptr && path_->is_trial) {
     added_step(condition, /*answer=*/true, Path::Question::kCheck);
   } else {

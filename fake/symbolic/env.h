@@ -25,7 +25,10 @@ struct Input {
   Expr offset = nullptr;
 };
 
-/// One way through the questions that a call asks about unbacked sizes.
+/// Other values for the sizes of inputs, by their hints. The sizes that it doesn't name keep their hints.
+using Point = std::map<int64_t, int64_t>;
+
+/// One way through the questions that a call asks about unbacked sizes, or about all if it has a `point`.
 struct Path {
   enum class Question : uint8_t {
     kBranch,
@@ -47,6 +50,8 @@ struct Path {
   bool read_a_value = false;
   /// Symbols from this number on were made on the path.
   size_t first_own_symbol = 0;
+  /// If set, questions about the sizes of inputs are answered there, and become steps in place of guards.
+  std::optional<Point> point;
 
   std::vector<Expr> conditions() const;
   bool has_own_symbol(Expr expr) const;
@@ -88,6 +93,13 @@ class Env : public std::enable_shared_from_this<Env> {
   /// How often `presume` has given the general answer.
   size_t presumptions() const { return presumptions_; }
 
+  struct WouldPin : std::exception {};
+  /// Calls `body`, but throws WouldPin in place of recording a branch's guard that pins a size.
+  void watching_for_pins(c10::function_ref<void()> body);
+  bool may_watch_for_pins() const { return !watches_for_pins_ && path_ == nullptr && way_ == nullptr; }
+  /// The hints of the sizes that can't be a little larger while `condition` holds.
+  std::vector<int64_t> sizes_pinned_by(Expr condition) const;
+
   [[noreturn]] void throw_data_dependent(Expr expr) const;
   std::string text(Expr expr) const;
   std::string text_with_sources(Expr expr) const;
@@ -104,6 +116,12 @@ class Env : public std::enable_shared_from_this<Env> {
   };
   struct NeedsValue : std::exception {};
 
+  bool is_size(Expr expr) const;
+  std::optional<Constant> value_at(Expr expr, const Point& point) const;
+  bool decide_at_point(Expr condition);
+  /// `decide` for a condition that a valid call needs, so that a pin can't be avoided.
+  std::optional<bool> decide_needed(Expr condition);
+
   bool follow(Way& way, Expr condition);
   void record(std::vector<Expr>& list, Expr condition);
   std::optional<bool> for_large_sizes(Expr condition);
@@ -117,6 +135,7 @@ class Env : public std::enable_shared_from_this<Env> {
   size_t unbacked_count_ = 0;
   size_t discarded_count_ = 0;  ///< of the unbacked symbols, those that trials made
   size_t presumptions_ = 0;
+  bool watches_for_pins_ = false;
   Way* way_ = nullptr;
   Path* path_ = nullptr;
 };

@@ -16,14 +16,6 @@ using torch::jit::Stack;
 using Outcomes = std::vector<Outcome>;
 using Chosen = std::vector<const Outcome*>;
 
-bool all_are_strided(c10::ArrayRef<c10::IValue> args) {
-  bool strided = true;
-  each_tensor_in(args, [&](const at::Tensor& tensor) {
-    strided = strided && tensor.layout() == at::kStrided && !tensor.is_quantized() && !tensor.is_nested();
-  });
-  return strided;
-}
-
 /// Whether the path goes against a presumed answer.
 bool is_unusual(const Path& path) {
   return std::ranges::any_of(path.steps, [](const Path::Step& step) {
@@ -94,16 +86,6 @@ Chosen choose(Env& env, const Outcomes& outcomes) {
   env.throw_data_dependent(first.path().steps[fork].condition);
 }
 
-std::vector<Expr> without_implied(symbolic::Algebra& algebra, std::vector<Expr> claims) {
-  for (Expr& claim : claims) {
-    Expr asked = std::exchange(claim, algebra.boolean(true));
-    algebra.suppose(claims, [&] {
-      if (algebra.simplest(asked) != algebra.boolean(true)) claim = asked;
-    });
-  }
-  return claims;
-}
-
 /// Asserts that the sizes take one of the chosen paths: each step holds, unless another of them turns off there.
 void assert_one_of(Env& env, const Chosen& chosen) {
   symbolic::Algebra& algebra = env.algebra;
@@ -140,6 +122,24 @@ void answer_by_paths(const Plan& plan, ModeState& mode, Stack& stack, Answerer a
 }
 
 }  // namespace
+
+bool all_are_strided(c10::ArrayRef<c10::IValue> args) {
+  bool strided = true;
+  each_tensor_in(args, [&](const at::Tensor& tensor) {
+    strided = strided && tensor.layout() == at::kStrided && !tensor.is_quantized() && !tensor.is_nested();
+  });
+  return strided;
+}
+
+std::vector<Expr> without_implied(symbolic::Algebra& algebra, std::vector<Expr> claims) {
+  for (Expr& claim : claims) {
+    Expr asked = std::exchange(claim, algebra.boolean(true));
+    algebra.suppose(claims, [&] {
+      if (algebra.simplest(asked) != algebra.boolean(true)) claim = asked;
+    });
+  }
+  return claims;
+}
 
 void answer_or_try_paths(const Plan& plan, ModeState& mode, Stack& stack, Answerer answer) {
   const Stack args = torch::jit::last(stack, plan.arguments).vec();

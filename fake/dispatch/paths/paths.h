@@ -8,6 +8,12 @@
 
 namespace fakecheck::fake {
 
+/// Only such a call can be tried on copies of its arguments.
+bool all_are_strided(c10::ArrayRef<c10::IValue> args);
+
+/// `claims`, with `true` in place of each that the others imply.
+std::vector<symbolic::Expr> without_implied(symbolic::Algebra& algebra, std::vector<symbolic::Expr> claims);
+
 /// Calls `answer` on `stack`, and tries the paths only if that fails for want of a size. The mode has an Env.
 void answer_or_try_paths(const Plan& plan, ModeState& mode, torch::jit::Stack& stack, Answerer answer);
 

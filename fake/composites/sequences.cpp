@@ -3,11 +3,12 @@
 #include <ATen/ops/ctc_loss_compositeimplicitautograd_dispatch.h>
 #include <ATen/ops/from_blob.h>
 
-#include "fake/dispatch/takeover.h"
+#include "fake/composites/with_symbols.h"
+#include "fake/libtorch/boxed_tensors.h"
 #include "fake/mode.h"
 #include "fake/rules/cuda/cudnn.h"
 #include "fake/rules/support/layers.h"
-#include "fake/symbolic/shape_env.h"
+#include "fake/rules/support/overloads.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -15,13 +16,16 @@ namespace {
 /// The longest loop that a composite kernel gets to run. A short stretch of a longer one gives the same metadata.
 constexpr int64_t kLongestLoop = 1 << 16;
 
+/// Whether a loop of `count` steps is to be cut short. Running it would specialise a symbol.
+bool is_long(const SymInt& count) { return count.maybe_as_int().value_or(INT64_MAX) > kLongestLoop; }
+
 /// `tensor`, which is row-major, with `size` slices like its first.
 Tensor lengthened(const Tensor& tensor, const SymInt& size) {
   return tensor.narrow(0, 0, 1).expand_symint(with_size(tensor.sym_sizes(), 0, size)).contiguous();
 }
 
 /// The first hidden state, of which the composite makes a view for each layer before it counts them. The number of
-/// layers is three arguments on.
+/// layers is three arguments on, and whether they run both ways is six.
 Tensor hidden_state(std::span<c10::IValue> args, size_t position) {
   const c10::IValue& states = args[position];
   if (states.isList())
@@ -30,6 +34,11 @@ Tensor hidden_state(std::span<c10::IValue> args, size_t position) {
   const int64_t layers = args[position + 3].toInt();
   require(hidden.dim() == 0 || hidden.sym_size(0).maybe_as_int().value_or(0) / 2 <= layers,
           "{} has more states than {} layers take", hidden, layers);
+  const int64_t directions = args[position + 6].toBool() ? 2 : 1;
+  each_tensor(states, [&](const Tensor& each) {
+    if (each.dim() == 0 || hint_of(each.sym_size(0))) return;
+    require(each.sym_size(0).sym_eq(product({layers, directions})), "{} doesn't have a state for each layer", each);
+  });
   return hidden;
 }
 
@@ -38,9 +47,10 @@ void require_three_gates(const Op& op, const Tensor& hidden, const c10::IValue& 
   if (op.schema().name() != "aten::gru" || hidden.dim() == 0) return;
   for (const c10::IValue& each : weights.toListRef()) {
     const Tensor& weight = each.toTensor();
-    if (weight.dim() == 0 || hint_of(weight.sym_size(0))) continue;
-    require(weight.sym_size(0).sym_eq(hidden.sym_size(-1) * 3), "expected three gates for {}, but got {}", hidden,
-            weight);
+    if (weight.dim() == 0) continue;
+    // Where it holds by the hints, its guard lets the composite see that the chunks are even.
+    const bool has_three = expects(weight.sym_size(0).sym_eq(hidden.sym_size(-1) * 3));
+    require(has_three || hint_of(weight.sym_size(0)), "expected three gates for {}, but got {}", hidden, weight);
   }
 }
 
@@ -50,8 +60,8 @@ void network(const Op& op, Stack& stack, std::span<c10::IValue> args) {
   require_three_gates(op, hidden_state(args, 1), args[2]);
   const int64_t time = args.back().toBool() ? 1 : 0;
   const Tensor input = args[0].toTensor();
-  if (input.dim() != 3 || input.sym_size(time).maybe_as_int().value_or(0) <= kLongestLoop) return decompose(op, stack);
-  args[0] = input.transpose(0, time).narrow(0, 0, 2).transpose(0, time);
+  if (input.dim() != 3 || !is_long(input.sym_size(time))) return decompose(op, stack);
+  args[0] = input.transpose(0, time).narrow(0, 0, hint_of(input.sym_size(time)) ? 2 : 1).transpose(0, time);
   decompose(op, stack);
   c10::IValue& output = torch::jit::peek(stack, 0, op.schema().returns().size());
   output = lengthened(output.toTensor().transpose(0, time), input.sym_size(time)).transpose(0, time);
@@ -69,7 +79,7 @@ std::vector<int64_t> spread(int64_t total, int64_t count) {
 void ctc_loss(const Op& op, Stack& stack, std::span<c10::IValue> args) {
   const Tensor log_probs = args[0].toTensor();
   const Tensor targets = args[1].toTensor();
-  if (args[2].isTensor() && args[2].toTensor().sym_numel().maybe_as_int().value_or(0) > kLongestLoop) {
+  if (args[2].isTensor() && (is_long(args[2].toTensor().sym_numel()) || is_long(args[3].toTensor().sym_numel()))) {
     require_rank(log_probs, 3, 3, "log_probs");
     const SymInt batch = log_probs.sym_size(1);
     const bool reduces = args[5].toInt() != at::Reduction::None;
@@ -81,6 +91,10 @@ void ctc_loss(const Op& op, Stack& stack, std::span<c10::IValue> args) {
     if (!reduces) stack.back() = lengthened(stack.back().toTensor(), batch);
     return;
   }
+  if (args[2].isTensor() && targets.dim() == 1 && !targets.sym_numel().maybe_as_int()) {
+    args[1] = targets.narrow(0, 0, 0);
+    return ctc_loss(op, stack, args);
+  }
   const auto lengths = [&](const c10::IValue& given, int64_t total) {
     if (!given.isTensor()) return given.toIntVector();
     require_dtype(given.toTensor(), kInts, "the lengths of ctc_loss");
@@ -88,14 +102,21 @@ void ctc_loss(const Op& op, Stack& stack, std::span<c10::IValue> args) {
   };
   const bool averages = args[5].toInt() == at::Reduction::Mean;
   const Tensor loss = at::compositeimplicitautograd::ctc_loss(
-      log_probs, targets, lengths(args[2], 0), lengths(args[3], targets.dim() == 1 ? targets.numel() : 0),
-      args[4].toInt(), averages ? int64_t{at::Reduction::None} : args[5].toInt(), args[6].toBool());
+      log_probs, targets, lengths(args[2], 0),
+      lengths(args[3], args[3].isTensor() && targets.dim() == 1 ? targets.numel() : 0), args[4].toInt(),
+      averages ? int64_t{at::Reduction::None} : args[5].toInt(), args[6].toBool());
   answer_with(averages ? loss.mean() : loss, stack, args.size());
 }
 
 void run_on_steps(const Op& op, Stack& stack) {
   const bool is_network = op.schema().overload_name() == "data";
   if (!is_network || !answered_by_cudnn_rnn(op, stack)) decompose(op, stack);
+}
+
+void require_batch_sizes(const Tensor& given) {
+  require(
+      given.dim() == 1 && expects(given.sym_numel().sym_gt(0)) && given.is_cpu() && given.scalar_type() == at::kLong,
+      "batch_sizes must be a vector of i64 on the CPU, but is {}", given);
 }
 
 /// Runs the composite with a real tensor of batch sizes in place of `argument`. It begins with `batch`, adds up
@@ -108,8 +129,7 @@ bool with_batch_sizes(const Op& op, Stack& stack, c10::IValue& data, c10::IValue
     run_on_steps(op, stack);
     return false;
   }
-  require(given.dim() == 1 && given.numel() > 0 && given.is_cpu() && given.scalar_type() == at::kLong,
-          "batch_sizes must be a vector of i64 on the CPU, but is {}", given);
+  require_batch_sizes(given);
   const int64_t steps = given.numel();
   require(batch <= total && (total == 0 || (total - 1) / steps < batch), "{} steps of at most {} can't have {} rows",
           steps, batch, total);
@@ -122,23 +142,52 @@ bool with_batch_sizes(const Op& op, Stack& stack, c10::IValue& data, c10::IValue
   return shortened;
 }
 
+/// Answers a packed call by its first step, as a call on a sequence that is one step long.
+void by_first_step(const Op& op, Stack& stack, std::span<c10::IValue> args, const SymInt& batch) {
+  const Tensor data = args[0].toTensor();
+  const Tensor& batch_sizes = args[1].toTensor();
+  require_batch_sizes(batch_sizes);
+  const SymInt total = data.sym_size(0);
+  const SymInt steps = batch_sizes.sym_numel();
+  require(batch.sym_le(total) & total.sym_le(steps * batch), "{} steps of at most {} can't have {} rows", steps, batch,
+          total);
+  Stack step(args.begin() + 1, args.end());
+  step.front() = data.narrow_symint(0, 0, batch).unsqueeze(0);
+  step.emplace_back(/*batch_first=*/false);
+  overload_named(op.schema().name() + ".input").callBoxed(step);
+  step.front() = lengthened(step.front().toTensor().squeeze(0), total);
+  answer_with_all(step, stack, args.size());
+}
+
 void packed_network(const Op& op, Stack& stack, std::span<c10::IValue> args) {
-  const int64_t total = args[0].toTensor().size(0);
+  const Tensor data = args[0].toTensor();
   const Tensor hidden = hidden_state(args, 2);
   require_three_gates(op, hidden, args[3]);
+  const bool has_rows = data.dim() == 2 && !is_empty(data) && hidden.dim() == 3 && !is_empty(hidden);
+  if (has_rows && is_fake(args[1].toTensor()) && has_symbolic_sizes(torch::jit::last(stack, args.size())))
+    return by_first_step(op, stack, args, hidden.sym_size(1));
+  const int64_t total = data.size(0);
   const bool shortened = with_batch_sizes(op, stack, args[0], args[1], hidden.size(1));
   c10::IValue& output = torch::jit::peek(stack, 0, op.schema().returns().size());
   if (shortened) output = lengthened(output.toTensor(), total);
 }
 
 void packing_backward(const Op& op, Stack& stack, std::span<c10::IValue> args) {
-  const std::vector<int64_t> sizes = args[1].toIntVector();
+  Sizes sizes = detail::unbox(args[1], detail::As<Sizes>{});
   require(sizes.size() >= 2, "expected input_size to have at least 2 elements, but got {}", sizes);
   const bool batch_first = args[3].toBool();
-  const int64_t batch = sizes[batch_first ? 0 : 1];
-  const int64_t time = sizes[batch_first ? 1 : 0];
-  require(args[2].toTensor().sym_numel() <= time, "{} has more than {} steps", args[2].toTensor(), time);
-  with_batch_sizes(op, stack, args[0], args[2], batch);
+  if (batch_first) std::swap(sizes[0], sizes[1]);
+  const Tensor grad = args[0].toTensor();
+  const Tensor batch_sizes = args[2].toTensor();
+  require(batch_sizes.sym_numel().sym_le(sizes[0]), "{} has more than {} steps", batch_sizes, sizes[0]);
+  if (grad.dim() == 0 || is_empty(grad) || !has_symbolic_sizes(torch::jit::last(stack, args.size()))) {
+    with_batch_sizes(op, stack, args[0], args[2], sizes[1].guard_int(__FILE__, __LINE__));
+    return;
+  }
+  require_batch_sizes(batch_sizes);
+  const Tensor padded = grad.new_zeros_symint(sizes);
+  padded.select(0, 0).copy_(grad.narrow(0, 0, 1));
+  answer_with(batch_first ? padded.transpose(0, 1) : padded, stack, args.size());
 }
 
 /// The number of sequences is the first batch size.

@@ -7,15 +7,11 @@
 #include <ATen/ops/zeros_like.h>
 #include <c10/core/GradMode.h>
 
-#include "fake/composites/by_function.h"
-#include "fake/rule.h"
+#include "fake/composites/with_symbols.h"
 #include "fake/rules/support/target.h"
 
 namespace fakecheck::fake {
 namespace {
-
-/// Nothing leaves the call to LibTorch's kernel.
-using Answer = std::optional<Tensor>;
 
 bool needs_gradient(const Tensor& tensor) { return tensor.requires_grad() && c10::GradMode::is_enabled(); }
 
@@ -111,6 +107,8 @@ void matrix_rank_out(const Op& op, Stack& stack) {
 }  // namespace
 
 FAKECHECK_COMPOSITES(library) {
+  // In any version, this kernel asks for plain sizes.
+  with_symbols({"masked_select_backward"}, by_function<masked_select_backward>);
   if (!torch_since(16)) return;
   // Other files take these over, and come here when they leave a call to the composite.
   decompose_by({"cumprod_backward"}, by_function<cumprod_backward>);

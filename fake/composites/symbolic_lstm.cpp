@@ -8,7 +8,7 @@
 #include <ATen/ops/stack.h>
 #include <c10/core/GradMode.h>
 
-#include "fake/dispatch/takeover.h"
+#include "fake/composites/with_symbols.h"
 #include "fake/rules/support/layers.h"
 
 namespace fakecheck::fake {
@@ -37,7 +37,7 @@ std::optional<std::vector<Cell>> cells_of(const Tensors& parameters, const Tenso
   bool fit = true;
   const auto take = [&](bool exists, SizesRef sizes) {
     if (!exists) return Tensor();
-    fit = fit && next < parameters.size() && same_sizes(parameters[next].sym_sizes(), sizes);
+    fit = fit && next < parameters.size() && has_sizes(parameters[next], sizes);
     return fit ? parameters[next++] : Tensor();
   };
   std::vector<Cell> cells;
@@ -99,7 +99,7 @@ Tensors lstm(const Tensor& given, const Tensors& states, const Tensors& paramete
   if (!cells || std::ssize(*cells) != product({layers, directions})) return {};
   const Sizes state_sizes{std::ssize(*cells), given.sym_size(batch_first ? 0 : 1)};
   for (const Tensor& each : states) {
-    if (!same_sizes(leading(each, 1), state_sizes)) return {};
+    if (!has_sizes(each, concat(state_sizes, each.sym_size(2)))) return {};
   }
 
   Tensor sequence = batch_first ? given.transpose(0, 1) : given;

@@ -3,6 +3,7 @@
 // and gradients too, so a trace may record them.
 #include <ATen/MemoryOverlap.h>
 #include <ATen/ops/_unsafe_view.h>
+#include <ATen/ops/arange.h>
 #include <ATen/ops/constant_pad_nd.h>
 #include <ATen/ops/gather.h>
 #include <ATen/ops/linalg_svdvals.h>
@@ -12,8 +13,8 @@
 
 #include "fake/composites/with_symbols.h"
 #include "fake/dispatch/out/out.h"
+#include "fake/libtorch/compat.h"
 #include "fake/rules/support/overloads.h"
-#include "fake/symbolic/shape_env.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -56,7 +57,7 @@ Answer multi_dot(const Tensors& tensors) {
   // In a dtype without a kernel, only some orders of empty matrices work.
   if (tensors.size() < 2) return std::nullopt;
   const Tensor& first = tensors.front();
-  if (!(first.is_cuda() ? kFloats | kComplexes : kNumbers).has(first.scalar_type())) return std::nullopt;
+  if (!multiplies({first})) return std::nullopt;
   const Tensor& last = tensors.back();
   Tensor result = first.dim() == 1 ? first.unsqueeze(0) : first;
   for (size_t i = 1; i + 1 < tensors.size(); ++i) result = result.mm(tensors[i]);
@@ -111,21 +112,6 @@ Answer taken_along_dim(const Tensor& self, const Tensor& indices, std::optional<
   return take_along_dim(self, indices, dim, {});
 }
 
-std::optional<Tensors> unsafe_chunk(const Tensor& self, int64_t chunks, int64_t dim) {
-  if (self.dim() == 0 || chunks <= 0 || size_at(self, dim) == 0) return std::nullopt;
-  return self.unsafe_split_symint((self.sym_size(dim) + chunks - 1) / chunks, dim);
-}
-
-/// The first pieces have one slice more than the others. LibTorch's kernel branches on how many they are.
-std::optional<Tensors> split_evenly(const Tensor& self, const SymInt& sections, int64_t dim) {
-  if (self.dim() == 0 || hint_of(size_at(self, dim)) || sections.maybe_as_int().value_or(0) <= 0) return std::nullopt;
-  const SymInt size = self.sym_size(dim);
-  const auto start = [&](int64_t piece) { return size / sections * piece + (size % sections).min(piece); };
-  Tensors pieces;
-  for (int64_t i = 0; i < sections; ++i) pieces.push_back(self.slice_symint(dim, start(i), start(i + 1)));
-  return pieces;
-}
-
 /// For sequences that differ in nothing but their lengths.
 Answer pad_sequence(Tensors sequences, bool batch_first, double value, std::string_view side) {
   const Tensor first = sequences.front();
@@ -145,22 +131,15 @@ Answer pad_sequence(Tensors sequences, bool batch_first, double value, std::stri
   return at::stack(sequences, batch_first ? 0 : 1).contiguous();
 }
 
-// The messages of the next two checks in LibTorch read plain sizes. Once a check is assumed, its kernel does the rest.
-
-/// `hsplit` splits a vector along its only dimension.
-template <int64_t kDim>
-Answer require_even_split(const Tensor& self, int64_t sections) {
-  const int64_t dim = kDim == 1 && self.dim() == 1 ? 0 : kDim;
-  if (dim < self.dim() && sections > 0) {
-    require((self.sym_size(dim) % sections).sym_eq(0), "dimension {} of {} doesn't split into {} equal pieces", dim,
-            self, sections);
-  }
-  return std::nullopt;
-}
-
+/// The message of this check in LibTorch reads plain sizes. Once it is assumed, the kernel does the rest.
 Answer require_summable(const Tensor& self, const Sizes& sizes) {
   require(expands_to(sizes, self.sym_sizes()), "{} can't be summed to sizes {}", self, sizes);
   return std::nullopt;
+}
+
+Answer dim_arange(const Tensor& like, int64_t dim) {
+  if (like.dim() == 0) return std::nullopt;
+  return at::arange(Scalar(size_at(like, dim)), like.options().dtype(at::kLong));
 }
 
 /// Rounded down, as the kernels have it.
@@ -194,7 +173,8 @@ template <Cast kCast>
 void copied_to_out(const Op& op, Arguments args, Results& results) {
   const Tensor& out = args.back().toTensor();
   std::string name = c10::toString(op.operator_name());
-  name.resize(name.size() - std::string_view(".out").size());
+  const size_t word = name.rfind("out");
+  name.erase(word + std::string_view("out").size() == name.size() ? word - 1 : word, std::string_view(".out").size());
   Stack stack = args.slice(0, args.size() - 1).vec();
   overload_named(name).callBoxed(stack);
   const Tensor& result = stack.front().toTensor();
@@ -233,6 +213,11 @@ void matmul_out(const Op& op, Arguments args, Results& results) {
   if (!results.empty()) require_foldable_out(self, other, args.back().toTensor());
 }
 
+/// The kernels of CUDA have a rule.
+void scaled_mm_out(const Op& op, Arguments args, Results& results) {
+  if (args[0].toTensor().is_cpu()) copied_to_out<Cast::kExact>(op, args, results);
+}
+
 /// A product with a number is `mul`.
 void inner_out(const Op& op, Arguments args, Results& results) {
   if (args[0].toTensor().dim() > 0 && args[1].toTensor().dim() > 0) copied_to_out<Cast::kExact>(op, args, results);
@@ -251,13 +236,9 @@ FAKECHECK_RULES(symbolic_sizes) {
   with_symbols({"take_along_dim"}, by_function<taken_along_dim>);
   with_symbols({"take_along_dim.out"}, by_function<take_along_dim>);
 
-  with_symbols({"tensor_split.sections"}, by_function<split_evenly>);
-  with_symbols({"vsplit.int"}, by_function<require_even_split</*kDim=*/0>>);
-  with_symbols({"hsplit.int"}, by_function<require_even_split</*kDim=*/1>>);
-  with_symbols({"dsplit.int"}, by_function<require_even_split</*kDim=*/2>>);
+  with_symbols({"_dim_arange"}, by_function<dim_arange>);
   with_symbols({"sum_to_size"}, by_function<require_summable>);
   with_symbols({"pad_sequence"}, by_function<pad_sequence>);
-  with_symbols({"unsafe_chunk"}, by_function<unsafe_chunk>);
   with_symbols(
       {"upsample_nearest1d.vec", "upsample_nearest2d.vec", "upsample_nearest3d.vec", "_upsample_nearest_exact1d.vec",
        "_upsample_nearest_exact2d.vec", "_upsample_nearest_exact3d.vec", "upsample_linear1d.vec",
@@ -265,13 +246,17 @@ FAKECHECK_RULES(symbolic_sizes) {
        "_upsample_bicubic2d_aa.vec", "_upsample_lanczos2d_aa.vec"},
       upsample);
   with_symbols({"matmul.out"}, matmul_out);
+  if (torch_since(14)) with_symbols({"_scaled_mm_v2.out"}, scaled_mm_out);
   with_symbols({"inner.out"}, inner_out);
   with_symbols({"tensordot.out", "linalg_multi_dot.out", "chain_matmul.out", "linalg_matrix_power.out",
                 "matrix_power.out", "linalg_norm.out", "linalg_norm.ord_str_out", "linalg_matrix_norm.out",
                 "linalg_matrix_norm.str_ord_out", "nuclear_norm.out", "nuclear_norm.dim_out"},
                copied_to_out<Cast::kExact>);
   with_symbols({"special_ndtr.out", "linalg_cond.out", "linalg_cond.p_str_out", "linalg_pinv.out",
-                "linalg_pinv.atol_rtol_float_out", "linalg_tensorinv.out", "linalg_tensorsolve.out"},
+                "linalg_pinv.atol_rtol_float_out", "linalg_tensorinv.out", "linalg_tensorsolve.out",
+                "linalg_pinv.atol_rtol_tensor_out", "linalg_pinv.out_rcond_tensor", "linalg_matrix_rank.out",
+                "linalg_matrix_rank.out_tol_tensor", "linalg_matrix_rank.atol_rtol_float_out",
+                "linalg_matrix_rank.atol_rtol_tensor_out"},
                copied_to_out<Cast::kSafe>);
 }
 

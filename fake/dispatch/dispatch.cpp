@@ -93,7 +93,7 @@ bool writes_shared_memory(const Call& call) {
 
 /// LibTorch's kernel first gets the symbols. If it can't take them, it gets their values.
 void answer_symbolic_without_rule(const c10::OperatorHandle& op, const Call& call, Stack& stack) {
-  if (answered_by_decomposition(op, call, stack) || answered_by_functional(op, call, stack)) return;
+  if (answered_by_functional(op, call, stack)) return;
   if (answered_with_plain_operands(op, call, stack)) return;
   // A Meta kernel's checks for overlap pass over symbolic tensors.
   if (writes_shared_memory(call) && routing_for(op, call.device.type()).route == Route::kMeta)
@@ -209,6 +209,7 @@ TORCH_LIBRARY_IMPL(_, Fake, library) {
 }
 
 void answer(const c10::OperatorHandle& op, const Call& call, Stack& stack) {
+  if (call.mode.env != nullptr && answered_by_decomposition(op, call, stack)) return;
   Statistics& statistics = call.mode.statistics;
   const BoundRule bound = rule_for(call.plan, call.device.type());
   if (bound.rule != nullptr) {

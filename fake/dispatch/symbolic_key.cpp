@@ -35,13 +35,11 @@ bool runs_above_autograd(const Op& op) {
 
 /// Whether the call has symbols, and only strided tensors.
 bool may_decompose(Arguments args) {
-  bool has_symbols = symbolic::has_symbolic_numbers(args);
   bool all_strided = true;
   each_tensor_in(args, [&](const Tensor& tensor) {
-    has_symbols = has_symbols || tensor.unsafeGetTensorImpl()->has_symbolic_sizes_strides();
     all_strided = all_strided && tensor.layout() == at::kStrided && !tensor.is_quantized() && !tensor.is_nested();
   });
-  return has_symbols && all_strided;
+  return all_strided && (has_symbolic_sizes(args) || symbolic::has_symbolic_numbers(args));
 }
 
 bool decomposed(const Op& op, Decomposition decomposition, Stack& stack) {

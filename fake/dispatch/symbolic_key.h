@@ -27,7 +27,7 @@ void avoid_pins_in(std::initializer_list<const char*> names);
 
 /// Whether the overload has a Decomposition.
 bool has_decomposition(const Op& op);
-/// For a composite kernel that runs below autograd. Returns whether its Decomposition answered the call.
+/// For a kernel that runs below autograd. Returns whether its Decomposition answered the call.
 bool answered_by_decomposition(const Op& op, const Call& call, Stack& stack);
 
 /// Gives an overload that writes a `kernel` of its own at the key. That must pass calls on with `keys_below_symbolic`.

@@ -147,12 +147,20 @@ void decompose_symbolic_by(const char* name, PlainPath kernel) {
   symbolic_paths().emplace(std::string("aten::") + name, kernel);
 }
 
+bool has_symbolic_sizes(c10::ArrayRef<c10::IValue> args) {
+  bool has = false;
+  each_tensor_in(
+      args, [&](const at::Tensor& tensor) { has = has || tensor.unsafeGetTensorImpl()->has_symbolic_sizes_strides(); });
+  return has;
+}
+
 void decompose(const Op& op, Stack& stack) {
   const auto found = plain_paths().empty() ? plain_paths().end() : plain_paths().find(plan_for(op).name);
   const c10::IValue& first = torch::jit::peek(stack, 0, op.schema().arguments().size());
-  if (first.isTensor() && first.toTensor().unsafeGetTensorImpl()->has_symbolic_sizes_strides()) {
+  if (first.isTensor() && is_fake(first.toTensor()) &&
+      has_symbolic_sizes(torch::jit::last(stack, op.schema().arguments().size()))) {
     const auto path = symbolic_paths().find(plan_for(op).name);
-    if (path != symbolic_paths().end() && is_fake(first.toTensor())) return path->second(op, stack);
+    if (path != symbolic_paths().end()) return path->second(op, stack);
   }
   if (found != plain_paths().end() && is_fake(first.toTensor())) return found->second(op, stack);
   call_composite(op, stack);

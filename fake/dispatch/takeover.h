@@ -14,13 +14,15 @@ namespace fakecheck::fake {
 using Stack = torch::jit::Stack;
 using Op = c10::OperatorHandle;
 
+bool has_symbolic_sizes(c10::ArrayRef<c10::IValue> args);
+
 /// Calls LibTorch's own composite kernel, or what stands in for it.
 void decompose(const Op& op, Stack& stack);
 
 /// Has `decompose` call `kernel` for these overloads, when it is called on fake tensors.
 using PlainPath = void (*)(const Op& op, Stack& stack);
 void decompose_by(std::initializer_list<const char*> names, PlainPath kernel);
-/// The same for the calls whose first argument has symbolic sizes.
+/// The same for the calls in which a tensor has symbolic sizes.
 void decompose_symbolic_by(const char* name, PlainPath kernel);
 
 /// Calls LibTorch's own composite kernel, whatever stands in for it.

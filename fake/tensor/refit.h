@@ -6,7 +6,7 @@
 namespace fakecheck::fake {
 
 /// Gives `tensor` the `sizes` and `strides`, unless it has these sizes already. Refuses where that rests on data and
-/// would decide where its elements lie.
+/// would change the answer.
 void refit(const Tensor& tensor, SizesRef sizes, SizesRef strides);
 
 }  // namespace fakecheck::fake

@@ -26,8 +26,7 @@ bool is_usable(const Outcome& outcome) {
          });
 }
 
-/// The outcome at the hints, and then those with more and more of the pinned sizes made larger. Each covers all before
-/// it.
+/// The outcome at the hints, and those with more and more of the pinned sizes made larger. The first covers all others.
 Outcomes widening_outcomes(const Env& env, c10::function_ref<Outcome(Point)> attempt) {
   Outcomes outcomes{attempt({})};
   if (!is_usable(outcomes.front())) return outcomes;
@@ -35,17 +34,24 @@ Outcomes widening_outcomes(const Env& env, c10::function_ref<Outcome(Point)> att
   for (Expr condition : outcomes.front().path().conditions()) {
     for (const int64_t size : env.sizes_pinned_by(condition)) pinned.insert(size);
   }
-  const auto widened = [&](const std::set<int64_t>& sizes, int64_t factor, int64_t addend) {
-    Point point = *outcomes.back().path().point;
-    for (const int64_t size : sizes) point[size] = factor * size + addend;
-    Outcome outcome = attempt(std::move(point));
-    const auto is_covered = [&](const Outcome& earlier) { return outcome.covers(earlier); };
-    if (!is_usable(outcome) || !std::ranges::all_of(outcomes, is_covered)) return false;
-    outcomes.push_back(std::move(outcome));
+  Point reached;
+  const auto widened = [&](int64_t size, int64_t larger) {
+    Point point = reached;
+    point[size] = larger;
+    Outcome outcome = attempt(point);
+    if (!is_usable(outcome)) return false;
+    if (outcomes.front().covers(outcome)) {
+      outcomes.push_back(std::move(outcome));
+    } else if (std::ranges::all_of(outcomes, [&](const Outcome& earlier) { return outcome.covers(earlier); })) {
+      outcomes.insert(outcomes.begin(), std::move(outcome));
+    } else {
+      return false;
+    }
+    reached = std::move(point);
     return true;
   };
   for (const int64_t size : pinned) {
-    if (!widened({size}, /*factor=*/1, /*addend=*/1)) widened({size}, /*factor=*/2, /*addend=*/0);
+    if (!widened(size, size + 1)) widened(size, 2 * size);
   }
   return outcomes;
 }
@@ -80,7 +86,7 @@ bool answered_without_pins(const Plan& plan, ModeState& mode, Stack& stack, Answ
       env, [&](Point point) { return Outcome(plan, mode, args, answer, {.point = std::move(point)}); });
   if (outcomes.size() == 1) return false;
   finish([&] {
-    Path path{.is_trial = false, .point = outcomes.back().path().point};
+    Path path{.is_trial = false, .point = outcomes.front().path().point};
     // A tensor remembers whether it is contiguous, and must not learn that at other sizes.
     const auto forget = c10::make_scope_exit([&] {
       each_tensor_in(args, symbolic::forget_layout);

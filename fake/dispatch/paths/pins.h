@@ -1,7 +1,7 @@
 // Keeps a branch from pinning the size of an input, where the answer is the same on both sides of it. Internal.
 //
 // Kernels ask whether a size such as `s0 - 1` is 1, and at `s0 = 2` the guard would admit no other size. So the call is
-// also tried as if that size were larger. If this answer holds at the present size too, one guard admits both paths.
+// also tried as if that size were larger. If one answer holds on both paths, one guard admits both.
 #pragma once
 
 #include "fake/dispatch/paths/paths.h"

@@ -24,6 +24,11 @@ Tensor lengthened(const Tensor& tensor, const SymInt& size) {
   return tensor.narrow(0, 0, 1).expand_symint(with_size(tensor.sym_sizes(), 0, size)).contiguous();
 }
 
+/// A sequence that repeats `step`, and stands in for one of `count` steps. The second step takes what the first gives.
+Tensor few_steps(const Tensor& step, const SymInt& count) {
+  return step.expand_symint(concat({hint_of(count) && count > 1 ? 2 : 1}, step.sym_sizes()));
+}
+
 /// The first hidden state, of which the composite makes a view for each layer before it counts them. The number of
 /// layers is three arguments on, and whether they run both ways is six.
 Tensor hidden_state(std::span<c10::IValue> args, size_t position) {
@@ -61,7 +66,7 @@ void network(const Op& op, Stack& stack, std::span<c10::IValue> args) {
   const int64_t time = args.back().toBool() ? 1 : 0;
   const Tensor input = args[0].toTensor();
   if (input.dim() != 3 || !is_long(input.sym_size(time))) return decompose(op, stack);
-  args[0] = input.transpose(0, time).narrow(0, 0, hint_of(input.sym_size(time)) ? 2 : 1).transpose(0, time);
+  args[0] = few_steps(input.select(time, 0), input.sym_size(time)).transpose(0, time);
   decompose(op, stack);
   c10::IValue& output = torch::jit::peek(stack, 0, op.schema().returns().size());
   output = lengthened(output.toTensor().transpose(0, time), input.sym_size(time)).transpose(0, time);
@@ -142,20 +147,22 @@ bool with_batch_sizes(const Op& op, Stack& stack, c10::IValue& data, c10::IValue
   return shortened;
 }
 
-/// Answers a packed call by its first step, as a call on a sequence that is one step long.
+/// Answers a packed call by its first step, as a call on a short sequence.
 void by_first_step(const Op& op, Stack& stack, std::span<c10::IValue> args, const SymInt& batch) {
   const Tensor data = args[0].toTensor();
   const Tensor& batch_sizes = args[1].toTensor();
   require_batch_sizes(batch_sizes);
-  const SymInt total = data.sym_size(0);
-  const SymInt steps = batch_sizes.sym_numel();
+  // The kernel passes over rows that the batch sizes leave out, so the present ones say nothing of other sizes.
+  const auto as_given = [](const SymInt& size) { return hint_of(size) ? size.guard_int(__FILE__, __LINE__) : size; };
+  const SymInt total = as_given(data.sym_size(0));
+  const SymInt steps = as_given(batch_sizes.sym_numel());
   require(batch.sym_le(total) & total.sym_le(steps * batch), "{} steps of at most {} can't have {} rows", steps, batch,
           total);
   Stack step(args.begin() + 1, args.end());
-  step.front() = data.narrow_symint(0, 0, batch).unsqueeze(0);
+  step.front() = few_steps(data.narrow_symint(0, 0, batch), steps);
   step.emplace_back(/*batch_first=*/false);
   overload_named(op.schema().name() + ".input").callBoxed(step);
-  step.front() = lengthened(step.front().toTensor().squeeze(0), total);
+  step.front() = lengthened(step.front().toTensor().select(0, 0), total);
   answer_with_all(step, stack, args.size());
 }
 

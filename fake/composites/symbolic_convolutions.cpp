@@ -4,6 +4,8 @@
 #include <ATen/ops/cat.h>
 #include <ATen/ops/convolution.h>
 
+#include <numeric>
+
 #include "fake/composites/with_symbols.h"
 #include "fake/rules/support/layers.h"
 
@@ -12,6 +14,7 @@ namespace {
 
 /// Whether the steps and the batch of a (time, batch, channels) tensor can be viewed as one dimension.
 bool has_rows(const Tensor& sequence) {
+  if (sequence.is_contiguous_or_false()) return true;
   const Sizes rows{product(leading(sequence, 1)), sequence.sym_size(2)};
   return at::detail::computeStride(sequence.sym_sizes(), sequence.sym_strides(), c10::SymDimVector(rows)).has_value();
 }
@@ -46,6 +49,32 @@ Answers<3> conv_tbc_backward(const Tensor& grad, const Tensor& input, const Tens
   const Tensor sum = grad.sum();
   return std::tuple{gradient_of(input, sum * weight.sum()), gradient_of(weight, sum * input.sum()),
                     gradient_of(bias, sum)};
+}
+
+/// With "same" padding, LibTorch's kernel works the input's sizes out again, in terms that depend on whether the
+/// weight's are odd. Where those are symbols, this gives the result the input's own.
+void same_padding(const Op& op, Arguments args, Results& results) {
+  constexpr size_t kPadding = 4;
+  const Tensor& input = args[0].toTensor();
+  const Tensor& weight = args[1].toTensor();
+  if (args[kPadding].toStringView() != "same" || weight.dim() < 3 ||
+      c10::asIntArrayRefSlowOpt(weight.sym_sizes().slice(2)))
+    return;
+  Stack stack = args.vec();
+  decompose(op, stack);
+  const Tensor result = stack.front().toTensor();
+  const int64_t spatial = weight.dim() - 2;
+  const Sizes sizes = concat(leading(result, spatial), trailing(input, spatial));
+  Ints order(result.dim());
+  std::iota(order.rbegin(), order.rend(), 0);
+  const auto has_order = [&] {
+    return std::ranges::equal(
+        result.sym_strides(), strides_in_order(result.sym_sizes(), order),
+        [](const SymInt& a, const SymInt& b) { return a.sym_eq(b).statically_known_true(__FILE__, __LINE__); });
+  };
+  // If it is not row-major, it may have the channels innermost.
+  if (!has_order()) std::rotate(order.begin(), order.begin() + spatial, order.begin() + spatial + 1);
+  results.emplace_back(has_order() ? result.as_strided_symint(sizes, strides_in_order(sizes, order)) : result);
 }
 
 struct Settings {
@@ -143,6 +172,7 @@ Answers<3> double_backward(const Tensor& of_input, const Tensor& of_weight, cons
 FAKECHECK_RULES(symbolic_convolutions) {
   metadata_with_symbols({"conv_tbc"}, by_function<conv_tbc>);
   metadata_with_symbols({"conv_tbc_backward"}, by_function<conv_tbc_backward>);
+  with_symbols({"_convolution_mode"}, same_padding);
   with_symbols({"_convolution_double_backward"}, by_function<double_backward>);
 }
 

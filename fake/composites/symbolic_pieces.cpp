@@ -36,10 +36,15 @@ Answer require_even_split(const Tensor& self, int64_t sections) {
   return std::nullopt;
 }
 
-/// The only number of chunks that an unbacked size is sure to give.
-Pieces single_chunk(const Tensor& self, int64_t chunks, int64_t dim) {
-  if (chunks != 1 || self.dim() == 0) return std::nullopt;
-  return Tensors{self.slice(dim)};
+/// An unbacked size gives as many chunks as were asked for if it is known to be a multiple of that.
+Pieces even_chunks(const Tensor& self, int64_t chunks, int64_t dim) {
+  constexpr int64_t kMostChunks = 1 << 16;
+  if (self.dim() == 0 || chunks <= 0 || chunks > kMostChunks || hint_of(size_at(self, dim))) return std::nullopt;
+  const SymInt size = self.sym_size(dim);
+  if (!TORCH_GUARD_OR_FALSE((size % chunks).sym_eq(0))) return std::nullopt;
+  Sizes lengths(chunks, size / chunks);
+  lengths.back() = size - size / chunks * (chunks - 1);
+  return self.split_with_sizes_symint(lengths, dim);
 }
 
 // Mirrors unflatten_dense_tensors (TensorShape.cpp).
@@ -64,9 +69,9 @@ c10::IValue copied_pieces(const Tensor& self, const Tensors& outs, bool resizes,
   const auto suits = [&](const Tensor& out) { return out.dtype() == self.dtype() && out.device() == self.device(); };
   if (!std::ranges::all_of(outs, suits)) return {};
   for (int64_t i = 0; i < std::ssize(outs); ++i) {
-    const Tensor copy = piece(i).clone(MemoryFormat::Contiguous);
-    if (resizes) resize_by_op(outs[i], copy.sym_sizes());
-    outs[i].copy_(copy);
+    const Tensor source = piece(i);
+    if (resizes) resize_by_op(outs[i], source.sym_sizes());
+    outs[i].copy_(source);
   }
   return c10::ivalue::Tuple::create(std::vector<c10::IValue>());
 }
@@ -99,7 +104,7 @@ FAKECHECK_RULES(symbolic_pieces) {
   with_symbols({"hsplit.int"}, by_function<require_even_split</*kDim=*/1>>);
   with_symbols({"dsplit.int"}, by_function<require_even_split</*kDim=*/2>>);
   with_symbols({"unsafe_chunk"}, by_function<unsafe_chunk>);
-  with_symbols({"chunk"}, by_function<single_chunk>);
+  with_symbols({"chunk"}, by_function<even_chunks>);
   with_symbols({"unflatten_dense_tensors"}, by_function<unflatten>);
   with_symbols({"unbind_copy.int_out"}, by_function<unbind_out>);
   with_symbols({"split_copy.Tensor_out"}, by_function<split_out</*kResizes=*/false>>);

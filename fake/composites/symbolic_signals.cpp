@@ -138,9 +138,28 @@ std::optional<Tensors> gradient_in_unit_steps(const Tensor& self, const c10::IVa
   return gradient(self, /*spacing=*/{}, dim, edge_order);
 }
 
+// Mirrors diff (ReduceOps.cpp), which reads the length to stop at an empty result. Further steps leave that empty.
+Answer higher_differences(const Tensor& self, int64_t order, int64_t dim, const Tensor& before, const Tensor& after) {
+  constexpr int64_t kHighestOrder = 64;
+  Tensors parts;
+  for (const Tensor& part : {before, self, after}) {
+    if (part.defined()) parts.push_back(part);
+  }
+  const auto suits = [&](const Tensor& part) { return part.dim() == self.dim() && !is_empty(part); };
+  if (order < 2 || order > kHighestOrder || self.dim() == 0 || !std::ranges::all_of(parts, suits)) return std::nullopt;
+  Tensor result = parts.size() > 1 ? at::cat(parts, dim) : self;
+  for (int64_t i = 0; i < order; ++i) {
+    const Tensor later = result.slice(dim, 1);
+    const Tensor earlier = result.narrow_symint(dim, 0, later.sym_size(dim));
+    result = result.scalar_type() == at::kBool ? later.logical_xor(earlier) : later - earlier;
+  }
+  return result;
+}
+
 }  // namespace
 
 FAKECHECK_RULES(symbolic_signals) {
+  with_symbols({"diff"}, by_function<higher_differences>);
   with_symbols({"stft"}, by_function<stft>);
   with_symbols({"stft.center"}, by_function<centered_stft>);
   with_symbols({"gradient.array"}, by_function<gradient_in_unit_steps>);

@@ -142,6 +142,18 @@ Answer dim_arange(const Tensor& like, int64_t dim) {
   return at::arange(Scalar(size_at(like, dim)), like.options().dtype(at::kLong));
 }
 
+// Mirrors _remove_batch_dim (LegacyBatching.cpp), for a tensor that has none.
+Tensor with_batch_dim(const Tensor& self, int64_t /*level*/, const SymInt& batch, int64_t dim) {
+  Sizes sizes = sizes_of(self);
+  sizes.insert(sizes.begin() + wrap_dim(dim, self.dim() + 1), batch);
+  return self.expand_symint(sizes);
+}
+
+/// LibTorch's kernel can't tell whether a tensor of unbacked sizes is dense.
+std::optional<int64_t> internal_overlap(const Tensor& self) {
+  return is_dense(self) ? std::optional(static_cast<int64_t>(at::MemOverlap::No)) : std::nullopt;
+}
+
 /// Rounded down, as the kernels have it.
 SymInt scaled(const SymInt& size, double factor) {
   if (const auto plain = size.maybe_as_int()) return static_cast<int64_t>(static_cast<double>(*plain) * factor);
@@ -181,7 +193,8 @@ void copied_to_out(const Op& op, Arguments args, Results& results) {
 
   // The kernels differ in which overlap and which dtypes they reject.
   if (at::has_internal_overlap(out) == at::MemOverlap::Yes && same_sizes(out.sym_sizes(), result.sym_sizes())) return;
-  const bool casts = kCast == Cast::kSafe && c10::canCast(result.scalar_type(), out.scalar_type());
+  const bool casts =
+      kCast == Cast::kAny || (kCast == Cast::kSafe && c10::canCast(result.scalar_type(), out.scalar_type()));
   if (out.device() != result.device() || (out.dtype() != result.dtype() && !casts)) return;
   resize_by_op(out, result.sym_sizes());
   results.emplace_back(out.copy_(result));
@@ -218,6 +231,12 @@ void scaled_mm_out(const Op& op, Arguments args, Results& results) {
   if (args[0].toTensor().is_cpu()) copied_to_out<Cast::kExact>(op, args, results);
 }
 
+/// The first two powers are copied to `out`, and others are computed there.
+void matrix_power_out(const Op& op, Arguments args, Results& results) {
+  const int64_t power = args[1].toInt();
+  (power == 0 || power == 1 ? copied_to_out<Cast::kAny> : copied_to_out<Cast::kExact>)(op, args, results);
+}
+
 /// A product with a number is `mul`.
 void inner_out(const Op& op, Arguments args, Results& results) {
   if (args[0].toTensor().dim() > 0 && args[1].toTensor().dim() > 0) copied_to_out<Cast::kExact>(op, args, results);
@@ -237,6 +256,8 @@ FAKECHECK_RULES(symbolic_sizes) {
   with_symbols({"take_along_dim.out"}, by_function<take_along_dim>);
 
   with_symbols({"_dim_arange"}, by_function<dim_arange>);
+  with_symbols({"_remove_batch_dim"}, by_function<with_batch_dim>);
+  with_symbols({"_debug_has_internal_overlap"}, by_function<internal_overlap>);
   with_symbols({"sum_to_size"}, by_function<require_summable>);
   with_symbols({"pad_sequence"}, by_function<pad_sequence>);
   with_symbols(
@@ -247,11 +268,12 @@ FAKECHECK_RULES(symbolic_sizes) {
       upsample);
   with_symbols({"matmul.out"}, matmul_out);
   if (torch_since(14)) with_symbols({"_scaled_mm_v2.out"}, scaled_mm_out);
+  with_symbols({"linalg_matrix_power.out", "matrix_power.out"}, matrix_power_out);
   with_symbols({"inner.out"}, inner_out);
-  with_symbols({"tensordot.out", "linalg_multi_dot.out", "chain_matmul.out", "linalg_matrix_power.out",
-                "matrix_power.out", "linalg_norm.out", "linalg_norm.ord_str_out", "linalg_matrix_norm.out",
-                "linalg_matrix_norm.str_ord_out", "nuclear_norm.out", "nuclear_norm.dim_out"},
-               copied_to_out<Cast::kExact>);
+  with_symbols(
+      {"tensordot.out", "linalg_multi_dot.out", "chain_matmul.out", "linalg_norm.out", "linalg_norm.ord_str_out",
+       "linalg_matrix_norm.out", "linalg_matrix_norm.str_ord_out", "nuclear_norm.out", "nuclear_norm.dim_out"},
+      copied_to_out<Cast::kExact>);
   with_symbols({"special_ndtr.out", "linalg_cond.out", "linalg_cond.p_str_out", "linalg_pinv.out",
                 "linalg_pinv.atol_rtol_float_out", "linalg_tensorinv.out", "linalg_tensorsolve.out",
                 "linalg_pinv.atol_rtol_tensor_out", "linalg_pinv.out_rcond_tensor", "linalg_matrix_rank.out",

@@ -11,13 +11,13 @@
 #include "fake/dispatch/out/lazy_bits.h"
 #include "fake/dispatch/out/out.h"
 #include "fake/dispatch/paths/pins.h"
+#include "fake/dispatch/plain_operands.h"
 #include "fake/dispatch/registry.h"
 #include "fake/dispatch/symbolic_key.h"
 #include "fake/libtorch/boxed_tensors.h"
 #include "fake/libtorch/compat.h"
 #include "fake/symbolic/specialise.h"
 #include "fake/tensor/tensor.h"
-#include "fake/dispatch/plain_operands.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -142,6 +142,7 @@ void answer_accepted(ThreadState& thread, const c10::OperatorHandle& op, const P
   const CallScope scope(thread, call);
   if (call.mode.env != nullptr && !inputs.has_constants) forget_written(plan, call.args);
   if (inputs.flavour != Flavour::kStrided) {
+    if (call.mode.env != nullptr && answered_by_decomposition(op, call, *stack)) return;
     if (call.mode.env != nullptr) symbolic::specialise(std::span(*stack).last(plan.arguments));
     if (inputs.has_constants) forget_written(plan, call.args);
     answer_special(op, call, inputs.flavour, *stack);

@@ -131,10 +131,23 @@ Tensor quantize_dynamic(const Tensor& self, ScalarType dtype) {
   refuse_data_dependent();
 }
 
+// Mirrors make_per_channel_affine_quantizer (Quantizer.cpp), which asks for plain sizes.
+at::QuantizerPtr channel_quantizer(const Tensor& scales, const Tensor& zero_points, int64_t axis, ScalarType dtype) {
+  require_rank(scales, 1, 1, "scales");
+  require_sizes(zero_points, scales.sym_sizes(), "zero_points");
+  require(scales.is_floating_point(), "the scales must be floating-point, but are {}", scales);
+  if (zero_points.is_floating_point()) {
+    return c10::make_intrusive<at::PerChannelAffineFloatQParamsQuantizer>(
+        dtype, scales.to(at::kFloat).contiguous(), zero_points.to(at::kFloat).contiguous(), axis);
+  }
+  return c10::make_intrusive<at::PerChannelAffineQuantizer>(dtype, scales.to(at::kDouble).contiguous(),
+                                                            zero_points.to(at::kLong).contiguous(), axis);
+}
+
 // Mirrors quantize_per_channel (QTensor.cpp).
 Tensor quantize_per_channel(const Tensor& self, const Tensor& scales, const Tensor& zero_points, int64_t axis,
                             ScalarType dtype) {
-  const at::QuantizerPtr quantizer = at::make_per_channel_affine_quantizer(scales, zero_points, axis, dtype);
+  const at::QuantizerPtr quantizer = channel_quantizer(scales, zero_points, axis, dtype);
   require_dtype(self, at::kFloat, "self");
   require(0 <= axis && axis < self.dim(), "axis {} is out of range for {}", axis, self);
   require_sizes(scales, self.sym_size(axis), "scales");

@@ -1,9 +1,6 @@
 // To and from sparse layouts.
 #include "fake/rules/sparse.h"
 
-#include <ATen/SparseCsrTensorImpl.h>
-#include <ATen/SparseTensorImpl.h>
-
 #include "fake/dispatch/kernel_facts.h"
 #include "fake/dispatch/out/out.h"
 #include "fake/rules/support/target.h"
@@ -23,35 +20,11 @@ Ints static_sizes(SizesRef sizes) {
 
 bool is_blocked(at::Layout layout) { return layout == at::kSparseBsr || layout == at::kSparseBsc; }
 
-/// As `sparse_from`, for parts whose count may be unbacked. LibTorch's constructors would ask for its value.
-Tensor sparse_from_unbacked(at::Layout layout, SizesRef sizes, const Tensors& parts) {
-  const int64_t count_dim = layout == at::kSparse ? 0 : parts[1].dim() - 1;
-  const auto emptied = [](const Tensor& part, int64_t dim) {
-    const Ints empty_sizes = static_sizes(with_size(part.sym_sizes(), dim, 0));
-    return dense(c10::fromIntArrayRefSlow(empty_sizes), part.scalar_type());
-  };
-  const Ints plain = static_sizes(sizes);
-  Tensors empty = parts;
-  const Tensor& indices = parts.end()[-2];
-  empty.back() = emptied(parts.back(), count_dim);
-  empty.end()[-2] = emptied(indices, indices.dim() - 1);
-  Tensor sparse = sparse_from(layout, plain, empty, /*coalesced=*/true);
-  if (layout == at::kSparse) {
-    auto& impl = *static_cast<at::SparseTensorImpl*>(sparse.unsafeGetTensorImpl());
-    impl.set_indices_and_values_unsafe(parts[0], parts[1]);
-    impl.set_coalesced(true);
-  } else {
-    static_cast<at::SparseCsrTensorImpl*>(sparse.unsafeGetTensorImpl())
-        ->set_member_tensors(parts[0], parts[1], parts[2], c10::fromIntArrayRefSlow(plain));
-  }
-  return sparse;
-}
-
 /// A coalesced COO tensor like `model`, with `count` elements.
 Tensor with_count(const Tensor& model, int64_t sparse_dim, const SymInt& count) {
   const Tensor indices = dense({sparse_dim, count}, at::kLong);
   const Tensor values = dense(concat(count, model.sym_sizes().slice(sparse_dim)), model.scalar_type());
-  return sparse_from_unbacked(at::kSparse, model.sym_sizes(), {indices, values});
+  return sparse_with_symbols(at::kSparse, model.sym_sizes(), {indices, values}, /*coalesced=*/true);
 }
 
 Tensor compressed_from_dense(const Tensor& self, at::Layout layout, const Ints& block, int64_t sparse_end) {
@@ -68,7 +41,8 @@ Tensor compressed_from_dense(const Tensor& self, at::Layout layout, const Ints& 
   const Tensor compressed_indices = dense(concat(batch, lines + 1), at::kLong);
   const Tensor plain_indices = dense(index_sizes, at::kLong);
   const Tensor values = dense(concat(index_sizes, element_sizes), self.scalar_type());
-  return sparse_from_unbacked(layout, self.sym_sizes(), {compressed_indices, plain_indices, values});
+  return sparse_with_symbols(layout, self.sym_sizes(), {compressed_indices, plain_indices, values},
+                             /*coalesced=*/false);
 }
 
 // Mirrors dense_to_sparse (TensorConversions.cpp).

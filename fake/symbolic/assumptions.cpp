@@ -57,6 +57,11 @@ void Algebra::narrow(Expr expr, Range range) {
   if (expr->kind != Kind::kSymbol && expr->assumed == Range()) narrowed_.push_back(expr);
   expr->assumed = expr->assumed & range;
   ++time_;
+  if (expr->kind != Kind::kProduct || range.lowest <= 0) return;
+  // No factor of a positive product is 0.
+  for (Expr factor : expr->operands) {
+    if (range_of(factor).lowest == 0) narrow(factor, {.lowest = 1});
+  }
 }
 
 void Algebra::assume_within(Expr expr, Range range) {

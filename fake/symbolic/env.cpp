@@ -79,7 +79,10 @@ bool Env::guard(Expr condition) {
 }
 
 bool Env::presume(Expr condition, bool general) {
-  if (const auto holds = decide(condition)) return *holds;
+  if (const auto holds = decide(condition)) {
+    if (path_ != nullptr && *holds != general && !algebra.simplest(condition)->hint) path_->defies_a_presumption = true;
+    return *holds;
+  }
   added_step(condition, general, Path::Question::kPresumed);
   ++presumptions_;
   return general;

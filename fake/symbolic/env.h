@@ -48,6 +48,8 @@ struct Path {
   bool branches = false;
   /// Whether the call read a size's value that only the steps give.
   bool read_a_value = false;
+  /// Whether an earlier step decided a question against its general answer.
+  bool defies_a_presumption = false;
   /// Symbols from this number on were made on the path.
   size_t first_own_symbol = 0;
   /// If set, questions about the sizes of inputs are answered there, and become steps in place of guards.

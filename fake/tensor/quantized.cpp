@@ -3,14 +3,15 @@
 #include <ATen/quantized/QTensorImpl.h>
 
 #include "fake/libtorch/compat.h"
+#include "fake/tensor/symbolic_impl.h"
 
 namespace fakecheck::fake {
 namespace {
 
 /// LibTorch's own keeps its quantizer's tensors while a weak reference lasts. The converter's would then keep its own
 /// mode alive.
-struct QuantizedImpl final : at::QTensorImpl {
-  using QTensorImpl::QTensorImpl;
+struct QuantizedImpl final : symbolic::Specialising<at::QTensorImpl> {
+  using Specialising::Specialising;
 
   void release_resources() override {
     QTensorImpl::release_resources();
@@ -25,7 +26,7 @@ at::Tensor make_quantized(c10::Storage storage, const at::QuantizerPtr& quantize
   if (FakeStorage::from(storage) != nullptr) keys = keys | kFakeKeys;
   auto tensor = at::detail::make_tensor<QuantizedImpl>(std::move(storage), keys,
                                                        c10::scalarTypeToTypeMeta(quantizer->scalar_type()), quantizer);
-  set_geometry(tensor, geometry);
+  static_cast<QuantizedImpl*>(tensor.unsafeGetTensorImpl())->assign(geometry);
   if (keys.has(kFakeKey)) record_fake_device(*tensor.unsafeGetTensorImpl());
   return tensor;
 }

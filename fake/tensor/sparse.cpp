@@ -7,7 +7,7 @@
 
 #include "fake/libtorch/compat.h"
 #include "fake/results.h"
-#include "fake/tensor/tensor.h"
+#include "fake/tensor/symbolic_impl.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -22,8 +22,8 @@ struct KeyAccess : c10::TensorImpl {
 };
 
 /// LibTorch's own keeps its parts while a weak reference lasts. The converter's would then keep its own mode alive.
-struct CompressedImpl final : at::SparseCsrTensorImpl {
-  using SparseCsrTensorImpl::SparseCsrTensorImpl;
+struct CompressedImpl final : symbolic::Specialising<at::SparseCsrTensorImpl> {
+  using Specialising::Specialising;
 
   void release_resources() override {
     SparseCsrTensorImpl::release_resources();
@@ -54,6 +54,35 @@ Tensor sparse_from(at::Layout layout, c10::IntArrayRef sizes, const Tensors& par
     sparse = at::detail::make_tensor<CompressedImpl>(keys, sparse.device(), layout, sparse.dtype());
     static_cast<CompressedImpl*>(sparse.unsafeGetTensorImpl())
         ->set_member_tensors(checked[0], checked[1], checked[2], sizes);
+  }
+  mark_fake(sparse);
+  return sparse;
+}
+
+Tensor sparse_with_symbols(at::Layout layout, SizesRef given, const Tensors& parts, bool coalesced) {
+  const c10::DimVector plain = symbolic::specialised(given);
+  const SizesRef sizes = c10::fromIntArrayRefSlow(plain);
+  const Tensor& values = parts.back();
+  const c10::DispatchKeySet keys(values.options().layout(layout).computeDispatchKey());
+  const Sizes strides(sizes.size(), 0);
+  Tensor sparse;
+  if (layout == at::kSparse) {
+    auto impl = c10::make_intrusive<symbolic::Specialising<at::SparseTensorImpl>>(keys, values.dtype());
+    impl->claim(values.device());
+    impl->indices_ = parts.front();
+    impl->values_ = values;
+    impl->dense_dim_ = values.dim() - 1;
+    impl->sparse_dim_ = std::ssize(sizes) - impl->dense_dim_;
+    impl->coalesced_ = coalesced;
+    impl->assign({sizes, strides});
+    sparse = Tensor(std::move(impl));
+  } else {
+    auto impl = c10::make_intrusive<CompressedImpl>(keys, values.device(), layout, values.dtype());
+    impl->crow_indices_ = parts[0];
+    impl->col_indices_ = parts[1];
+    impl->values_ = values;
+    impl->assign({sizes, strides});
+    sparse = Tensor(std::move(impl));
   }
   mark_fake(sparse);
   return sparse;

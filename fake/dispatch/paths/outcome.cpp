@@ -67,6 +67,13 @@ Outcome::Outcome(const Plan& plan, ModeState& mode, c10::ArrayRef<c10::IValue> a
     torch::jit::Stack stack = given;
     env_->on_path(path_, [&] { answer(stack); });
     for (const c10::IValue& result : stack) describe(result, copies.all());
+    gives_more_ = plan.is_in_place || plan.written.size() > plan.returns;
+    for (const c10::IValue& result : stack) {
+      const auto is_aliased = [&](const Tensor& input) { return input.is_alias_of(result.toTensor()); };
+      const bool is_strided = result.isTensor() && result.toTensor().has_storage() && !result.toTensor().is_quantized();
+      gives_more_ =
+          gives_more_ || !is_strided || (plan.written.empty() && std::ranges::any_of(copies.all(), is_aliased));
+    }
     for (const uint8_t index : plan.written) describe(given[index], copies.all());
   } catch (const c10::Error& error) {
     error_ = std::current_exception();
@@ -122,6 +129,17 @@ bool Outcome::leaves_no_choice(const Exprs& sizes) const {
     found = std::ranges::any_of(sizes, [&](Expr size) { return !size->hint && algebra.range_of(size).highest <= 1; });
   });
   return found;
+}
+
+Outcome Outcome::simplified() const {
+  Outcome outcome = *this;
+  outcome.is_simplified_ = true;
+  env_->algebra.suppose(path_.conditions(), [&] {
+    for (Exprs* numbers : {&outcome.sizes_, &outcome.strides_}) {
+      for (Expr& number : *numbers) number = env_->algebra.simplest(number);
+    }
+  });
+  return outcome;
 }
 
 bool Outcome::covers(const Outcome& other) const {

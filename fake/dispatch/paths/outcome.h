@@ -26,6 +26,11 @@ class Outcome {
   /// Whether this answer, as expressions, is also that of `other` on its path. In a corner, strides and aliasing don't
   /// count.
   bool covers(const Outcome& other) const;
+  /// The same answer in terms that hold only on its own path, as where a size is equal to a number there.
+  Outcome simplified() const;
+  /// False if it returns nothing but new strided tensors, or all of its `out=` tensors.
+  bool gives_more_than_new_tensors() const { return gives_more_; }
+  bool is_simplified() const { return is_simplified_; }
 
  private:
   using Exprs = std::vector<symbolic::Expr>;
@@ -39,6 +44,8 @@ class Outcome {
   std::exception_ptr error_;
   bool is_refused_ = false;
   bool is_corner_ = false;
+  bool is_simplified_ = false;
+  bool gives_more_ = false;
 
   // The results, and then the arguments that were written.
   std::string kinds_;  ///< their number, dtypes and ranks

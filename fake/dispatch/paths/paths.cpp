@@ -2,6 +2,7 @@
 
 #include <c10/util/ScopeExit.h>
 
+#include "fake/dispatch/out/guard.h"
 #include "fake/libtorch/boxed_tensors.h"
 #include "fake/tensor/symbolic_impl.h"
 
@@ -55,7 +56,8 @@ Chosen served_by(const Outcome& candidate, const Chosen& possible) {
   Chosen served{&candidate};
   for (const Outcome* other : possible) {
     if (other == &candidate) continue;
-    const bool counts = !other->is_corner() || !is_unusual(other->path()) || is_unusual(candidate.path());
+    const bool counts = !other->is_corner() || !(is_unusual(other->path()) || other->path().defies_a_presumption) ||
+                        is_unusual(candidate.path());
     if (candidate.covers(*other) || (!counts && !other->is_answered())) {
       served.push_back(other);
     } else if (counts) {
@@ -146,6 +148,7 @@ void answer_or_try_paths(const Plan& plan, ModeState& mode, Stack& stack, Answer
   const size_t below = stack.size() - args.size();
   const size_t presumptions = mode.env->presumptions();
   try {
+    const OutGuard guard(plan, args);
     return answer(stack);
   } catch (const GuardOnDataDependentSymbol&) {
     if (!all_are_strided(args)) throw;

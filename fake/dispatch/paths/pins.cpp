@@ -2,10 +2,10 @@
 
 #include <c10/util/ScopeExit.h>
 
-#include <set>
-
 #include "fake/dispatch/out/guard.h"
 #include "fake/libtorch/boxed_tensors.h"
+#include "fake/shapes.h"
+#include "fake/symbolic/node.h"
 #include "fake/tensor/symbolic_impl.h"
 
 namespace fakecheck::fake {
@@ -26,34 +26,64 @@ bool is_usable(const Outcome& outcome) {
          });
 }
 
-/// The outcome at the hints, and those with more and more of the pinned sizes made larger. The first covers all others.
-Outcomes widening_outcomes(const Env& env, c10::function_ref<Outcome(Point)> attempt) {
+Expr conjunction(symbolic::Algebra& algebra, const std::vector<Expr>& conditions) {
+  Expr all = algebra.boolean(true);
+  for (Expr condition : conditions) all = algebra.apply(Kind::kAnd, all, condition);
+  return all;
+}
+
+/// Adds `outcome` if one answer serves it and all of `outcomes`. The first of them is always that answer.
+bool joined(Outcomes& outcomes, const Outcome& outcome) {
+  if (!is_usable(outcome)) return false;
+  if (outcomes.front().covers(outcome)) {
+    outcomes.push_back(outcome);
+    return true;
+  }
+  Outcomes all = outcomes;
+  all.push_back(outcome);
+  for (const bool simplifies : {false, true}) {
+    for (Outcome& each : all) {
+      if (simplifies && each.gives_more_than_new_tensors()) continue;
+      Outcome candidate = simplifies ? each.simplified() : each;
+      if (!std::ranges::all_of(all, [&](const Outcome& other) { return &other == &each || candidate.covers(other); }))
+        continue;
+      each = all.front();
+      all.front() = std::move(candidate);
+      outcomes = std::move(all);
+      return true;
+    }
+  }
+  return false;
+}
+
+/// The outcome at the hints, and those that could be joined to it: with one pinned size larger, and with all of them.
+Outcomes widening_outcomes(Env& env, c10::function_ref<Outcome(Point)> attempt) {
   Outcomes outcomes{attempt({})};
   if (!is_usable(outcomes.front())) return outcomes;
-  std::set<int64_t> pinned;
-  for (Expr condition : outcomes.front().path().conditions()) {
-    for (const int64_t size : env.sizes_pinned_by(condition)) pinned.insert(size);
-  }
-  Point reached;
-  const auto widened = [&](int64_t size, int64_t larger) {
-    Point point = reached;
-    point[size] = larger;
-    Outcome outcome = attempt(point);
-    if (!is_usable(outcome)) return false;
-    if (outcomes.front().covers(outcome)) {
-      outcomes.push_back(std::move(outcome));
-    } else if (std::ranges::all_of(outcomes, [&](const Outcome& earlier) { return outcome.covers(earlier); })) {
-      outcomes.insert(outcomes.begin(), std::move(outcome));
-    } else {
-      return false;
+  Point all_larger;
+  for (const int64_t size : env.sizes_pinned_by(conjunction(env.algebra, outcomes.front().path().conditions()))) {
+    for (const int64_t larger : {size + 1, 2 * size}) {
+      if (!joined(outcomes, attempt({{size, larger}}))) continue;
+      all_larger.emplace(size, larger);
+      break;
     }
-    reached = std::move(point);
-    return true;
-  };
-  for (const int64_t size : pinned) {
-    if (!widened(size, size + 1)) widened(size, 2 * size);
   }
+  if (all_larger.size() > 1) joined(outcomes, attempt(all_larger));
   return outcomes;
+}
+
+/// Puts the sizes, strides and offset of `tensor` in their simplest terms under `conditions`.
+void simplify_geometry(Env& env, const std::vector<Expr>& conditions, const Tensor& tensor) {
+  Sizes numbers = concat(concat(tensor.sym_sizes(), tensor.sym_strides()), tensor.sym_storage_offset());
+  std::vector<Expr> simplest;
+  env.algebra.suppose(conditions, [&] {
+    for (const SymInt& number : numbers) simplest.push_back(env.algebra.simplest(expr_of(env, number)));
+  });
+  std::ranges::transform(simplest, numbers.begin(), [&](Expr number) { return to_int(env, number); });
+  const size_t rank = tensor.dim();
+  const Geometry geometry{SizesRef(numbers).slice(0, rank), SizesRef(numbers).slice(rank, rank), numbers.back()};
+  storage_of(tensor).grow_to(bytes_needed(geometry, tensor.scalar_type()));
+  set_geometry(tensor, geometry);
 }
 
 /// Guards that the sizes take the path of one of `outcomes`.
@@ -66,12 +96,8 @@ void guard_one_of(Env& env, const Outcomes& outcomes) {
     if (std::ranges::all_of(outcomes, takes_it)) env.expect(condition);
   }
   Expr any = algebra.boolean(false);
-  for (const Outcome& outcome : outcomes) {
-    Expr all = algebra.boolean(true);
-    for (Expr claim : without_implied(algebra, outcome.path().conditions()))
-      all = algebra.apply(Kind::kAnd, all, claim);
-    any = algebra.apply(Kind::kOr, any, all);
-  }
+  for (const Outcome& outcome : outcomes)
+    any = algebra.apply(Kind::kOr, any, conjunction(algebra, without_implied(algebra, outcome.path().conditions())));
   env.expect(any);
 }
 
@@ -82,8 +108,8 @@ bool answered_without_pins(const Plan& plan, ModeState& mode, Stack& stack, Answ
   Env& env = *mode.env;
   const Stack args = torch::jit::last(stack, plan.arguments).vec();
   if (!all_are_strided(args)) return false;
-  const Outcomes outcomes = widening_outcomes(
-      env, [&](Point point) { return Outcome(plan, mode, args, answer, {.point = std::move(point)}); });
+  const auto attempt = [&](Point point) { return Outcome(plan, mode, args, answer, {.point = std::move(point)}); };
+  const Outcomes outcomes = widening_outcomes(env, attempt);
   if (outcomes.size() == 1) return false;
   finish([&] {
     Path path{.is_trial = false, .point = outcomes.front().path().point};
@@ -94,6 +120,9 @@ bool answered_without_pins(const Plan& plan, ModeState& mode, Stack& stack, Answ
     });
     each_tensor_in(args, symbolic::forget_layout);
     env.on_path(path, [&] { answer(stack); });
+    if (!outcomes.front().is_simplified()) return;
+    each_tensor_in(torch::jit::last(stack, plan.returns),
+                   [&](const Tensor& result) { simplify_geometry(env, outcomes.front().path().conditions(), result); });
   });
   guard_one_of(env, outcomes);
   return true;

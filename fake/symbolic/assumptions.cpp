@@ -57,10 +57,27 @@ void Algebra::narrow(Expr expr, Range range) {
   if (expr->kind != Kind::kSymbol && expr->assumed == Range()) narrowed_.push_back(expr);
   expr->assumed = expr->assumed & range;
   ++time_;
-  if (expr->kind != Kind::kProduct || range.lowest <= 0) return;
-  // No factor of a positive product is 0.
-  for (Expr factor : expr->operands) {
-    if (range_of(factor).lowest == 0) narrow(factor, {.lowest = 1});
+  narrow_operands(expr, range);
+}
+
+void Algebra::narrow_operands(Expr expr, Range range) {
+  constexpr Bound kLargest = 0x1p31L;
+  const auto& parts = expr->operands;
+  const auto within = [&](Expr part, Bound lowest, Bound highest) {
+    assume_within(
+        part, {std::abs(lowest) < kLargest ? lowest : -kInfinity, std::abs(highest) < kLargest ? highest : kInfinity});
+  };
+  if (expr->type != Type::kInt) return;
+  if (expr->kind == Kind::kProduct && range.lowest > 0) {
+    for (Expr factor : parts) {
+      if (range_of(factor).lowest == 0) within(factor, 1, kInfinity);
+    }
+  } else if (expr->kind == Kind::kFloorDiv && parts[1]->is_constant() && parts[1]->value > 0) {
+    const auto divisor = static_cast<Bound>(parts[1]->value);
+    within(parts[0], range.lowest * divisor, (range.highest + 1) * divisor - 1);
+  } else if (expr->kind == Kind::kMin) {
+    for (size_t i = 0; i < parts.size(); ++i)
+      within(parts[i], range.lowest, range_of(parts[1 - i]).lowest > range.highest ? range.highest : kInfinity);
   }
 }
 

@@ -171,7 +171,11 @@ void packed_network(const Op& op, Stack& stack, std::span<c10::IValue> args) {
   const Tensor hidden = hidden_state(args, 2);
   require_three_gates(op, hidden, args[3]);
   const bool has_rows = data.dim() == 2 && !is_empty(data) && hidden.dim() == 3 && !is_empty(hidden);
-  if (has_rows && is_fake(args[1].toTensor()) && has_symbolic_sizes(torch::jit::last(stack, args.size())))
+  // With mixed dtypes, a product of rows and one of a sequence are not valid alike.
+  bool has_one_dtype = true;
+  each_tensor(args[3], [&](const Tensor& weight) { has_one_dtype = has_one_dtype && weight.dtype() == data.dtype(); });
+  if (has_rows && has_one_dtype && is_fake(args[1].toTensor()) &&
+      has_symbolic_sizes(torch::jit::last(stack, args.size())))
     return by_first_step(op, stack, args, hidden.sym_size(1));
   const int64_t total = data.size(0);
   const bool shortened = with_batch_sizes(op, stack, args[0], args[1], hidden.size(1));

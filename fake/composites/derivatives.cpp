@@ -7,11 +7,11 @@
 #include <c10/core/GradMode.h>
 #include <torch/csrc/autograd/graph_task.h>
 
+#include "fake/checks.h"
 #include "fake/dispatch/constants.h"
 #include "fake/dispatch/takeover.h"
 #include "fake/libtorch/boxed_tensors.h"
 #include "fake/libtorch/compat.h"
-#include "fake/dtypes.h"
 #include "fake/mode.h"
 #include "fake/shapes.h"
 #include "fake/tensor/state.h"
@@ -20,12 +20,14 @@ namespace fakecheck::fake {
 namespace {
 
 /// Other dtypes lack some of the kernels that the formulas or their stand-ins need.
-bool is_ordinary(const Tensor& tensor) {
-  return (kFloats | kComplexes).has(tensor.scalar_type()) && tensor.layout() == at::kStrided;
+constexpr Dtypes kOrdinary = kFloats | kComplexes;
+
+bool is_ordinary(const Tensor& tensor, Dtypes dtypes = kOrdinary) {
+  return dtypes.has(tensor.scalar_type()) && tensor.layout() == at::kStrided;
 }
 
-bool records_gradient(const Tensor& tensor) {
-  return tensor.requires_grad() && c10::GradMode::is_enabled() && is_fake(tensor) && is_ordinary(tensor) &&
+bool records_gradient(const Tensor& tensor, Dtypes dtypes = kOrdinary) {
+  return tensor.requires_grad() && c10::GradMode::is_enabled() && is_fake(tensor) && is_ordinary(tensor, dtypes) &&
          this_thread().interceptor == nullptr;
 }
 
@@ -65,13 +67,27 @@ void fill(const Op& op, Stack& stack, std::span<c10::IValue> args, Proceed proce
   const Tensor self = args.front().toTensor();
   const Tensor value = args.back().toTensor();
   const bool is_expanded = op.schema().is_mutable() && at::has_internal_overlap(self) == at::MemOverlap::Yes;
-  if (!records_gradient(value) || !is_ordinary(self) || (self.is_complex() && !value.is_complex()) || is_expanded)
+  // Whether masked_fill needs a kernel of `sum` rests on the mask.
+  const bool has_index = op.schema().name().starts_with("aten::index_fill");
+  const bool always_sums = has_index && self.scalar_type() == at::kComplexHalf && !is_empty(args[2].toTensor());
+  const Dtypes dtypes = always_sums ? kOrdinary | kC32 : kOrdinary;
+  if (!records_gradient(value, dtypes) || !is_ordinary(self, dtypes) || (self.is_complex() && !value.is_complex()) ||
+      is_expanded)
     return proceed();
   // The product keeps the value's gradient from sharing memory with another.
-  const Tensor link = (self.is_complex() ? value : at::real(value)).mul(0);
+  Tensor link = (self.is_complex() ? value : at::real(value)).mul(0);
+  if (always_sums && !is_empty(self)) link = link.expand({2}).select(0, 0);
   args.back() = value.detach();
   proceed();
   forget_values(stack.back().toTensor().add_(link));
+}
+
+/// Autograd rejects a complex result of these ops only after their kernels, whose refusal would hide that.
+void without_complex_gradient(const Op& op, Stack& /*stack*/, std::span<c10::IValue> args, Proceed proceed) {
+  const Tensor& self = args[0].toTensor();
+  require(!self.is_complex() || !records_gradient(self, kAnyDtype), "{} has no derivative for the complex {}",
+          std::string_view(op.schema().name()), self);
+  proceed();
 }
 
 template <auto kKernel>
@@ -111,6 +127,9 @@ FAKECHECK_COMPOSITES(library) {
   take_over<reduce_each>(library, {"_foreach_max"});
   take_over<fill>(library,
                   {"masked_fill.Tensor", "masked_fill_.Tensor", "index_fill.int_Tensor", "index_fill_.int_Tensor"});
+  take_over<without_complex_gradient>(
+      library, {"_to_sparse", "_to_sparse.sparse_dim", "_to_sparse_csr", "_to_sparse_csc", "_to_sparse_bsr",
+                "_to_sparse_bsc", "_pack_padded_sequence"});
   replace(library, {"cumprod_backward"}, cumprod_backward);
 }
 

@@ -172,6 +172,18 @@ Answer rms_norm(const Tensor& input, const Sizes& normalized, const Tensor& weig
   return (weight.defined() ? scaled.mul(weight) : scaled).to(input.scalar_type());
 }
 
+// Mirrors trapezoid and cumulative_trapezoid with a constant spacing (Integration.cpp), which are linear in that.
+void trapezoid(const Op& op, Arguments args, Results& results) {
+  const Scalar spacing = args[1].toScalar();
+  if (!spacing.isSymInt() && !spacing.isSymFloat()) return;
+  Stack unit{args[0], 1, args[2]};
+  op.callBoxed(unit);
+  const Tensor& areas = unit.front().toTensor();
+  // The integral over nothing keeps an integer dtype.
+  const bool is_integral = c10::isIntegralType(areas.scalar_type(), /*includeBool=*/true);
+  results.emplace_back(is_integral ? areas : areas.mul_(spacing));
+}
+
 void called(std::string_view name, Stack args, Results& results) {
   overload_named(name).callBoxed(args);
   results.append(args.begin(), args.end());
@@ -216,6 +228,7 @@ FAKECHECK_RULES(symbolic_arguments) {
                 "float_power.Scalar_out", "float_power_.Scalar"},
                float_power);
   with_symbols({"thnn_conv2d", "thnn_conv2d.out", "slow_conv3d", "slow_conv3d.out"}, slow_convolution);
+  with_symbols({"trapezoid.dx", "cumulative_trapezoid.dx"}, trapezoid);
   with_symbols({"rms_norm"}, by_function<rms_norm>);
   with_symbols({"_convolution.deprecated"}, deprecated_convolution);
 }

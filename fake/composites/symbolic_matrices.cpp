@@ -75,6 +75,7 @@ Answer matrix_exp_backward(const Tensor& self, const Tensor& grad) {
 /// The condition number of an empty matrix is 0. LibTorch's kernel checks the norm on a single one.
 void cond_of_empty(const Op& op, Arguments args, Results& results) {
   const Tensor& self = args[0].toTensor();
+  if (!self.unsafeGetTensorImpl()->has_symbolic_sizes_strides()) return;
   if (self.dim() < 2 || self.sym_numel() != 0 || (args[1].isString() && !is_square(self))) return;
   Stack single{self.new_empty({0, 0}), args[1]};
   op.callBoxed(single);

@@ -15,8 +15,10 @@ Pieces unsafe_chunk(const Tensor& self, int64_t chunks, int64_t dim) {
 }
 
 /// The first pieces have one slice more than the others. LibTorch's kernel branches on how many they are.
-Pieces split_evenly(const Tensor& self, const SymInt& sections, int64_t dim) {
-  if (self.dim() == 0 || sections.maybe_as_int().value_or(0) <= 0) return std::nullopt;
+Pieces split_evenly(const Tensor& self, const SymInt& given, int64_t dim) {
+  if (self.dim() == 0 || given <= 0) return std::nullopt;
+  // The number of results can be no symbol.
+  const SymInt sections = given.guard_int(__FILE__, __LINE__);
   const SymInt size = size_at(self, dim);
   const auto start = [&](int64_t piece) { return size / sections * piece + (size % sections).min(piece); };
   Tensors pieces;
@@ -85,7 +87,8 @@ c10::IValue unbind_out(const Tensor& self, int64_t dim, const Tensors& outs) {
 
 template <bool kResizes>
 c10::IValue split_out(const Tensor& self, const SymInt& length, int64_t dim, const Tensors& outs) {
-  if (self.dim() == 0 || hint_of(size_at(self, dim)) || outs.empty() || length <= 0) return {};
+  if (self.dim() == 0 || outs.empty() || length <= 0) return {};
+  if (hint_of(size_at(self, dim)) && !length.is_symbolic()) return {};
   const SymInt size = self.sym_size(dim);
   const int64_t last = std::ssize(outs) - 1;
   require(size.sym_le(product({length, last + 1})) & size.sym_gt(last == 0 ? -1 : length * last),

@@ -169,7 +169,7 @@ SymInt arange_length(const Scalar& start, const Scalar& end, const Scalar& step,
 
 /// An `out=` tensor with the right number of elements keeps its sizes.
 Tensor resized_for_range(const Tensor& out, const SymInt& length) {
-  if (!same_sizes(out.sym_numel(), length)) resize(out, {length});
+  if (out.dim() == 1 || out.sym_numel() != length) resize(out, {length});
   require_no_internal_overlap(out);
   return out;
 }

@@ -19,8 +19,11 @@ Tensor resize_to_negative(const Tensor& self, const Sizes& sizes, std::optional<
 // Mirrors resize_ (Resize.cpp).
 Tensor resize_(const Tensor& self, const Sizes& sizes, std::optional<MemoryFormat> format) {
   if (std::ranges::any_of(sizes, is_negative)) return resize_to_negative(self, sizes, format);
-  resize(self, sizes);
-  if (format) restride(self, sizes, dense_strides(sizes, *format));
+  if (format) {
+    restride(self, sizes, dense_strides(sizes, *format));
+  } else {
+    resize(self, sizes);
+  }
   return self;
 }
 

@@ -202,9 +202,12 @@ Tensor roll_along(const Tensor& self, const SymInt& shift, int64_t dim) {
   if (!self.is_cpu()) return like(self, MemoryFormat::Contiguous);
   require_joinable(self.scalar_type());
   if (self.dim() != 4 && self.dim() != 5) return like(self, MemoryFormat::Contiguous);
-  const MemoryFormat format = self.slice_symint(dim, start, size).suggest_memory_format();
-  return like(self,
-              self.slice_symint(dim, 0, start).suggest_memory_format() == format ? format : MemoryFormat::Contiguous);
+  const auto joined = [&] {
+    const MemoryFormat format = self.slice_symint(dim, start, size).suggest_memory_format();
+    const bool agree = self.slice_symint(dim, 0, start).suggest_memory_format() == format;
+    return Tensors{like(self, agree ? format : MemoryFormat::Contiguous)};
+  };
+  return without_needless_guards(joined).front();
 }
 
 // Mirrors roll (TensorTransformations.cpp) and roll_cuda (TensorTransformations.cu).

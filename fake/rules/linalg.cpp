@@ -48,6 +48,7 @@ Tensor cholesky_solve_helper(const Tensor& b, const Tensor& a) {
   require_matrices(b);
   require_same_dtype(a, b);
   require_kernel(b.scalar_type());
+  if (on_cuda()) broadcast_sizes(batch_of(a), batch_of(b));  // rejects batches that differ
   return column_major_like(b);
 }
 

@@ -1,6 +1,7 @@
 // Pooling and unpooling. `kSpatial` is the number of dimensions that are pooled.
 #include "fake/dispatch/kernel_facts.h"
 #include "fake/dispatch/memo.h"
+#include "fake/rules/cuda/launch.h"
 #include "fake/rules/quantized.h"
 #include "fake/rules/support/destinations.h"
 #include "fake/rules/support/determinism.h"
@@ -338,6 +339,11 @@ Tensor adaptive_max_pool_backward(const Tensor& grad, const Tensor& self, const 
   return kSpatial == 2 ? in_format_of(self) : row_major_like(self);
 }
 
+void require_block_for_each_plane(const Tensor& self, int64_t spatial) {
+  if (!on_cuda() || is_empty(self)) return;
+  for (const SymInt& size : leading(self, spatial)) require_fits_grid(size, "the batch or the number of channels");
+}
+
 // Mirrors the meta functions of fractional_max_pool2d and 3d (FractionalMaxPool2d.cpp, FractionalMaxPool3d.cpp).
 template <int64_t kSpatial>
 auto fractional_max_pool(const Tensor& self, const Sizes& kernel, const Sizes& extent, const Tensor& samples) {
@@ -359,6 +365,7 @@ auto fractional_max_pool(const Tensor& self, const Sizes& kernel, const Sizes& e
   const Tensor output = dense(sizes, self.scalar_type());
   const Tensor indices = dense(sizes, at::kLong);
   if (!is_empty(output)) require_kernel(self.scalar_type());
+  require_block_for_each_plane(self, kSpatial);
   return std::tuple{output, indices};
 }
 
@@ -374,6 +381,7 @@ Tensor fractional_max_pool_backward(const Out& out, const Tensor& grad, const Te
   Tensor result = takes_out_dtype ? dense(self.sym_sizes(), out.dtype_or(self.scalar_type())) : row_major_like(self);
   require_gradient(grad, result, sizes);
   require_indices(indices, sizes);
+  require_block_for_each_plane(self, kSpatial);
   return result;
 }
 

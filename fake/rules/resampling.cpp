@@ -1,6 +1,7 @@
 // Kernels that move or interpolate the pixels of images: upsampling, grid sampling, padding and shuffles.
 #include "fake/dispatch/kernel_facts.h"
 #include "fake/dispatch/memo.h"
+#include "fake/rules/cuda/launch.h"
 #include "fake/rules/support/determinism.h"
 #include "fake/rules/support/layers.h"
 #include "fake/rules/support/numbers.h"
@@ -154,28 +155,35 @@ SymInt filter_size(int64_t radius, const SymInt& from, const SymInt& to, bool al
   return sum_of({product({2, reach.max(radius)}), 1});
 }
 
+/// The columns of a block of the antialiasing kernels. Each keeps its weights in shared memory.
+constexpr int64_t kBlockColumns = 32;
+
 // Mirrors upsample_gen2d_aa_out_cuda_template (UpSampleBilinear2d.cu).
-// A block keeps the weights of its 32 columns and of at least one row in shared memory.
+// A block has at least one row, with its weights and a buffer for each column.
 template <int64_t kRadius>
 Tensor cuda_antialiased(const Out& out, const Tensor& self, const Sizes& extent, bool align_corners,
                         std::optional<double> height_factor, std::optional<double> width_factor) {
-  constexpr int64_t kColumns = 32;
-  constexpr int64_t kSharedBytes = 49152;
   require_launchable(self);
   Tensor output = upsample<2>(out, self, extent);
   const SymInt height = filter_size(kRadius, self.sym_size(2), extent[0], align_corners, height_factor);
   const SymInt width = filter_size(kRadius, self.sym_size(3), extent[1], align_corners, width_factor);
-  const SymInt bytes =
-      product({sum_of({product({width, kColumns}), product({height, kColumns + 1})}), self.element_size()});
-  require(bytes.sym_le(kSharedBytes), "shrinking {} to {} needs {} bytes of shared memory", self, extent, bytes);
+  const SymInt weights = sum_of({product({width, kBlockColumns}), product({height, kBlockColumns + 1})});
+  require_fits_shared_memory(product({weights, self.element_size()}));
   return output;
 }
 
 // Mirrors upsample_gen2d_aa_backward_out_cuda_template (UpSampleBilinear2d.cu).
-template <Format kFormat>
-Tensor cuda_antialiased_backward(const Tensor& grad, const Sizes& extent, const Sizes& input_sizes) {
+template <int64_t kRadius, Format kFormat>
+Tensor cuda_antialiased_backward(const Tensor& grad, const Sizes& extent, const Sizes& input_sizes, bool align_corners,
+                                 std::optional<double> height_factor, std::optional<double> width_factor) {
+  constexpr int64_t kBlockRows = 8;
   require_launchable(grad);
-  return upsample_backward<2, kFormat>(grad, extent, input_sizes);
+  Tensor result = upsample_backward<2, kFormat>(grad, extent, input_sizes);
+  const SymInt height = filter_size(kRadius, input_sizes[2], extent[0], align_corners, height_factor);
+  const SymInt width = filter_size(kRadius, input_sizes[3], extent[1], align_corners, width_factor);
+  const SymInt weights = sum_of({product({width, kBlockColumns}), product({height, kBlockRows})});
+  require_fits_shared_memory(product({weights, grad.element_size()}));
+  return result;
 }
 
 /// Whether the kernel reads its tensors. CUDA's has a thread for each point of the grid, even without channels.
@@ -449,9 +457,10 @@ FAKECHECK_RULES(cuda_resampling) {
   resamples("upsample_nearest2d_backward _upsample_nearest_exact2d_backward", copying(cuda_upsample2d_backward));
   resamples("upsample_bilinear2d_backward", copying(cuda_upsample2d_backward)).check(nondeterministic_on_cuda);
   resamples("upsample_bicubic2d_backward", upsample_backward<2, kContiguous>).check(nondeterministic_on_cuda);
-  resamples("_upsample_bilinear2d_aa_backward", cuda_antialiased_backward<kAsGradOutput>)
+  resamples("_upsample_bilinear2d_aa_backward", cuda_antialiased_backward</*kRadius=*/1, kAsGradOutput>)
       .check(nondeterministic_on_cuda);
-  resamples("_upsample_bicubic2d_aa_backward", cuda_antialiased_backward<kContiguous>).check(nondeterministic_on_cuda);
+  resamples("_upsample_bicubic2d_aa_backward", cuda_antialiased_backward</*kRadius=*/2, kContiguous>)
+      .check(nondeterministic_on_cuda);
   resamples("upsample_nearest3d_backward _upsample_nearest_exact3d_backward", upsample_backward<3, kContiguous>);
 
   using enum Padding;

@@ -3,6 +3,7 @@
 #include <ATen/ops/cat.h>
 
 #include "fake/dispatch/kernel_facts.h"
+#include "fake/rules/cuda/launch.h"
 #include "fake/rules/support/autocast.h"
 #include "fake/rules/support/destinations.h"
 #include "fake/rules/support/fills.h"
@@ -120,6 +121,12 @@ Tensors chunks_as_rows(const Out& out, const Tensors& tensors, int64_t dim, int6
 // Mirrors _chunk_cat and _chunk_cat_out (TensorShape.cpp).
 Tensor chunk_cat(const Out& out, const Tensors& tensors, int64_t dim, int64_t chunks) {
   const Tensors rows = chunks_as_rows(out, tensors, dim, chunks);
+  const auto is_contiguous = [](const Tensor& each) { return each.is_contiguous_or_false(); };
+  if (on_cuda() && std::ranges::all_of(tensors, is_contiguous)) {
+    const SizesRef sizes = rows.front().sym_sizes();
+    require_fits_grid(product(sizes.slice(0, sizes.size() - 2)), "the product of the leading sizes");
+    require_fits_grid(chunks, "num_chunks");
+  }
   Tensor written = *out;
   return out ? at::cat_out(written, rows, /*dim=*/-1) : at::cat(rows, /*dim=*/-1);
 }

@@ -34,6 +34,11 @@ void require_operands(const EfficientCall& call) {
   require_sizes(call.key, {query.sym_size(0), call.key.sym_size(1), call.key.sym_size(2), query.sym_size(3)}, "key");
   require_sizes(call.value, with_size(call.key.sym_sizes(), 3, call.value.sym_size(3)), "value");
   require_groups_of_heads(call.heads(), call.key.sym_size(2));
+  constexpr int64_t kLargestHead = 65536;
+  if (call.has_work()) {
+    require(query.sym_size(3).max(call.value.sym_size(3)).sym_le(kLargestHead),
+            "no kernel takes the heads of {} and {}", query, call.value);
+  }
   if (!call.is_ragged()) return;
   require_starts(call.query_starts, call.key_starts);
   require(query.sym_size(0) == 1, "expected a batch of 1 with variable-length sequences, but got the query {}", query);

@@ -42,6 +42,10 @@ void each_leaf(const Schema& schema, Sample& sample, const std::function<void(co
   for (auto& [name, value] : sample.kwargs) visit_leaves(*schema.find(name), value, visit);
 }
 
+bool shares_memory(const Sample& sample) {
+  return std::ranges::any_of(sample.tensors, [](const TensorSpec& tensor) { return tensor.storage.has_value(); });
+}
+
 Observation require_valid(const Oracle& oracle, const Sample& sample) {
   Observation answer = oracle(sample);
   if (!answer.succeeded()) throw Draw::Rejected(answer.text);

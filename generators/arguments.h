@@ -8,6 +8,8 @@ namespace fakecheck::gen {
 /// Calls `visit` on each argument of the sample's own call, and on each item of a list.
 void each_leaf(const Schema& schema, Sample& sample, const std::function<void(const Parameter&, Value&)>& visit);
 
+bool shares_memory(const Sample& sample);
+
 /// The answer of the real kernels. Throws Draw::Rejected if they reject the sample.
 Observation require_valid(const Oracle& oracle, const Sample& sample);
 

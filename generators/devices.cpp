@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "generators/arguments.h"
 #include "support/hash.h"
 
 namespace fakecheck::gen {
@@ -25,8 +26,7 @@ bool redirect(Sample& sample, const std::string& device) {
 std::optional<Sample> with_mixed_devices(const Sample& sample, const std::string& device, uint64_t seed) {
   uint64_t state = stable_hash(sample.id) ^ mixed(seed);
   const auto below = [&](size_t count) { return (state = mixed(state + 1)) % count; };
-  const auto shares = [](const TensorSpec& tensor) { return tensor.storage.has_value(); };
-  if (std::ranges::any_of(sample.tensors, shares)) return std::nullopt;
+  if (shares_memory(sample)) return std::nullopt;
 
   Sample mixed = sample;
   mixed.origin = "mixed-devices";

@@ -16,7 +16,17 @@
 namespace fakecheck::gen {
 namespace {
 
-constexpr int kAttempts = 8;
+template <typename Attempt>
+Sample first_accepted(const Attempt& attempt) {
+  constexpr int kAttempts = 8;
+  for (int tried = 1;; ++tried) {
+    try {
+      return attempt();
+    } catch (const Draw::Rejected&) {
+      if (tried == kAttempts) throw;
+    }
+  }
+}
 
 size_t count_inputs(const Schema& schema) {
   return schema.parameters.size() - std::ranges::count_if(schema.parameters, &Parameter::out);
@@ -133,28 +143,18 @@ Sample Generator::generate(Choices& choices, Dtype dtype, int64_t index) const {
   // Sparse and quantized kernels check too little for a changed argument to be safe.
   const Difficulty hardest = entry_.sparse || is_quantized(dtype) ? Difficulty::kValid : Difficulty::kAny;
   Draw draw(choices, {schema_, schemas_, oracle_, dtype, std::min(difficulty_of(index), hardest)});
-  for (int tried = 1;; ++tried) {
-    try {
-      Sample sample = attempt(draw);
-      sample.id = fmt::format("{}/{}/{}", schema_.name, name_of(dtype), index);
-      return sample;
-    } catch (const Draw::Rejected&) {
-      if (tried == kAttempts) throw;
-    }
-  }
+  Sample sample = first_accepted([&] { return attempt(draw); });
+  sample.id = fmt::format("{}/{}/{}", schema_.name, name_of(dtype), index);
+  return sample;
 }
 
 Sample Generator::generate(Choices& choices, Dtype dtype, int64_t index, const Search& search) const {
-  for (int tried = 1;; ++tried) {
-    try {
-      Sample sample = search.reach == Reach::kHuge ? huge_attempt(choices, dtype, search)
-                                                   : attempt(choices, dtype, search, Reacher::kHugeSize);
-      sample.id = fmt::format("{}/{}/{}-{}", schema_.name, name_of(dtype), search.name, index);
-      return sample;
-    } catch (const Draw::Rejected&) {
-      if (tried == kAttempts) throw;
-    }
-  }
+  Sample sample = first_accepted([&] {
+    return search.reach == Reach::kHuge ? huge_attempt(choices, dtype, search)
+                                        : attempt(choices, dtype, search, Reacher::kHugeSize);
+  });
+  sample.id = fmt::format("{}/{}/{}-{}", schema_.name, name_of(dtype), search.name, index);
+  return sample;
 }
 
 Sample Generator::huge_attempt(Choices& choices, Dtype dtype, const Search& search) const {

@@ -37,10 +37,6 @@ void replace(const Draw& draw, Sample& sample, size_t tensor, OpCall call) {
   sample.before.push_back(std::move(call));
 }
 
-bool shares_memory(const Sample& sample) {
-  return std::ranges::any_of(sample.tensors, [](const TensorSpec& tensor) { return tensor.storage.has_value(); });
-}
-
 /// With the same elements, as a factory would make it.
 void make_contiguous(TensorSpec& tensor) {
   std::vector<Number> data;
@@ -78,8 +74,6 @@ void as_non_leaves(Draw& draw, const Entry& /*entry*/, Sample& sample) {
 }
 
 void with_zero_tensor(Draw& draw, const Entry& /*entry*/, Sample& sample) {
-  // No experiment could show that the answer depends on data that can't be changed.
-  if (draw.schema().has_tag("dynamic_output_shape")) throw Draw::Rejected("its sizes depend on data");
   // Data that the entry chose is what makes the call valid.
   const auto suits = [](const TensorSpec& tensor) {
     return tensor.is_ordinary() && is_inexact(tensor) && tensor.data.empty() && tensor.device.empty();

@@ -19,8 +19,7 @@ Reacher::Reacher(Choices& choices, Reach reach, int64_t huge)
     room_ = 1 << 16;
     largest_ = 16 << between(0, 3);
   } else if (reach == Reach::kLarge) {
-    // Mostly the lower ones, as the time goes with it.
-    room_ = 1 << std::array{12, 13, 14, 15, 16, 17, 18, 19}[between(0, 7)];
+    room_ = 1 << between(12, 19);
     largest_ = std::array<int64_t, 4>{64, 256, 1024, 4096}[between(0, 3)];
     rarity_ = between(1, 3);
   } else if (reach == Reach::kHuge) {

@@ -1,18 +1,12 @@
 #include "results/codec.h"
 
 #include "samples/json_reading.h"
+#include "samples/json_writing.h"
 
 namespace fakecheck {
 namespace {
 
 using namespace json_reading;
-
-template <typename Item>
-Json array_of(const std::vector<Item>& items, Json (*convert)(const Item&)) {
-  Json array = Json::array();
-  for (const Item& item : items) array.push_back(convert(item));
-  return array;
-}
 
 Json cell_json(const Cell& cell) {
   Json json = {{"dtype", name_of(cell.dtype)}};

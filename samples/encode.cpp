@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "samples/codec.h"
+#include "samples/json_writing.h"
 
 namespace fakecheck {
 namespace {
@@ -21,13 +22,6 @@ Json number_json(Complex number) {
   return tagged("complex", Json::array({number_json(number.real()), number_json(number.imag())}));
 }
 Json number_json(int64_t number) { return number; }
-
-template <typename Items, typename Convert>
-Json array_of(const Items& items, const Convert& convert) {
-  Json json = Json::array();
-  for (const auto& item : items) json.push_back(convert(item));
-  return json;
-}
 
 Json extent_json(const Extent& extent) {
   return std::visit([](const auto& held) { return Json(held); }, extent);

@@ -132,7 +132,7 @@ class Auditor {
   /// Calls `visit` on each variant of `sample` that the real kernel accepts, until it returns true. Other data may be
   /// invalid, so a way of varying it that has once crashed the kernel is not tried again.
   void vary(const Sample& sample, const std::function<bool(const Sample&, const Observation&)>& visit) {
-    any_with_other_data(sample, [&](const Sample& other) {
+    const auto ends_search = [&](const Sample& other) {
       const auto applies = [&](const auto& fault) { return fault.second(other); };
       if (crashing_.contains(other.origin) || std::ranges::any_of(entry_.undefined, applies)) return false;
       heartbeat_();
@@ -140,7 +140,8 @@ class Auditor {
       const Observation answer = judge_.real().observe(other);
       if (answer.answer == Observation::Answer::kCrash) crashing_.insert(other.origin);
       return answer.succeeded() && visit(other, answer);
-    });
+    };
+    if (!any_with_other_data(sample, ends_search)) any_with_extreme_data(sample, ends_search);
   }
 
   /// Whether another process sees the same difference, `repeats` times over.

@@ -40,18 +40,22 @@ bool has_empty_tensor(const Sample& sample) {
 
 }  // namespace
 
+bool DataDependence::any_variant(const Sample& sample, const std::function<bool(const Sample&)>& visit) const {
+  return any_with_other_data(sample, visit) || (!as_generator_1_ && any_with_extreme_data(sample, visit));
+}
+
 Observation DataDependence::baseline(const Sample& sample, const Observation& real) {
   return recorded_ ? experiments_->observe(sample) : real;
 }
 
 bool DataDependence::decides_error(const Sample& sample, const Observation& real) {
   if (real.answer != Observation::Answer::kError || baseline(sample, real).succeeded()) return false;
-  return any_with_other_data(sample, [&](const Sample& other) { return experiments_->observe(other).succeeded(); });
+  return any_variant(sample, [&](const Sample& other) { return experiments_->observe(other).succeeded(); });
 }
 
 bool DataDependence::changes_answer(const Sample& sample, const Observation& real) {
   const Observation usual = baseline(sample, real);
-  const bool changes = usual.succeeded() && any_with_other_data(sample, [&](const Sample& other) {
+  const bool changes = usual.succeeded() && any_variant(sample, [&](const Sample& other) {
                          const Observation answer = experiments_->observe(other);
                          // All that a validator does is raise.
                          return answer.succeeded()
@@ -70,7 +74,7 @@ bool DataDependence::is_read_by_composite(const Sample& sample) {
 void DataDependence::drop_changing(std::map<Place, std::string>& symbols, const Sample& sample,
                                    const Observation& real) {
   if (symbols.empty()) return;
-  any_with_other_data(sample, [&](const Sample& other) {
+  const auto drops_all = [&](const Sample& other) {
     const Observation answer = experiments_->observe(other);
     std::erase_if(symbols, [&](const auto& symbol) {
       const std::optional<Value> now = value_at(answer, symbol.first);
@@ -79,7 +83,8 @@ void DataDependence::drop_changing(std::map<Place, std::string>& symbols, const 
       return changes;
     });
     return symbols.empty();
-  });
+  };
+  if (!any_variant(sample, drops_all) && !as_generator_1_) any_with_one_position_apart(sample, drops_all);
 }
 
 std::string DataDependence::needless_symbol(const Sample& sample, const Verdict& verdict) {
@@ -91,7 +96,7 @@ std::string DataDependence::needless_symbol(const Sample& sample, const Verdict&
 bool DataDependence::matters_to_op(const Sample& sample, const Observation& real) {
   if (ops_where_it_matters_.contains(sample.op) || has_empty_tensor(sample)) return true;
   const Observation usual = baseline(sample, real);
-  const bool matters = any_with_other_data(sample, [&](const Sample& other) {
+  const bool matters = any_variant(sample, [&](const Sample& other) {
     const Observation answer = experiments_->observe(other);
     return answer.answer != Observation::Answer::kCrash &&
            (answer.answer != usual.answer || (answer.succeeded() && compare(sample, usual, answer)));

@@ -12,9 +12,13 @@ namespace fakecheck {
 class DataDependence {
  public:
   /// `experiments` must survive a crash: it gets data that may be invalid. `read_detector` makes a subject that
-  /// answers whether a composite kernel reads a value. With `recorded`, the real answers are another device's.
-  DataDependence(Subject& experiments, std::function<std::unique_ptr<Subject>()> read_detector, bool recorded)
-      : experiments_(&experiments), make_read_detector_(std::move(read_detector)), recorded_(recorded) {}
+  /// answers whether a composite kernel reads a value.
+  DataDependence(Subject& experiments, std::function<std::unique_ptr<Subject>()> read_detector,
+                 const CompareOptions& options)
+      : experiments_(&experiments),
+        make_read_detector_(std::move(read_detector)),
+        recorded_(options.recorded),
+        as_generator_1_(options.as_generator_1) {}
 
   /// Whether other data makes the call valid.
   bool decides_error(const Sample& sample, const Observation& real);
@@ -38,6 +42,7 @@ class DataDependence {
   /// An output, and one of its dimensions. A number counts as a tensor's only size.
   using Place = std::pair<size_t, size_t>;
 
+  bool any_variant(const Sample& sample, const std::function<bool(const Sample&)>& visit) const;
   /// What experiments are held against: the real answer, or their own if they run on another device.
   Observation baseline(const Sample& sample, const Observation& real);
   /// Takes out of `symbols` those that other data changes.
@@ -46,7 +51,8 @@ class DataDependence {
   Subject* experiments_;
   std::function<std::unique_ptr<Subject>()> make_read_detector_;
   std::unique_ptr<Subject> read_detector_;
-  bool recorded_;
+  bool recorded_;  ///< the real answers are another device's
+  bool as_generator_1_;
   std::set<std::string> ops_where_it_matters_;
   std::set<std::pair<std::string, Place>> places_that_change_;
 };

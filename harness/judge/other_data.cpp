@@ -28,6 +28,8 @@ enum class Pattern : uint8_t {
   kSecondInferred,
   kLeadingOnes,
   kLeadingTotal,
+  kStepAt,
+  kInferredAt,
   kHighest,
   kLowest,
   kInfinite,
@@ -44,7 +46,7 @@ constexpr int64_t kMostElements = 1 << 20;
 /// Of a longer list of tensors, only the first are varied one at a time.
 constexpr size_t kMostTensors = 8;
 
-/// `old` is the element's value in the sample, and `total` what the last two patterns add up to.
+/// `old` is the element's value in the sample, and `total` what a pattern adds up to, or the position that it picks.
 Number element(Pattern pattern, int64_t position, const Shape& index, const Number& old, int64_t total) {
   switch (pattern) {
     case Pattern::kZeros:
@@ -71,6 +73,10 @@ Number element(Pattern pattern, int64_t position, const Shape& index, const Numb
       return int64_t{position < total};
     case Pattern::kLeadingTotal:
       return position == 0 ? total : 0;
+    case Pattern::kStepAt:
+      return position < total ? 0 : 100;
+    case Pattern::kInferredAt:
+      return position == total ? -1 : 1;
     case Pattern::kDistinct:
       return position;
     case Pattern::kRepeats:
@@ -120,7 +126,8 @@ bool overwrite(Sample& sample, size_t tensor, Pattern pattern, int64_t total = 0
   const int64_t length = std::max(spec.extent(), owner.storage_bytes() / size_in_bytes(owner.dtype));
   if (spec.dtype != owner.dtype || std::max(spec.numel(), length) > kMostElements) return false;
   // Only a list of sizes can take a -1 safely.
-  const bool infers = pattern == Pattern::kFirstInferred || pattern == Pattern::kSecondInferred;
+  const bool infers =
+      pattern == Pattern::kFirstInferred || pattern == Pattern::kSecondInferred || pattern == Pattern::kInferredAt;
   if (infers && (spec.dtype != Dtype::i64 || sample.op.find("reshape") == std::string::npos)) return false;
   const bool needs_floats = pattern == Pattern::kNan || pattern >= Pattern::kHighest;
   if (needs_floats && !is_floating(real_of(spec.dtype))) return false;
@@ -181,33 +188,51 @@ bool with_one_element_selected(const Sample& sample, const std::function<bool(co
   return changed && visit(variant);
 }
 
+/// Tries `pattern` in the tensors from `first` to before `last`.
+bool finds_in(const Sample& sample, size_t first, size_t last, Pattern pattern,
+              const std::function<bool(const Sample&)>& visit, int64_t total = 0) {
+  Sample variant = sample;
+  variant.origin = fmt::format("pattern {} in {}-{}", static_cast<int>(pattern), first, last);
+  bool changed = false;
+  for (size_t i = first; i < last; ++i) changed = overwrite(variant, i, pattern, total) || changed;
+  return changed && visit(variant);
+}
+
 }  // namespace
 
 bool any_with_other_data(const Sample& sample, const std::function<bool(const Sample&)>& visit) {
   const size_t count = sample.tensors.size();
-  const auto try_range = [&](size_t first, size_t last, Pattern pattern) {
-    Sample variant = sample;
-    variant.origin = fmt::format("pattern {} in {}-{}", static_cast<int>(pattern), first, last);
-    bool changed = false;
-    for (size_t i = first; i < last; ++i) changed = overwrite(variant, i, pattern) || changed;
-    return changed && visit(variant);
-  };
   for (const Pattern pattern : kPatterns) {
-    if (try_range(0, count, pattern)) return true;
+    if (finds_in(sample, 0, count, pattern, visit)) return true;
     for (size_t i = 0; count > 1 && i < std::min(count, kMostTensors); ++i) {
-      if (try_range(i, i + 1, pattern)) return true;
+      if (finds_in(sample, i, i + 1, pattern, visit)) return true;
     }
   }
   // Two sparse tensors whose elements lie as far apart as can be.
   Sample apart = sample;
   const bool moved = count > 1 && !sample.tensors[0].parts.empty() && !sample.tensors[1].parts.empty() &&
                      overwrite(apart, 0, Pattern::kDistinct) && overwrite(apart, 1, Pattern::kOnes);
-  if ((moved && visit(apart)) || with_one_element_selected(sample, visit) || any_with_other_totals(sample, visit))
-    return true;
-  // A custom op may select by a threshold of its own, as `x[x.abs() > 1000]` does.
-  const auto try_all = [&](Pattern pattern) { return try_range(0, count, pattern); };
+  return (moved && visit(apart)) || with_one_element_selected(sample, visit) || any_with_other_totals(sample, visit);
+}
+
+bool any_with_extreme_data(const Sample& sample, const std::function<bool(const Sample&)>& visit) {
+  const auto finds = [&](Pattern pattern) { return finds_in(sample, 0, sample.tensors.size(), pattern, visit); };
   return !sample.op.starts_with("aten::") &&
-         std::ranges::any_of(std::array{Pattern::kHighest, Pattern::kLowest, Pattern::kInfinite}, try_all);
+         std::ranges::any_of(std::array{Pattern::kHighest, Pattern::kLowest, Pattern::kInfinite}, finds);
+}
+
+bool any_with_one_position_apart(const Sample& sample, const std::function<bool(const Sample&)>& visit) {
+  constexpr int64_t kMostPositions = 128;
+  for (size_t i = 0; i < std::min(sample.tensors.size(), kMostTensors); ++i) {
+    const TensorSpec& tensor = sample.tensors[i];
+    if (tensor.dtype != Dtype::i64 || tensor.sizes.size() != 1 || tensor.data.empty()) continue;
+    for (int64_t position = 0; position < std::min(tensor.numel(), kMostPositions); ++position) {
+      for (const Pattern pattern : {Pattern::kStepAt, Pattern::kInferredAt}) {
+        if (finds_in(sample, i, i + 1, pattern, visit, position)) return true;
+      }
+    }
+  }
+  return false;
 }
 
 }  // namespace fakecheck

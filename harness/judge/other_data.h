@@ -9,4 +9,10 @@ namespace fakecheck {
 /// distinct values, repeats, scattered values or a diagonal, in all of its tensors or in one. Its `origin` tells which.
 bool any_with_other_data(const Sample& sample, const std::function<bool(const Sample&)>& visit);
 
+/// The same with huge and infinite values, as a custom op may select by a threshold of its own. Not for aten.
+bool any_with_extreme_data(const Sample& sample, const std::function<bool(const Sample&)>& visit);
+
+/// The same for a short vector of sizes or of split points, where each variant singles out one of its elements.
+bool any_with_one_position_apart(const Sample& sample, const std::function<bool(const Sample&)>& visit);
+
 }  // namespace fakecheck

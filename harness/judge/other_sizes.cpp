@@ -31,7 +31,10 @@ Shape strides_for(const TensorSpec& tensor, const Shape& sizes) {
   return strides;
 }
 
-/// The elements of `old`, repeated along each dimension.
+bool holds(const Observation& claim) { return claim != Observation::refused(Observation::kGuard); }
+
+}  // namespace
+
 void tile_data(const TensorSpec& old, TensorSpec& tensor) {
   for (int64_t i = 0; i < tensor.storage_size.value_or(tensor.extent()); ++i)
     tensor.data.push_back(old.data[i % old.data.size()]);
@@ -41,10 +44,6 @@ void tile_data(const TensorSpec& old, TensorSpec& tensor) {
     tensor.data[place] = old.data[source];
   });
 }
-
-bool holds(const Observation& claim) { return claim != Observation::refused(Observation::kGuard); }
-
-}  // namespace
 
 OtherSizes::OtherSizes(Sample sample) : sample_(std::move(sample)) {
   sample_.symbolic = false;

@@ -6,6 +6,9 @@
 
 namespace fakecheck {
 
+/// Gives `tensor`, which has no data, the elements of `old`, repeated or cut off along each dimension.
+void tile_data(const TensorSpec& old, TensorSpec& tensor);
+
 class OtherSizes {
  public:
   /// Sizes of 0 and 1 stay, and so do sparse and quantized tensors. Strides keep their order and their gaps.

@@ -36,9 +36,17 @@ bool selects_elements(const Sample& sample) {
   });
 }
 
-bool is_large(const Sample& sample) {
-  constexpr int64_t kMostElements = 1024;
-  return std::ranges::any_of(sample.tensors, [](const TensorSpec& tensor) { return tensor.numel() > kMostElements; });
+constexpr int64_t kLarge = 1024;
+constexpr int64_t kTooLargeToVary = 1 << 18;
+
+bool has_tensor_over(int64_t elements, const Sample& sample) {
+  return std::ranges::any_of(sample.tensors, [&](const TensorSpec& tensor) { return tensor.numel() > elements; });
+}
+
+bool writes_own_data(const Sample& sample) {
+  return std::ranges::any_of(sample.before, [](const OpCall& call) {
+    return call.op == "aten::_efficientzerotensor" || call.op == "aten::fill_.Scalar";
+  });
 }
 
 }  // namespace
@@ -68,7 +76,7 @@ Referee::Referee(const Sides& sides, CompareOptions options)
             std::unique_ptr<Subject> detector = libtorch().value_read_detector(watched_side());
             return remote ? isolated(std::move(detector), kDetectorSeconds) : std::move(detector);
           },
-          options_.recorded) {}
+          options_) {}
 
 bool Referee::counts(Kind kind) const { return std::ranges::count(options_.ignored, kind) == 0; }
 
@@ -156,8 +164,8 @@ void Referee::decide_by_data(const Sample& sample, Verdict& verdict, const std::
   if (data_.is_read_by_composite(sample)) {
     // The small samples of a thorough run decide it: on other data a large one may take the square of its time.
     const auto matters = [&] {
-      return options_.thorough && is_large(sample) ? data_.is_known_to_matter(sample.op)
-                                                   : data_.matters_to_op(sample, verdict.real);
+      return options_.thorough && has_tensor_over(kLarge, sample) ? data_.is_known_to_matter(sample.op)
+                                                                  : data_.matters_to_op(sample, verdict.real);
     };
     verdict.provisional = !options_.as_generator_1 && !matters();
     verdict.by_data = !verdict.provisional;
@@ -173,7 +181,9 @@ void Referee::decide_by_data(const Sample& sample, Verdict& verdict, const std::
     verdict.by_data = symbol.empty();
     return;
   } else {
-    verdict.by_data = data_.changes_answer(sample, verdict.real);
+    // Where no experiment can change the data, the op's other samples decide.
+    const bool is_fixed = options_.thorough && (has_tensor_over(kTooLargeToVary, sample) || writes_own_data(sample));
+    verdict.by_data = (is_fixed && data_.is_known_to_matter(sample.op)) || data_.changes_answer(sample, verdict.real);
   }
   add_all(verdict.by_data ? if_dependent : kinds);
 }

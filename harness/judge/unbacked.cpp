@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "harness/judge/checks.h"
+#include "harness/judge/other_sizes.h"
 
 namespace fakecheck {
 namespace {
@@ -15,12 +16,7 @@ Sample at_size(Sample sample, int64_t size) {
     tensor.strides = row_major_strides(tensor.sizes);
     tensor.storage_size.reset();
     tensor.data.clear();
-    if (old.data.empty() || old.numel() == 0) continue;
-    each_element(tensor, [&](const Shape& index, int64_t /*place*/) {
-      int64_t source = 0;
-      for (size_t d = 0; d < index.size(); ++d) source += index[d] % old.sizes[d] * old.strides[d];
-      tensor.data.push_back(old.data[source]);
-    });
+    if (!old.data.empty()) tile_data(old, tensor);
   }
   return sample;
 }

@@ -57,6 +57,8 @@ void count_layouts(const Sample& sample, std::map<std::string_view, int64_t>& la
   }
 }
 
+constexpr std::string_view kTooCostly = "the real kernel runs out of time or memory";
+
 /// A search may ask for more time or memory than a worker has, which is no fault of either side.
 bool is_too_costly(const Drawn& drawn, const Observation& real) {
   return drawn.search != nullptr && real.answer == Observation::Answer::kCrash &&
@@ -65,15 +67,9 @@ bool is_too_costly(const Drawn& drawn, const Observation& real) {
 
 /// Leaves `drawn` as it is, so that it can be judged again.
 Failure judged(const Drawn& drawn, Observation real, Judge& judge) {
-  const auto too_costly = [&] {
-    return Failure{drawn.sample, {.not_compared = "the real kernel runs out of time or memory"}};
-  };
-  if (is_too_costly(drawn, real)) return too_costly();
+  if (is_too_costly(drawn, real)) return {drawn.sample, {.not_compared = std::string(kTooCostly)}};
   Failure outcome{drawn.sample};
   outcome.verdict = judge.judge(outcome.sample, std::move(real));
-  const auto is_costly_backward = [&](const Failure& other) { return is_too_costly(drawn, other.verdict.real); };
-  if (std::erase_if(outcome.verdict.also, is_costly_backward) > 0 && outcome.verdict.kinds().empty())
-    return too_costly();
   if (drawn.dtype_lacking && outcome.verdict.mismatch == Kind::kMissingError) {
     const bool ignored = std::ranges::count(judge.options().ignored, Kind::kUnsupportedDtype) > 0;
     outcome.verdict.mismatch = ignored ? std::nullopt : std::optional(Kind::kUnsupportedDtype);
@@ -154,6 +150,8 @@ class OpCheck {
       ++result_.not_compared[verdict.not_compared];
       return;
     }
+    const auto is_costly_backward = [&](const Failure& other) { return is_too_costly(drawn, other.verdict.real); };
+    if (std::erase_if(outcome.verdict.also, is_costly_backward) > 0) ++result_.not_compared[std::string(kTooCostly)];
     count(cell, verdict);
     result_.specialisation += verdict.specialisation;
     if (verdict.real.succeeded()) count_layouts(drawn.sample, layouts_);

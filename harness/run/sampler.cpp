@@ -1,6 +1,7 @@
 #include "harness/run/sampler.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>
@@ -260,6 +261,7 @@ void Sampler::each(Dtype dtype, const std::function<void(Drawn&)>& visit, const 
     if (generator_of(stream) != nullptr) each_in(stream, dtype, searches ? note_and_visit : visit, heartbeat);
   }
   if (!takes_dtype) return;
+  has_searched_ = true;
   for (const gen::Search* search : sampling_.searches) each_of(*search, dtype, seen, visit, heartbeat);
 }
 
@@ -284,10 +286,12 @@ void Sampler::each_of(const gen::Search& search, Dtype dtype, Novelty& seen, con
       continue;
     }
     ++made;
+    fruitful_.insert(&search);
     drawn.tape = choices.tape();
     drawn.real = real_.observe(drawn.sample);
-    const bool is_over_budget = std::ssize(drawn.real.outputs) > gen::budget::kTensors;
-    if (!is_over_budget && (!search.keeps_only_news || seen.add(drawn.sample, drawn.real))) visit(drawn);
+    if (std::ssize(drawn.real.outputs) > gen::budget::kTensors)
+      drawn.real = Observation::refused(fmt::format("the call has over {} results", gen::budget::kTensors));
+    if (!search.keeps_only_news || seen.add(drawn.sample, drawn.real)) visit(drawn);
   }
 }
 
@@ -336,6 +340,11 @@ std::vector<std::string> Sampler::not_sampled() const {
     for (const std::string& parameter : generator->trusted_so_far())
       add("an invalid `" + parameter + "`, which the real kernel doesn't check");
   }
+  std::vector<std::string_view> fruitless;
+  for (const gen::Search* search : sampling_.searches) {
+    if (has_searched_ && !fruitful_.contains(search)) fruitless.push_back(search->name);
+  }
+  if (!fruitless.empty()) add(fmt::format("the searches that made no call: {}", fmt::join(fruitless, ", ")));
   return faults;
 }
 

@@ -97,6 +97,8 @@ class Sampler {
   bool has_common_samples_;  ///< an entry for CUDA replaces the samples that are guessed from a schema
   bool any_valid_ = false;
   std::string rejection_;
+  bool has_searched_ = false;
+  std::set<const gen::Search*> fruitful_;  ///< the searches that have made a call
 };
 
 }  // namespace fakecheck

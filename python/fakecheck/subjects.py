@@ -248,8 +248,10 @@ class FakeSubject(MetaSubject):
             return
         pairs = zip(self._metas(specs), specs, strict=True)
         bases = [self._fake(meta, spec.get("device", self.device)) for meta, spec in pairs]
-        for index in () if "calls" in record else record.get("constants", ()):
-            bases[index] = self._constant(self._real(bases_of(specs))[index].detach())
+        if "calls" not in record and record.get("constants"):
+            reals = self._real(bases_of(specs))
+            for index in record["constants"]:
+                bases[index] = self._constant(reals[index].detach())
         with self._mode:
             yield with_history(bases, specs)
 

@@ -53,7 +53,7 @@ def build() -> list[Mutant]:
 
 def gate(*options: str, **environment: str) -> int:
     """The number of mismatches."""
-    command = [str(COPY / "fakecheck"), "run", "--no-expect", "--failures", "", "--json", "-", *options]
+    command = [str(COPY / "build/bin/fakecheck"), "run", "--no-expect", "--failures", "", "--json", "-", *options]
     done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, check=False)
     if done.returncode not in (0, 1):
         raise SystemExit(f"{' '.join(command)} failed: {done.stderr}")

@@ -14,6 +14,9 @@ COMPARISONS = {
     ">=": ("greater_equal", "greater"),
 }
 OTHER_DTYPE = {"Long": "Int", "Int": "Long", "Float": "Double", "Double": "Float", "Bool": "Byte", "Byte": "Bool"}
+PREAMBLE = """#pragma clang diagnostic ignored "-Weverything"
+#include "scripts/mutation/switches.h"
+"""
 
 Edit = tuple[int, int, str]  # from, to, and the new text, in which @ is the site's number
 
@@ -104,4 +107,4 @@ def with_switches(source: str, sites: dict[int, Site]) -> str:
     ]
     for start, end, text in sorted(edits, reverse=True):
         source = source[:start] + text + source[end:]
-    return '#include "scripts/mutation/switches.h"\n' + source
+    return PREAMBLE + source

@@ -387,7 +387,7 @@ Tensor nonzero_static(const Out& out, const Tensor& self, const SymInt& size) {
 Tensor cuda_nonzero_static(const Out& out, const Tensor& self, const SymInt& size) {
   require_kernel(self.scalar_type());
   Tensor result = column_major({size, self.dim()}, at::kLong);
-  const bool resizes = out && !same_sizes(out->sym_sizes(), result.sym_sizes());
+  const bool resizes = out && !std::ranges::equal(out->sym_sizes(), result.sym_sizes());
   return resizes ? dense({self.dim(), size}, at::kLong) : out.checked_for_overlap(result);
 }
 

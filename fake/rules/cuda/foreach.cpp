@@ -95,7 +95,8 @@ void answer_foreach(const Foreach& op, Arguments args, Results& results) {
   }
   for (size_t i = 0; i < operands.numbers.size(); ++i) {
     const bool is_skipped = operands.has_number_for_each && is_empty(operands.lists[0][i]);
-    if (!is_skipped) require_fits(operands.numbers[i], at::toOpMathType(first.scalar_type()));
+    const ScalarType held = at::toOpMathType(first.scalar_type());  // rejects a dtype that no such kernel has
+    if (!is_skipped) require_fits(operands.numbers[i], held);
   }
   answer_fused(op, std::move(operands.lists[0]), results);
 }

@@ -6,9 +6,11 @@
 #include <ATen/ops/_log_softmax.h>
 #include <ATen/ops/_softmax.h>
 #include <ATen/ops/cudnn_batch_norm_backward.h>
+#include <ATen/ops/max_pool1d_with_indices.h>
 #include <ATen/ops/mul.h>
 #include <ATen/ops/native_batch_norm_backward.h>
 #include <ATen/ops/nll_loss_nd.h>
+#include <c10/core/GradMode.h>
 
 #include "fake/composites/with_symbols.h"
 #include "fake/dispatch/out/out.h"
@@ -140,6 +142,13 @@ Answers<4> embedding_bag(const Tensor& weight, const Tensor& indices, const Tens
                 /*padding_idx=*/0);
 }
 
+// Mirrors max_pool1d (MaxPooling.cpp), where it doesn't pool in the composite itself.
+Answer max_pool1d(const Tensor& self, const Ints& kernel, const Ints& stride, const Ints& padding, const Ints& dilation,
+                  bool ceil_mode) {
+  if (self.is_cpu() && !(self.requires_grad() && c10::GradMode::is_enabled())) return std::nullopt;
+  return std::get<0>(at::max_pool1d_with_indices(self, kernel, stride, padding, dilation, ceil_mode));
+}
+
 // Mirrors fake_quantize_per_channel_affine_cachemask_backward (FakeQuantPerChannelAffine.cpp).
 Tensor masked_gradient(const Tensor& grad, const Tensor& mask) {
   require_dtype(mask, at::kBool, "the mask");
@@ -179,6 +188,7 @@ FAKECHECK_RULES(symbolic_layers) {
   with_symbols({"_weight_norm_differentiable_backward"}, by_function<weight_norm_backward>);
   with_symbols({"_batch_norm_impl_index_backward"}, by_function<batch_norm_backward>);
   with_symbols({"cross_entropy_loss"}, by_function<cross_entropy>);
+  with_symbols({"max_pool1d"}, by_function<max_pool1d>);
   with_symbols({"softmax.int_out"}, by_function<softmax_out<at::_softmax_out>>);
   with_symbols({"log_softmax.int_out"}, by_function<softmax_out<at::_log_softmax_out>>);
   with_symbols({"fake_quantize_per_channel_affine_cachemask_backward"}, by_function<masked_gradient>);

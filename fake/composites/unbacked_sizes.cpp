@@ -44,7 +44,7 @@ FAKECHECK_RULES(unbacked_sizes) {
                 "linalg_matrix_rank.atol_rtol_tensor", "linalg_pinv", "linalg_pinv.atol_rtol_float",
                 "linalg_pinv.rcond_tensor", "linalg_tensorinv", "linalg_tensorsolve", "logdet"});
 
-  // These pad or cut their input to a length, or make pieces that may be one element long.
+  // These pad or cut their input to a length, make pieces that may be one element long, or choose a kernel by a size.
   avoid_pins_in({"fft_fft", "fft_fft2", "fft_fftn", "fft_ifft", "fft_ifft2", "fft_ifftn", "fft_rfft", "fft_rfft2",
                  "fft_rfftn", "fft_irfft", "fft_irfft2", "fft_irfftn", "fft_hfft", "fft_hfft2", "fft_hfftn",
                  "fft_ihfft", "fft_ihfft2", "fft_ihfftn"});
@@ -57,7 +57,7 @@ FAKECHECK_RULES(unbacked_sizes) {
                  "cumulative_trapezoid.dx"});
   avoid_pins_in({"gradient.array", "gradient.scalarint", "gradient.scalararray", "gradient.scalarrayint",
                  "gradient.scalarrayarray", "gradient.tensorarrayint", "gradient.tensorarray"});
-  avoid_pins_in({"_convolution_mode", "conv1d.padding", "conv2d.padding", "conv3d.padding"});
+  avoid_pins_in({"_convolution_mode", "conv1d.padding", "conv2d.padding", "conv3d.padding", "ctc_loss.IntList"});
 }
 
 }  // namespace fakecheck::fake

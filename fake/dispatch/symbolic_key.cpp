@@ -17,6 +17,7 @@ using symbolic::kSymbolicKey;
 struct Treatment {
   Decomposition decomposition = nullptr;
   bool gives_values = true;
+  bool takes_quantized = false;
   bool tries_paths = false;
   bool avoids_pins = false;
   std::optional<c10::RegistrationHandleRAII> kernel;
@@ -29,15 +30,15 @@ std::unordered_map<Op, Treatment>& treatments() {
 }
 
 bool runs_above_autograd(const Op& op) {
-  return op.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd) &&
-         !op.hasKernelForDispatchKey(c10::DispatchKey::CPU);
+  return op.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd);
 }
 
 /// Whether the call has symbols, and only strided tensors.
-bool may_decompose(Arguments args) {
+bool may_decompose(const Treatment& treatment, Arguments args) {
   bool all_strided = true;
   each_tensor_in(args, [&](const Tensor& tensor) {
-    all_strided = all_strided && tensor.layout() == at::kStrided && !tensor.is_quantized() && !tensor.is_nested();
+    all_strided = all_strided && tensor.layout() == at::kStrided &&
+                  (treatment.takes_quantized || !tensor.is_quantized()) && !tensor.is_nested();
   });
   return all_strided && (has_symbolic_sizes(args) || symbolic::has_symbolic_numbers(args));
 }
@@ -65,7 +66,8 @@ class SymbolicKernel final : public c10::OperatorKernel {
     const auto pass_on = [&](Stack& call) {
       op.redispatchBoxed(keys_below_symbolic(op, keys, torch::jit::last(call, args.size())), &call);
     };
-    const bool decomposes = treatment_.decomposition != nullptr && runs_above_autograd(op) && may_decompose(args);
+    const bool decomposes =
+        treatment_.decomposition != nullptr && runs_above_autograd(op) && may_decompose(treatment_, args);
     if (!(decomposes || treatment_.tries_paths) || !keys.has(kFakeKey) || !autograd_is_next(keys))
       return pass_on(*stack);
     const auto answer = [&](Stack& call) {
@@ -126,6 +128,11 @@ void metadata_with_symbols(std::initializer_list<const char*> names, Decompositi
   treat(names, [](Treatment& treatment) { treatment.gives_values = false; });
 }
 
+void with_symbols_and_quantized(std::initializer_list<const char*> names, Decomposition decomposition) {
+  with_symbols(names, decomposition);
+  treat(names, [](Treatment& treatment) { treatment.takes_quantized = true; });
+}
+
 void try_paths_of(std::initializer_list<const char*> names) {
   treat(names, [](Treatment& treatment) { treatment.tries_paths = true; });
 }
@@ -140,8 +147,9 @@ bool has_decomposition(const Op& op) {
 }
 
 bool answered_by_decomposition(const Op& op, const Call& call, Stack& stack) {
-  if (!has_decomposition(op) || runs_above_autograd(op) || !may_decompose(call.args)) return false;
-  if (!decomposed(op, treatments().at(op).decomposition, stack)) return false;
+  const auto found = treatments().find(op);
+  if (found == treatments().end() || found->second.decomposition == nullptr || runs_above_autograd(op)) return false;
+  if (!may_decompose(found->second, call.args) || !decomposed(op, found->second.decomposition, stack)) return false;
   ++call.mode.statistics.composite;
   return true;
 }

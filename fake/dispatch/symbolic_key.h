@@ -19,6 +19,8 @@ using Decomposition = void (*)(const Op& op, Arguments args, Results& results);
 void with_symbols(std::initializer_list<const char*> names, Decomposition decomposition);
 /// The same for one that gives only the right metadata. A trace gets the call whole, as with `replace`.
 void metadata_with_symbols(std::initializer_list<const char*> names, Decomposition decomposition);
+/// The same as `with_symbols`, for one that also gets the calls with quantized tensors.
+void with_symbols_and_quantized(std::initializer_list<const char*> names, Decomposition decomposition);
 
 /// For composites that branch on sizes. Calls with unbacked sizes try each path, and others go on as they are.
 void try_paths_of(std::initializer_list<const char*> names);

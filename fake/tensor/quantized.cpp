@@ -31,6 +31,16 @@ at::Tensor make_quantized(c10::Storage storage, const at::QuantizerPtr& quantize
   return tensor;
 }
 
+void restride_quantized(const at::Tensor& quantized, const Geometry& geometry) {
+  storage_of(quantized).grow_to(bytes_needed(geometry, quantized.scalar_type()));
+  if (auto* impl = dynamic_cast<QuantizedImpl*>(quantized.unsafeGetTensorImpl())) return impl->assign(geometry);
+  set_geometry(quantized, geometry);
+}
+
+void set_quantizer(const at::Tensor& quantized, const at::QuantizerPtr& quantizer) {
+  static_cast<at::QTensorImpl*>(quantized.unsafeGetTensorImpl())->set_quantizer_(quantizer);
+}
+
 at::QuantizerPtr quantizer_of(const at::Tensor& quantized) {
   return static_cast<at::QTensorImpl*>(quantized.unsafeGetTensorImpl())->quantizer();
 }

@@ -11,6 +11,10 @@ namespace fakecheck::fake {
 at::Tensor make_quantized(c10::Storage storage, const at::QuantizerPtr& quantizer, const Geometry& geometry);
 
 /// The quantizer of a quantized tensor. It makes no call.
+/// Gives a fake quantized tensor another geometry, which may have symbols. Its storage grows if it must.
+void restride_quantized(const at::Tensor& quantized, const Geometry& geometry);
+void set_quantizer(const at::Tensor& quantized, const at::QuantizerPtr& quantizer);
+
 at::QuantizerPtr quantizer_of(const at::Tensor& quantized);
 
 /// `quantizer` if it holds no tensors, and otherwise a copy with `change` applied to them.

@@ -44,12 +44,18 @@ bool answered_on_resolved_copy(const c10::OperatorHandle& op, torch::jit::Stack&
   const at::AutoDispatchBelowADInplaceOrView below_autograd;
   const Tensor written = argument.toTensor();
   const Tensor resolved = written.clone();
+  Tensors outs;
+  for (size_t i = first; i < stack.size(); ++i) {
+    if (op.schema().arguments()[i - first].is_out() && stack[i].isTensor()) outs.push_back(stack[i].toTensor());
+  }
   argument = resolved;
   op.callBoxed(stack);
   TORCH_CHECK(stack[first].toTensor().is_same(resolved), op.schema().name(),
               ": it replaces its destination, which therefore can't be a conj or neg view");
   resize_by_op(written, resolved.sym_sizes());
   stack[first] = written.copy_(resolved);
+  // The fallback is boxed, so a kernel can't replace another `out=` tensor either.
+  for (size_t i = 1; i < outs.size() && first + i < stack.size(); ++i) stack[first + i] = outs[i];
   return true;
 }
 

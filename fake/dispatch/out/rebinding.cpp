@@ -74,6 +74,10 @@ void add_rebinding(torch::Library& library) {
   (library.impl(c10::toString(c10::OperatorName(Ops::name, Ops::overload_name)).c_str(),
                 TORCH_FN(Rebinding<Ops>::call)),
    ...);
+}
+
+template <typename... Ops>
+void pass_unboxed() {
   (set_symbolic_kernel(handle<Ops>(), c10::KernelFunction::makeFromUnboxedFunction(TORCH_FN(Unboxed<Ops>::call))), ...);
 }
 
@@ -85,6 +89,10 @@ TORCH_LIBRARY_IMPL(aten, Fake, library) {
   add_rebinding<ops::_add_relu_out, ops::_add_relu__Tensor, ops::_add_relu__Scalar, ops::adaptive_avg_pool3d_out,
                 ops::hardtanh_out, ops::mean_out, ops::std_correction_out>(library);
   add_rebinding<ops::im2col_out, ops::col2im_out, ops::cudnn_batch_norm_out, ops::_batch_norm_with_update_out>(library);
+  // Not the last of those: its autograd kernel is boxed, and only a boxed caller gets the new tensor from that.
+  pass_unboxed<ops::_add_relu_out, ops::_add_relu__Tensor, ops::_add_relu__Scalar, ops::adaptive_avg_pool3d_out,
+               ops::hardtanh_out, ops::mean_out, ops::std_correction_out, ops::im2col_out, ops::col2im_out,
+               ops::cudnn_batch_norm_out>();
 }
 
 }  // namespace fakecheck::fake

@@ -47,22 +47,31 @@ Tensor hidden_state(std::span<c10::IValue> args, size_t position) {
   return hidden;
 }
 
-/// The composite of a GRU cuts its gates in three, and reads all three without counting them.
-void require_three_gates(const Op& op, const Tensor& hidden, const c10::IValue& weights) {
-  if (op.schema().name() != "aten::gru" || hidden.dim() == 0) return;
-  for (const c10::IValue& each : weights.toListRef()) {
-    const Tensor& weight = each.toTensor();
-    if (weight.dim() == 0) continue;
+/// The composites of a GRU and an LSTM cut their gates in three or four, and read them all without counting them.
+/// `args` start with the hidden state, the parameters, and whether those have biases.
+void require_gates(const Op& op, std::span<c10::IValue> args) {
+  const bool is_lstm = args[0].isList();
+  const Tensor state = is_lstm ? args[0].toListRef().back().toTensor() : args[0].toTensor();
+  if ((!is_lstm && op.schema().name() != "aten::gru") || state.dim() == 0) return;
+  const int64_t gates = is_lstm ? 4 : 3;
+  const size_t with_gates = args[2].toBool() ? 4 : 2;
+  const Tensor hidden = is_lstm ? args[0].toListRef().front().toTensor() : state;
+  const bool projects = hidden.dim() > 0 && hidden.sym_size(-1) != state.sym_size(-1);
+  const c10::ArrayRef<c10::IValue> weights = args[1].toListRef();
+  for (size_t i = 0; i < weights.size(); ++i) {
+    const Tensor& weight = weights[i].toTensor();
+    if (weight.dim() == 0 || (projects && i % (with_gates + 1) == with_gates)) continue;
     // Where it holds by the hints, its guard lets the composite see that the chunks are even.
-    const bool has_three = expects(weight.sym_size(0).sym_eq(hidden.sym_size(-1) * 3));
-    require(has_three || hint_of(weight.sym_size(0)), "expected three gates for {}, but got {}", hidden, weight);
+    const bool has_all = expects(weight.sym_size(0).sym_eq(state.sym_size(-1) * gates));
+    require(has_all || hint_of(weight.sym_size(0)), "expected {} gates for {}, but got {}", gates, state, weight);
   }
 }
 
 /// The composite takes one step at a time.
 void network(const Op& op, Stack& stack, std::span<c10::IValue> args) {
   if (answered_by_cudnn_rnn(op, stack)) return;
-  require_three_gates(op, hidden_state(args, 1), args[2]);
+  hidden_state(args, 1);
+  require_gates(op, args.subspan(1));
   const int64_t time = args.back().toBool() ? 1 : 0;
   const Tensor input = args[0].toTensor();
   if (input.dim() != 3 || !is_long(input.sym_size(time))) return decompose(op, stack);
@@ -171,7 +180,7 @@ void by_first_step(const Op& op, Stack& stack, std::span<c10::IValue> args, SymI
 void packed_network(const Op& op, Stack& stack, std::span<c10::IValue> args) {
   const Tensor data = args[0].toTensor();
   const Tensor hidden = hidden_state(args, 2);
-  require_three_gates(op, hidden, args[3]);
+  require_gates(op, args.subspan(2));
   const bool has_rows = data.dim() == 2 && !is_empty(data) && hidden.dim() == 3 && !is_empty(hidden);
   // With mixed dtypes, a product of rows and one of a sequence are not valid alike.
   bool has_one_dtype = true;

@@ -82,9 +82,9 @@ void require_whole_gates(const Op& /*op*/, Arguments args, Results& /*results*/)
   const Tensor& state = args[kStateAt].toTensor();
   for (const c10::IValue& each : args.slice(kGatesAt, 2)) {
     const Tensor& gates = each.toTensor();
-    if (gates.dim() != 2 || state.dim() != 2 || (hint_of(gates.sym_size(1)) && hint_of(state.sym_size(1)))) continue;
-    require(gates.sym_size(1).sym_eq(kGates * state.sym_size(1)) & state.sym_size(1).sym_gt(0),
-            "expected {} gates for {}, but got {}", kGates, state, gates);
+    if (gates.dim() != 2 || state.dim() != 2) continue;
+    const bool are_whole = expects(gates.sym_size(1).sym_eq(kGates * state.sym_size(1)) & state.sym_size(1).sym_gt(0));
+    require(are_whole || hint_of(gates.sym_size(1)), "expected {} gates for {}, but got {}", kGates, state, gates);
   }
 }
 

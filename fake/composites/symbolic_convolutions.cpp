@@ -22,11 +22,12 @@ bool has_rows(const Tensor& sequence) {
 /// The sizes of the result of conv_tbc, if the call is plainly valid.
 std::optional<Sizes> tbc_sizes(const Tensor& self, const Tensor& weight, const Tensor& bias, int64_t pad) {
   if (self.dim() != 3 || weight.dim() != 3 || pad < 0 || pad > INT32_MAX || !multiplies({self, weight}) ||
-      bias.device() != self.device() || !has_rows(self) || !expects(self.sym_size(2).sym_eq(weight.sym_size(1))) ||
+      bias.device() != self.device() || !expects(self.sym_size(2).sym_eq(weight.sym_size(1))) ||
       !has_sizes(bias, weight.sym_size(2)))
     return std::nullopt;
   const SymInt steps = self.sym_size(0) - weight.sym_size(0) + 1 + 2 * pad;
-  if (!expects(steps.sym_ge(0))) return std::nullopt;
+  // Without padding, a single step of the result takes single steps of the input.
+  if (!expects(steps.sym_ge(0)) || !(has_rows(self) || (pad == 0 && steps == 1))) return std::nullopt;
   return Sizes{steps, self.sym_size(1), weight.sym_size(2)};
 }
 

@@ -91,7 +91,7 @@ Tensors lstm(const Tensor& given, const Tensors& states, const Tensors& paramete
     return each.is_cpu() && each.layout() == at::kStrided && each.dtype() == given.dtype() && !is_empty(each);
   };
   const auto is_sequence = [&](const Tensor& each) { return each.dim() == 3 && is_like_input(each); };
-  if (!given.is_floating_point() || !is_sequence(given) || states.size() != 2 ||
+  if (!(given.is_floating_point() || given.is_complex()) || !is_sequence(given) || states.size() != 2 ||
       !std::ranges::all_of(states, is_sequence) || !std::ranges::all_of(parameters, is_like_input))
     return {};
   const int64_t directions = bidirectional ? 2 : 1;

@@ -1,5 +1,7 @@
-// Shuffles of channels and pixels, which only the CPU has kernels for. The composites of other devices are taken apart
+// Shuffles and stacks, which only the CPU has kernels for. The composites of other devices are taken apart
 // on SymInts, as the ops of symbolic_sizes.cpp are.
+#include <ATen/ops/cat.h>
+
 #include "fake/composites/with_symbols.h"
 #include "fake/rules/support/layers.h"
 
@@ -49,9 +51,18 @@ Answer channel_shuffle(const Tensor& self, const SymInt& groups) {
   return self.view_symint(cut).transpose(1, 2).contiguous().reshape_symint(self.sym_sizes());
 }
 
+// Mirrors _stack (TensorShape.cpp).
+Answer stack(Tensors tensors, int64_t dim) {
+  const auto is_like_first = [&](const Tensor& each) { return has_sizes(each, tensors.front().sym_sizes()); };
+  if (tensors.empty() || tensors.front().is_cpu() || !std::ranges::all_of(tensors, is_like_first)) return std::nullopt;
+  for (Tensor& each : tensors) each = each.unsqueeze(dim);
+  return at::cat(tensors, dim);
+}
+
 }  // namespace
 
 FAKECHECK_RULES(symbolic_shuffles) {
+  with_symbols({"_stack"}, by_function<stack>);
   with_symbols({"pixel_shuffle"}, by_function<pixel_shuffle>);
   with_symbols({"pixel_unshuffle"}, by_function<pixel_unshuffle>);
   with_symbols({"native_channel_shuffle"}, by_function<channel_shuffle>);

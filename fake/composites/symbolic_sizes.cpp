@@ -57,7 +57,7 @@ Answer multi_dot(const Tensors& tensors) {
   // In a dtype without a kernel, only some orders of empty matrices work.
   if (tensors.size() < 2) return std::nullopt;
   const Tensor& first = tensors.front();
-  if (!multiplies({first})) return std::nullopt;
+  if (tensors.size() > 2 && !multiplies({first})) return std::nullopt;
   const Tensor& last = tensors.back();
   Tensor result = first.dim() == 1 ? first.unsqueeze(0) : first;
   for (size_t i = 1; i + 1 < tensors.size(); ++i) result = result.mm(tensors[i]);
@@ -152,6 +152,12 @@ Tensor with_batch_dim(const Tensor& self, int64_t /*level*/, const SymInt& batch
 /// LibTorch's kernel can't tell whether a tensor of unbacked sizes is dense.
 std::optional<int64_t> internal_overlap(const Tensor& self) {
   return is_dense(self) ? std::optional(static_cast<int64_t>(at::MemOverlap::No)) : std::nullopt;
+}
+
+/// For unbacked sizes LibTorch's kernel may find no strides for the view, and then returns one after all.
+Answer view_copy(const Tensor& self, const Sizes& sizes) {
+  if (!self.is_contiguous_or_false()) return std::nullopt;
+  return self.view_symint(sizes).clone(MemoryFormat::Contiguous);
 }
 
 /// Rounded down, as the kernels have it.
@@ -258,6 +264,7 @@ FAKECHECK_RULES(symbolic_sizes) {
   with_symbols({"_dim_arange"}, by_function<dim_arange>);
   with_symbols({"_remove_batch_dim"}, by_function<with_batch_dim>);
   with_symbols({"_debug_has_internal_overlap"}, by_function<internal_overlap>);
+  with_symbols({"view_copy"}, by_function<view_copy>);
   with_symbols({"sum_to_size"}, by_function<require_summable>);
   with_symbols({"pad_sequence"}, by_function<pad_sequence>);
   with_symbols(

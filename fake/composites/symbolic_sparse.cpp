@@ -34,6 +34,10 @@ bool is_compressed(OptionalLayout layout) {
   return layout == at::kSparseCsr || layout == at::kSparseCsc || layout == at::kSparseBsr || layout == at::kSparseBsc;
 }
 
+bool is_blocked(OptionalLayout layout) { return layout == at::kSparseBsr || layout == at::kSparseBsc; }
+
+int64_t compressed_dim(OptionalLayout layout) { return layout == at::kSparseCsr || layout == at::kSparseBsr ? 0 : 1; }
+
 // Mirrors new_with_dims_and_tensor_sparse_symint (SparseTensor.cpp).
 Answer coo_of_parts(int64_t sparse_dim, int64_t dense_dim, const Sizes& sizes, const Tensor& indices,
                     const Tensor& values, OptionalDtype dtype, OptionalLayout layout, OptionalDevice device,
@@ -61,6 +65,8 @@ Answer require_index_rows(const Tensor& indices, const Tensor& values, const Siz
 // Mirrors _sparse_compressed_tensor_unsafe_symint (SparseCsrTensor.cpp).
 Answer compressed_of_parts(const Tensor& compressed, const Tensor& plain, const Tensor& values, const Sizes& sizes,
                            OptionalDtype dtype, OptionalLayout layout, OptionalDevice device, OptionalBool pins) {
+  require(values.device().type() == device.value_or(at::kCPU).type(),
+          "the values {} are on another device than the result", values);
   if (!is_compressed(layout) || !takes_plainly({compressed, plain, values}, dtype, device, pins) || !are_natural(sizes))
     return std::nullopt;
   return sparse_with_symbols(*layout, sizes, {compressed, plain, values}, /*coalesced=*/false);
@@ -71,13 +77,12 @@ Answer compressed_of_parts(const Tensor& compressed, const Tensor& plain, const 
 Answer compressed_without_elements(const Tensor& compressed, const Tensor& plain, const Tensor& values,
                                    OptionalDtype dtype, OptionalLayout layout, OptionalDevice device,
                                    OptionalBool pins) {
-  const bool is_blocked = layout == at::kSparseBsr || layout == at::kSparseBsc;
   const int64_t batch = compressed.dim() - 1;
-  const int64_t dense = values.dim() - batch - (is_blocked ? 3 : 1);
+  const int64_t dense = values.dim() - batch - (is_blocked(layout) ? 3 : 1);
   if (batch < 0 || dense < 0 || plain.dim() != compressed.dim() || !kInts.has(plain.scalar_type()) || !is_empty(plain))
     return std::nullopt;
-  const int64_t dim = layout == at::kSparseCsr || layout == at::kSparseBsr ? 0 : 1;
-  const SymInt block = is_blocked ? values.sym_size(batch + 1 + dim).max(1) : 1;
+  const int64_t dim = compressed_dim(layout);
+  const SymInt block = is_blocked(layout) ? values.sym_size(batch + 1 + dim).max(1) : 1;
   const Sizes matrix = with_size({0, 0}, dim, (compressed.sym_size(-1) - 1).max(0) * block);
   const Sizes sizes = concat(concat(leading(compressed, 1), matrix), trailing(values, dense));
   return compressed_of_parts(compressed, plain, values, sizes, dtype, layout, device, pins);
@@ -92,13 +97,38 @@ Answer named_without_elements(const Tensor& compressed, const Tensor& plain, con
   return at::sparse_compressed_tensor(compressed, plain, values, dtype, kLayout, device, pins);
 }
 
-/// The kernel reads the dense sizes of the values, but compares them with nothing.
+/// Stands for the layout that an argument gives.
+constexpr at::Layout kAnyLayout = at::kStrided;
+
+/// Only the indices' values are checked against the count, and nothing against the dense sizes. So LibTorch's kernel
+/// gets parts that have one element, and the sizes that `size` calls for.
+template <at::Layout kLayout>
 void validate_compressed(const Op& op, Arguments args, Results& results) {
+  const Tensor& compressed = args[0].toTensor();
+  const Tensor& plain = args[1].toTensor();
   const Tensor& values = args[2].toTensor();
-  const int64_t dense = std::ssize(args[3].toListRef()) - args[0].toTensor().dim() - 1;
-  if (dense <= 0 || dense >= values.dim() || c10::asIntArrayRefSlowOpt(trailing(values, dense))) return;
+  const Sizes sizes = detail::unbox(args[3], detail::As<Sizes>{});
+  const at::Layout layout = kLayout == kAnyLayout ? args[4].toLayout() : kLayout;
+  const int64_t batch = compressed.dim() - 1;
+  const int64_t block_dims = is_blocked(layout) ? 2 : 0;
+  const int64_t dense = std::ssize(sizes) - batch - 2;
+  if (batch < 0 || dense < 0 || plain.dim() != batch + 1 || values.dim() != batch + 1 + block_dims + dense ||
+      !compressed.is_contiguous() || !plain.is_contiguous() || !has_symbolic_sizes(args))
+    return;
+  const SizesRef batch_sizes = SizesRef(sizes).slice(0, batch);
+  Sizes block;
+  for (int64_t d = 0; d < block_dims; ++d) block.emplace_back(values.size(batch + 1 + d));
+  const int64_t dim = compressed_dim(layout);
+  const Sizes compressed_sizes = concat(batch_sizes, sizes[batch + dim] / (block.empty() ? 1 : block[dim].max(1)) + 1);
+  const Sizes counted = concat(batch_sizes, plain.sym_size(-1));
+  if (!has_sizes(compressed, compressed_sizes) || !has_sizes(plain, counted) ||
+      !has_sizes(values, concat(counted, trailing(values, block_dims + dense))))
+    return;
+  const Sizes single = concat(batch_sizes, {is_empty(plain) ? 0 : 1});
   Stack stack = args.vec();
-  stack[2] = values.new_empty_symint(concat(leading(values, dense), Sizes(dense, 1)));
+  stack[0] = compressed.new_empty_symint(compressed_sizes);
+  stack[1] = plain.new_empty_symint(single);
+  stack[2] = values.new_empty_symint(concat(concat(single, block), Sizes(dense, 1)));
   op.callBoxed(stack);
   results.emplace_back(c10::ivalue::Tuple::create(stack));
 }
@@ -114,10 +144,11 @@ FAKECHECK_RULES(symbolic_sparse) {
   with_symbols({"sparse_csc_tensor.ccol_row_value"}, by_function<named_without_elements<at::kSparseCsc>>);
   with_symbols({"sparse_bsr_tensor.crow_col_value"}, by_function<named_without_elements<at::kSparseBsr>>);
   with_symbols({"sparse_bsc_tensor.ccol_row_value"}, by_function<named_without_elements<at::kSparseBsc>>);
-  with_symbols(
-      {"_validate_sparse_compressed_tensor_args", "_validate_sparse_csr_tensor_args",
-       "_validate_sparse_csc_tensor_args", "_validate_sparse_bsr_tensor_args", "_validate_sparse_bsc_tensor_args"},
-      validate_compressed);
+  metadata_with_symbols({"_validate_sparse_compressed_tensor_args"}, validate_compressed<kAnyLayout>);
+  metadata_with_symbols({"_validate_sparse_csr_tensor_args"}, validate_compressed<at::kSparseCsr>);
+  metadata_with_symbols({"_validate_sparse_csc_tensor_args"}, validate_compressed<at::kSparseCsc>);
+  metadata_with_symbols({"_validate_sparse_bsr_tensor_args"}, validate_compressed<at::kSparseBsr>);
+  metadata_with_symbols({"_validate_sparse_bsc_tensor_args"}, validate_compressed<at::kSparseBsc>);
 }
 
 }  // namespace fakecheck::fake

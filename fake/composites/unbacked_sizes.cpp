@@ -1,6 +1,8 @@
 // Composite ops whose kernels branch on a size, as to check it or to return early from an empty input. LibTorch takes
 // them apart before the dispatch sees them, so this is where calls with unbacked sizes try each path.
 #include "fake/composites/with_symbols.h"
+#include "fake/dispatch/plan.h"
+#include "fake/rules/support/overloads.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -26,11 +28,21 @@ Answer check_prelu(const Tensor& self, const Tensor& weight) {
   return std::nullopt;
 }
 
+/// These read sizes before they call an op that not every device has.
+void require_device_kernel(const Op& op, Arguments args, Results& /*results*/) {
+  const bool is_histogram = op.schema().name() == "aten::histogramdd";
+  const Plan& plan = plan_for(is_histogram ? overload_named("aten::_histogramdd_bin_edges") : op);
+  const c10::Device device = args[0].toTensor().device();
+  require(plan.facts_on(device.type()).has_kernel.value_or(true), "there is no kernel on {}", device);
+}
+
 }  // namespace
 
 FAKECHECK_RULES(unbacked_sizes) {
   with_symbols({"group_norm"}, by_function<check_group_norm>);
   with_symbols({"prelu"}, by_function<check_prelu>);
+  with_symbols({"_upsample_lanczos2d_aa", "_upsample_lanczos2d_aa_backward", "histogramdd.int_bins"},
+               require_device_kernel);
 
   try_paths_of({"dropout", "dropout_", "alpha_dropout", "alpha_dropout_", "feature_dropout", "feature_dropout_",
                 "feature_alpha_dropout", "feature_alpha_dropout_"});

@@ -20,6 +20,8 @@ void answer(const c10::OperatorHandle& op, const Call& call, Stack& stack);
 
 /// For an `out=` overload that LibTorch generates from a functional one. Returns false for any other.
 bool answered_by_functional(const c10::OperatorHandle& op, const Call& call, Stack& stack);
+/// Throws if the functional overload rejects the inputs of such a call.
+void reject_as_functional(const c10::OperatorHandle& op, const Call& call);
 
 /// Runs LibTorch's Meta kernel on meta stand-ins for the arguments.
 void answer_by_meta_kernel(const c10::OperatorHandle& op, const Call& call, Stack& stack);

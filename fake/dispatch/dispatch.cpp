@@ -128,6 +128,17 @@ void answer_by_rule(const BoundRule& bound, const Call& call, Stack& stack) {
   finish(call, stack, results);
 }
 
+/// The kernels of sparse and quantized tensors need plain sizes. An invalid call is rejected even if those are
+/// unbacked.
+void specialise_special(const c10::OperatorHandle& op, const Call& call, Stack& stack) {
+  try {
+    symbolic::specialise(std::span(stack).last(call.plan.arguments));
+  } catch (const GuardOnDataDependentSymbol&) {
+    reject_as_functional(op, call);
+    throw;
+  }
+}
+
 bool asks_for_pinned_memory(const Call& call) {
   const std::optional<uint8_t> index = call.plan.pin_argument;
   if (!index || !call.args[*index].isBool() || !call.args[*index].toBool() || !call.plan.name.starts_with("aten::"))
@@ -143,7 +154,7 @@ void answer_accepted(ThreadState& thread, const c10::OperatorHandle& op, const P
   if (call.mode.env != nullptr && !inputs.has_constants) forget_written(plan, call.args);
   if (inputs.flavour != Flavour::kStrided) {
     if (call.mode.env != nullptr && answered_by_decomposition(op, call, *stack)) return;
-    if (call.mode.env != nullptr) symbolic::specialise(std::span(*stack).last(plan.arguments));
+    if (call.mode.env != nullptr) specialise_special(op, call, *stack);
     if (inputs.has_constants) forget_written(plan, call.args);
     answer_special(op, call, inputs.flavour, *stack);
     return;

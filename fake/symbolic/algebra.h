@@ -63,7 +63,7 @@ class Algebra {
   Expr simplify(Expr expr);
   Expr rebuilt(Expr expr);
   void narrow(Expr expr, Range range);
-  /// What the range of a product, a quotient or a minimum says of its operands.
+  /// What the range of a product, a quotient or an extreme says of its operands.
   void narrow_operands(Expr expr, Range range);
   void assume_within(Expr expr, Range range);
   void eliminate_a_symbol(Expr polynomial, int64_t value);

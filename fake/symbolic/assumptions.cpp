@@ -78,6 +78,9 @@ void Algebra::narrow_operands(Expr expr, Range range) {
   } else if (expr->kind == Kind::kMin) {
     for (size_t i = 0; i < parts.size(); ++i)
       within(parts[i], range.lowest, range_of(parts[1 - i]).lowest > range.highest ? range.highest : kInfinity);
+  } else if (expr->kind == Kind::kMax) {
+    for (size_t i = 0; i < parts.size(); ++i)
+      within(parts[i], range_of(parts[1 - i]).highest < range.lowest ? range.lowest : -kInfinity, range.highest);
   }
 }
 

@@ -69,13 +69,16 @@ class Specialising : public Base {
     const c10::DimVector sizes = specialised(geometry.sizes);
     const c10::DimVector strides = specialised(geometry.strides);
     const int64_t offset = geometry.offset.guard_int(__FILE__, __LINE__);
+    const bool had_symbols = this->has_symbolic_sizes_strides_;
     const bool allowed = this->allow_tensor_metadata_change_;
     this->allow_tensor_metadata_change_ = true;
     this->has_symbolic_sizes_strides_ = false;
     this->refresh_sizes_strides_policy();
     this->set_sizes_and_strides(sizes, strides, offset);
     this->allow_tensor_metadata_change_ = allowed;
-    if (this->storage_) settle(*this->storage_.unsafeGetStorageImpl());
+    // A new view leaves the storage to the tensors that share it.
+    if (this->storage_ && (had_symbols || this->storage_.sym_nbytes().maybe_as_int()))
+      settle(*this->storage_.unsafeGetStorageImpl());
   }
 };
 

@@ -58,6 +58,17 @@ void copy_to(const Call& call, const Tensor& out, const Tensor& result) {
 
 }  // namespace
 
+void reject_as_functional(const c10::OperatorHandle& op, const Call& call) {
+  const auto functional = functional_of(op, call.plan);
+  if (!functional || options_of(functional->schema())) return;
+  Stack args = call.args.slice(0, call.plan.destinations.front()).vec();
+  try {
+    functional->callBoxed(args);
+  } catch (const c10::Error& error) {
+    if (!refusal_in(error)) throw;
+  }
+}
+
 bool answered_by_functional(const c10::OperatorHandle& op, const Call& call, Stack& stack) {
   const auto functional = functional_of(op, call.plan);
   if (!functional) return false;

@@ -114,9 +114,11 @@ void Outcome::describe(const Tensor& tensor, const Tensors& inputs) {
 
   const auto base = std::ranges::find_if(inputs, [&](const Tensor& input) { return input.is_alias_of(tensor); });
   aliases_ += c10::str(base - inputs.begin(), tensor.is_conj() ? "conj" : "", tensor.is_neg() ? "neg," : ",");
-  const bool has_elements = tensor.sym_numel().maybe_as_int() != 0;
+  // Later ops read even the strides that place no element. Only an unbacked size has to do without them.
+  const bool all_count = path_.point.has_value();
+  const bool has_elements = all_count || tensor.sym_numel().maybe_as_int() != 0;
   for (int64_t d = 0; d < tensor.dim(); ++d) {
-    const bool counts = has_elements && tensor.sym_size(d).maybe_as_int() != 1;
+    const bool counts = all_count || (has_elements && tensor.sym_size(d).maybe_as_int() != 1);
     strides_.push_back(expr_of(*env_, counts ? tensor.sym_stride(d) : SymInt(0)));
   }
   strides_.push_back(expr_of(*env_, has_elements ? tensor.sym_storage_offset() : SymInt(0)));

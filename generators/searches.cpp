@@ -3,6 +3,7 @@
 #include <array>
 
 #include "generators/arguments.h"
+#include "generators/faults.h"
 #include "generators/histories.h"
 #include "generators/sequences.h"
 
@@ -52,6 +53,8 @@ constexpr auto kSearches = std::to_array<Search>({
     {.name = "sliced", .count = 3, .reach = kImages, .layout = Arrangement::kSliced},
     {.name = "expanded", .count = 3, .reach = kImages, .layout = Arrangement::kExpanded},
     {.name = "novel", .count = 60, .keeps_only_news = true},
+    {.name = "bound", .count = 24, .change = with_number_at_bound},
+    {.name = "other-dtype", .count = 16, .change = with_other_dtype},
 
     {.name = "aligned", .count = 8, .reach = kAligned},
     {.name = "large", .count = 16, .reach = kLarge},

@@ -124,7 +124,8 @@ bool overwrite(Sample& sample, size_t tensor, Pattern pattern, int64_t total = 0
   const TensorSpec& spec = sample.tensors[tensor];
   TensorSpec& owner = sample.tensors[storage_owner(sample.tensors, tensor)];
   const int64_t length = std::max(spec.extent(), owner.storage_bytes() / size_in_bytes(owner.dtype));
-  if (spec.dtype != owner.dtype || std::max(spec.numel(), length) > kMostElements) return false;
+  const int64_t most = owner.data.empty() ? kMostVariedElements : kMostElements;
+  if (spec.dtype != owner.dtype || std::max(spec.numel(), length) > most) return false;
   // Only a list of sizes can take a -1 safely.
   const bool infers =
       pattern == Pattern::kFirstInferred || pattern == Pattern::kSecondInferred || pattern == Pattern::kInferredAt;

@@ -5,6 +5,9 @@
 
 namespace fakecheck {
 
+/// A larger tensor keeps its data, unless the entry chose that. Each variant is sent to another process as text.
+constexpr int64_t kMostVariedElements = 1 << 14;
+
 /// Calls `visit` on variants of `sample` until it returns true, and returns whether it did. A variant has zeros, ones,
 /// distinct values, repeats, scattered values or a diagonal, in all of its tensors or in one. Its `origin` tells which.
 bool any_with_other_data(const Sample& sample, const std::function<bool(const Sample&)>& visit);

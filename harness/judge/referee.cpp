@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "harness/judge/other_data.h"
 #include "harness/loaded_libtorch.h"
 #include "harness/subjects/python.h"
 #include "harness/subjects/remote_subject.h"
@@ -37,10 +38,10 @@ bool selects_elements(const Sample& sample) {
 }
 
 constexpr int64_t kLarge = 1024;
-constexpr int64_t kTooLargeToVary = 1 << 18;
 
 bool has_tensor_over(int64_t elements, const Sample& sample) {
-  return std::ranges::any_of(sample.tensors, [&](const TensorSpec& tensor) { return tensor.numel() > elements; });
+  return std::ranges::any_of(
+      sample.tensors, [&](const TensorSpec& tensor) { return std::max(tensor.numel(), tensor.extent()) > elements; });
 }
 
 bool writes_own_data(const Sample& sample) {
@@ -182,7 +183,8 @@ void Referee::decide_by_data(const Sample& sample, Verdict& verdict, const std::
     return;
   } else {
     // Where no experiment can change the data, the op's other samples decide.
-    const bool is_fixed = options_.thorough && (has_tensor_over(kTooLargeToVary, sample) || writes_own_data(sample));
+    const bool is_fixed =
+        options_.thorough && (has_tensor_over(kMostVariedElements, sample) || writes_own_data(sample));
     verdict.by_data = (is_fixed && data_.is_known_to_matter(sample.op)) || data_.changes_answer(sample, verdict.real);
   }
   add_all(verdict.by_data ? if_dependent : kinds);

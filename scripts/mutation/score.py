@@ -17,7 +17,7 @@ ROOT = Path(__file__).parents[2]
 COPY = ROOT / "build/mutants"
 DEVICES = {"cpu": (), "cuda": ("--device", "cuda", "--dry")}
 OBSERVE = "Observation LocalSubject::observe(const Sample& sample) {"
-MOST_OPS = {"plain": 24, "thorough": 6}
+MOST_OPS = {"plain": 24, "thorough": 3}
 
 
 @dataclass(frozen=True)
@@ -87,9 +87,12 @@ class Survey:
 def outcome_of(mutant: Mutant, surveys: dict[str, Survey]) -> str:
     for mode in MOST_OPS:
         for device, survey in surveys.items():
+            # A thorough dry run is slow, so it is kept for the code that the CPU doesn't reach.
+            if mode == "thorough" and device == "cuda" and surveys["cpu"].ops[mutant.number]:
+                continue
             ops = survey.concerned(mutant, mode)
             options = (*DEVICES[device], "--jobs=1", *(f"--op={op}" for op in ops))
-            options += ("--thorough",) if mode == "thorough" else ()
+            options += ("--thorough", "--dtype=f32,bf16,i64") if mode == "thorough" else ()
             found = gate(*options, MUTANT=str(mutant.number)) if ops else 0
             if found > 0 and found > unmutated(*options):
                 return mode

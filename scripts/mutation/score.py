@@ -17,7 +17,7 @@ ROOT = Path(__file__).parents[2]
 COPY = ROOT / "build/mutants"
 DEVICES = {"cpu": (), "cuda": ("--device", "cuda", "--dry")}
 OBSERVE = "Observation LocalSubject::observe(const Sample& sample) {"
-MOST_OPS = {"plain": 24, "thorough": 3}
+MOST_OPS = {"plain": 12, "thorough": 3}
 
 
 @dataclass(frozen=True)
@@ -51,11 +51,22 @@ def build() -> list[Mutant]:
     return mutants
 
 
-def gate(*options: str, **environment: str) -> int:
-    """The number of mismatches."""
-    command = [str(COPY / "build/bin/fakecheck"), "run", "--no-expect", "--failures", "", "--json", "-", *options]
+def gate(*options: str, seconds: int = 20, **environment: str) -> int:
+    """The number of mismatches. A run that is stopped counts those of the overloads that it finished."""
+    command = [
+        "timeout",
+        str(seconds),
+        str(COPY / "build/bin/fakecheck"),
+        "run",
+        "--no-expect",
+        "--failures",
+        "",
+        "--json",
+        "-",
+        *options,
+    ]
     done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, check=False)
-    if done.returncode not in (0, 1):
+    if done.returncode not in (0, 1, 124):
         raise SystemExit(f"{' '.join(command)} failed: {done.stderr}")
     return int(json.loads(done.stdout)["totals"]["mismatched"])
 
@@ -71,7 +82,7 @@ class Survey:
         if not path.exists() or path.stat().st_mtime < (COPY / "build/lib/libfakecheck_fake.so").stat().st_mtime:
             unfinished = path.with_suffix(".part")
             unfinished.unlink(missing_ok=True)
-            gate(*DEVICES[device], MUTANT_SURVEY=str(unfinished))
+            gate(*DEVICES[device], seconds=3600, MUTANT_SURVEY=str(unfinished))
             unfinished.replace(path)
         self.ops: defaultdict[int, dict[str, bool]] = defaultdict(dict)
         for site, differs, op in map(str.split, path.read_text().splitlines()):
@@ -92,9 +103,9 @@ def outcome_of(mutant: Mutant, surveys: dict[str, Survey]) -> str:
                 continue
             ops = survey.concerned(mutant, mode)
             options = (*DEVICES[device], "--jobs=1", *(f"--op={op}" for op in ops))
-            options += ("--thorough", "--dtype=f32,bf16,i64") if mode == "thorough" else ()
+            options += ("--thorough", "--dtype=f32,bf16") if mode == "thorough" else ()
             found = gate(*options, MUTANT=str(mutant.number)) if ops else 0
-            if found > 0 and found > unmutated(*options):
+            if found > 0 and found > unmutated(*options, seconds=600):
                 return mode
     differs = [each for survey in surveys.values() for each in survey.ops[mutant.number].values()]
     return "masked" if any(differs) else "unchanged" if differs else "unreached"

@@ -103,9 +103,9 @@ auto embedding_bag(const Tensor& weight, const Tensor& indices, const Tensor& of
 }
 
 // Mirrors _embedding_bag_dense_backward_cpu (EmbeddingBag.cpp) and its CUDA counterpart.
-Tensor bag_dense_backward(const Tensor& grad, const Tensor& indices, const Tensor& /*offset2bag*/,
-                          const Tensor& /*bag_size*/, const Tensor& /*maximum_indices*/, const SymInt& rows,
-                          bool /*scale_grad_by_freq*/, int64_t mode, const Tensor& scales) {
+Tensor bag_dense_backward(const Tensor& grad, const Tensor& indices, const Tensor& offset2bag, const Tensor& bag_size,
+                          const Tensor& maximum_indices, const SymInt& rows, bool /*scale_grad_by_freq*/, int64_t mode,
+                          const Tensor& scales) {
   require_rank(grad, 2, 2, "grad");
   if (on_cuda() && mode != kMax && is_empty(indices)) return dense({rows, grad.sym_size(1)}, grad.scalar_type());
   require_dtype(grad, kFloats, "grad");
@@ -116,6 +116,10 @@ Tensor bag_dense_backward(const Tensor& grad, const Tensor& indices, const Tenso
   if (mode != kMax) {
     require_dtype(indices, kIndices, "indices");
     require_dtype_if_given(scales, grad.scalar_type(), "per_sample_weights");
+    require_same_dtype(indices, offset2bag);
+    require_same_dtype(indices, bag_size);
+  } else if (!is_empty(grad)) {
+    require_dtype(maximum_indices, kIndices, "maximum_indices");
   }
   return dense({rows, grad.sym_size(1)}, grad.scalar_type());
 }
@@ -127,15 +131,20 @@ Tensor bag_backward(const Tensor& grad, const Tensor& indices, const Tensor& off
   const ScalarType index = index_dtype(indices, offsets);
   require_index_dtype(indices, offsets);
   for (const Tensor& each : {indices, offsets, offset2bag}) {
-    require(each.is_contiguous(), "expected contiguous indices, offsets and offset2bag, but got {}", each);
+    const bool is_converted = !each.is_same(offset2bag) && each.scalar_type() != index;
+    require(is_converted || each.is_contiguous(), "expected contiguous indices, offsets and offset2bag, but got {}",
+            each);
   }
+  // An empty offset2bag is worked out again.
+  const bool is_given = !is_empty(offset2bag) || is_empty(indices);
+  if (is_given) require_dtype(offset2bag, kIndices, "offset2bag");
+  const Tensor bag_of_each = dense({indices.sym_size(0)}, is_given ? offset2bag.scalar_type() : index);
   if (sparse) {
-    const Tensor bag_of_each = dense({indices.sym_size(0)}, index);
     return at::_embedding_bag_sparse_backward_symint(grad, like(indices, index), like(offsets, index), bag_of_each,
                                                      bag_size, rows, scale_grad_by_freq, mode, scales, padding_idx);
   }
-  return bag_dense_backward(grad, like(indices, index), offset2bag, bag_size, maximum_indices, rows, scale_grad_by_freq,
-                            mode, scales);
+  return bag_dense_backward(grad, like(indices, index), bag_of_each, bag_size, maximum_indices, rows,
+                            scale_grad_by_freq, mode, scales);
 }
 
 // Mirrors _embedding_bag_per_sample_weights_backward_cpu (EmbeddingBag.cpp) and its CUDA counterpart.

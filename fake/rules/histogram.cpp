@@ -166,7 +166,7 @@ Tensor segment_reduce(const Tensor& data, std::string_view reduce, const Tensor&
 Tensor segment_reduce_backward(const Tensor& grad, const Tensor& output, const Tensor& data, std::string_view reduce,
                                const Tensor& lengths, const Tensor& offsets, int64_t axis,
                                const std::optional<Scalar>& initial) {
-  count_segments(data, reduce, lengths, offsets, axis);
+  count_segments(data, reduce, lengths, offsets, axis < 0 ? wrap_dim(axis, data) : axis);
   if (initial && (on_cuda() || reduce == "prod")) require_fits(*initial, data.scalar_type());
   require_same_dtype(grad, data);
   require_same_dtype(output, data);

@@ -412,9 +412,15 @@ auto ctc_loss_of_tensors(const Tensor& log_probs, const Tensor& targets, const T
 }
 
 // Mirrors ctc_loss_backward_cpu and ctc_loss_backward_tensor (LossCTC.cpp).
-Tensor ctc_loss_backward(const Tensor& grad, const Tensor& log_probs) {
+Tensor ctc_loss_backward(const Tensor& grad, const Tensor& log_probs, const Tensor& targets,
+                         const c10::IValue& input_lengths, const c10::IValue& target_lengths, const Tensor& loss,
+                         const Tensor& log_alpha) {
   require_rank(log_probs, 3, 3, "log_probs");
-  require_same_dtype(grad, log_probs);
+  for (const Tensor& each : {grad, loss, log_alpha}) require_same_dtype(each, log_probs);
+  require_dtype(targets, Dtypes(at::kInt) | at::kLong, "targets");
+  for (const c10::IValue& lengths : {input_lengths, target_lengths}) {
+    if (lengths.isTensor()) require_dtype(lengths.toTensor(), kInts, "lengths");
+  }
   return row_major_like(log_probs);
 }
 

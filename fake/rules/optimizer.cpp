@@ -88,20 +88,21 @@ auto with_factors(const Tensors& self, const Tensors& first, const Tensors& seco
   return ScalarList::call(self, first, second, factors_like(self, scalars));
 }
 
-/// The dispatcher finds the real kernel by the tensors' device.
-void require_a_tensor(Arguments args, Results& /*results*/) {
+/// What all fused steps check. Their last two arguments are `grad_scale` and `found_inf`.
+void check_step(Arguments args, Results& /*results*/) {
   bool found = false;
   each_tensor_in(args, [&](const Tensor& /*tensor*/) { found = true; });
-  require(found, "expected at least one tensor");
+  require(found, "expected at least one tensor");  // the dispatcher finds the real kernel by their device
+  each_tensor_in(args.slice(args.size() - 2),
+                 [](const Tensor& tensor) { require_dtype(tensor, at::kFloat, "grad_scale or found_inf"); });
 }
 
 }  // namespace
 
 FAKECHECK_RULES(optimizer) {
-  rule("_fused_adam_ _fused_adam_.tensor_lr _fused_adamw_ _fused_adamw_.tensor_lr", adam)
-      .check(Kernel(require_a_tensor));
-  rule("_fused_adagrad_ _fused_adagrad_.tensor_lr", adagrad).check(Kernel(require_a_tensor));
-  rule("_fused_sgd_ _fused_sgd_.tensor_lr", sgd).check(Kernel(require_a_tensor));
+  rule("_fused_adam_ _fused_adam_.tensor_lr _fused_adamw_ _fused_adamw_.tensor_lr", adam).check(Kernel(check_step));
+  rule("_fused_adagrad_ _fused_adagrad_.tensor_lr", adagrad).check(Kernel(check_step));
+  rule("_fused_sgd_ _fused_sgd_.tensor_lr", sgd).check(Kernel(check_step));
   rule("_amp_foreach_non_finite_check_and_unscale_", unscale);
   rule("_amp_update_scale_", update_scale);
   rule("_foreach_addcmul.Tensor", with_factors<at::_ops::_foreach_addcmul_ScalarList>).mixed_devices();

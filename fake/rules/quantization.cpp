@@ -219,6 +219,7 @@ Tensor scaled_mm(const Out& out, const Tensor& a, const Tensor& b, const Tensor&
   require(a.sym_size(1) == b.sym_size(0), "{} and {} can't be multiplied", a, b);
   for (const Tensor& each : {a, b}) require_dtype(each, kFloat8s, "a factor");
   if (on_cpu()) require_one_value({scale_a, scale_b, scale_result});
+  for (const Tensor& each : {scale_a, scale_b}) require_dtype(each, at::kFloat, "a scale");
   require(!bias.defined() || bias.sym_numel() == b.sym_size(1), "expected a bias for each column of {}, but got {}", b,
           bias);
   require_copyable_out(*out, {a.sym_size(0), b.sym_size(1)});

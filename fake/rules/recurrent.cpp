@@ -37,17 +37,22 @@ SymInt lstm_workspace_bytes(const Tensor& input, int64_t hidden) {
   return gates + outputs + forward + backward + more_states;
 }
 
+void require_mkldnn_dtypes(at::TensorList tensors) {
+  for (const Tensor& each : tensors) require_kernel(each.scalar_type(), mkldnn_dtypes());
+}
+
 // Mirrors mkldnn_rnn_layer (mkldnn/RNN.cpp).
 auto mkldnn_rnn_layer(const Tensor& input, const Tensor& input_weight, const Tensor& hidden_weight,
                       const Tensor& input_bias, const Tensor& hidden_bias, const Tensor& hx, const Tensor& cx,
                       bool /*reverse*/, const Ints& /*batch_sizes*/, int64_t /*mode*/, int64_t hidden,
                       int64_t /*layers*/, bool has_biases) {
   require_rank(input, 3, 3, "the input");
-  require_kernel(input.scalar_type(), mkldnn_dtypes());
+  require_mkldnn_dtypes({input, input_weight, hidden_weight, hx, cx});
   require_sizes(input_weight, {kLstmGates * hidden, input.sym_size(2)}, "the input's weight");
   require_sizes(hidden_weight, {kLstmGates * hidden, hidden}, "the hidden state's weight");
   if (has_biases) {
     for (const Tensor& each : {input_bias, hidden_bias}) require_sizes(each, {kLstmGates * hidden}, "a bias");
+    require_kernel(c10::promoteTypes(input_bias.scalar_type(), hidden_bias.scalar_type()), mkldnn_dtypes());
   }
   const Tensor output = dense(with_size(input.sym_sizes(), 2, hidden), input.scalar_type());
   // Grad mode decides whether there is a workspace. The argument `train` is ignored.
@@ -64,7 +69,7 @@ std::tuple<Tensor, Tensor, Tensor, Tensor, Tensor, Tensor, Tensor> mkldnn_rnn_la
     const std::optional<Tensor>& grad_cy, bool /*reverse*/, int64_t /*mode*/, int64_t /*hidden*/, int64_t /*layers*/,
     bool has_biases) {
   if (!grad_output && !grad_hy && !grad_cy) return {};
-  require_kernel(input.scalar_type(), mkldnn_dtypes());
+  require_mkldnn_dtypes({input, input_weight, hidden_weight, hx, cx});
   if (has_biases) broadcast_sizes(input_bias.sym_sizes(), hidden_bias.sym_sizes());  // the kernel adds them
   const auto gradient = [](const Tensor& of) { return dense(of.sym_sizes(), at::kFloat); };
   const auto of_bias = [&] { return dense({input_weight.sym_size(0)}, at::kFloat); };

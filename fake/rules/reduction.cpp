@@ -294,6 +294,8 @@ Tensor cuda_logcumsumexp(const Out& out, const Tensor& self, int64_t dim) {
 // CUDA scans into contiguous tensors, and copies those.
 void cummax_helper(const Tensor& self, const Tensor& values, const Tensor& indices, int64_t dim) {
   wrap_dim(dim, self);
+  require_same_dtype(self, values);
+  require_dtype(indices, at::kLong, "indices");
   if (!on_cuda()) return;
   require_no_internal_overlap(values);
   require_no_internal_overlap(indices);

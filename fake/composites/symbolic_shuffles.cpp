@@ -9,7 +9,7 @@ namespace fakecheck::fake {
 namespace {
 
 bool may_shuffle(const Tensor& self, int64_t factor) {
-  return !self.is_cpu() && self.dim() >= 3 && factor > 0 && factor <= INT32_MAX && !is_empty(self);
+  return !self.is_cpu() && self.dim() >= 3 && factor > 0 && factor <= INT32_MAX;
 }
 
 /// Cuts an image into five dimensions, puts those in `order`, and joins them to `joined`.
@@ -44,9 +44,12 @@ Answer pixel_unshuffle(const Tensor& self, int64_t factor) {
 
 // Mirrors math_channel_shuffle (ChanelShuffle.cpp).
 Answer channel_shuffle(const Tensor& self, const SymInt& groups) {
-  if (self.is_cpu() || self.dim() < 3 || groups <= 0 || is_empty(self) ||
+  if (self.is_cpu() || self.dim() < 3 || groups <= 0 ||
+      TORCH_GUARD_OR_FALSE(product(self.sym_sizes().slice(0, 2)).sym_eq(0)) ||
       !expects((self.sym_size(1) % groups).sym_eq(0)))
     return std::nullopt;
+  const bool moves_nothing = groups == 1 || TORCH_GUARD_OR_FALSE(self.sym_size(1).sym_eq(groups));
+  if (moves_nothing && !is_empty(self) && self.is_contiguous_or_false()) return self.view_symint(self.sym_sizes());
   const Sizes cut{self.sym_size(0), groups, self.sym_size(1) / groups, product(trailing(self, self.dim() - 2))};
   return self.view_symint(cut).transpose(1, 2).contiguous().reshape_symint(self.sym_sizes());
 }

@@ -52,6 +52,11 @@ Verdict judge_unbacked(Referee& referee, const Sample& sample, Observation real)
   const bool lacks_size = answer.answer == Observation::Answer::kRefused && answer.text != Observation::kUnsupported;
   verdict.by_data =
       lacks_size && verdict.real.succeeded() && forks(sample, verdict.real, referee.sides().experiments());
+  // A check that is put off until run time fails after the inputs have changed, so their state tells nothing.
+  if (answer.answer == Observation::Answer::kError && verdict.real.answer == Observation::Answer::kError) {
+    verdict.real.changed.clear();
+    verdict.subject.changed.clear();
+  }
   if (!verdict.by_data) referee.decide(sample, verdict);
   return verdict;
 }

@@ -116,6 +116,21 @@ class TheRun(CommandTest):
         self.fakecheck("run", "--thorough", *options)
         self.assertIn("keep a list for each", self.fakecheck("run", *options, code=2).stderr)
 
+    def test_what_it_leaves_out_is_counted_or_named(self):
+        self.fakecheck("run", "--thorough", "--no-expect", "--json", "results.json", *selecting(["unbind.int"]))
+        (op,) = self.read_json("results.json")["ops"]
+        self.assertGreater(op["not_compared"]["the call has over 400 results"], 0)
+        self.assertRegex(op["not_sampled"][-1], "the searches that made no call: .*extreme")
+
+    def test_a_refusal_of_a_zero_tensor_agrees_where_data_matters_to_the_op(self):
+        self.fakecheck("run", "--thorough", "--no-expect", *selecting(["_unique2", "nonzero"]))
+
+    def test_it_moves_numbers_to_their_bounds_and_changes_the_dtype_of_indices(self):
+        lines = self.fakecheck("samples", "--thorough", *selecting(["gather", "huber_loss"])).stdout.splitlines()
+        samples = [json.loads(line) for line in lines]
+        self.assertIn(0, [each["args"][3] for each in samples if "huber_loss/f32/bound" in each["id"]])
+        self.assertIn("i32", [each["tensors"][1]["dtype"] for each in samples if "gather/f32/other" in each["id"]])
+
     def test_options_that_it_includes_are_refused(self):
         self.assertIn("includes it", self.fakecheck("run", "--thorough", "--symbolic", "--op", "relu", code=2).stderr)
 

@@ -59,9 +59,7 @@ Tensor sparse_from(at::Layout layout, c10::IntArrayRef sizes, const Tensors& par
   return sparse;
 }
 
-Tensor sparse_with_symbols(at::Layout layout, SizesRef given, const Tensors& parts, bool coalesced) {
-  const c10::DimVector plain = symbolic::specialised(given);
-  const SizesRef sizes = c10::fromIntArrayRefSlow(plain);
+Tensor sparse_with_symbols(at::Layout layout, SizesRef sizes, const Tensors& parts, bool coalesced) {
   const Tensor& values = parts.back();
   const c10::DispatchKeySet keys(values.options().layout(layout).computeDispatchKey());
   const Sizes strides(sizes.size(), 0);

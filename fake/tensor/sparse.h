@@ -20,7 +20,7 @@ bool is_coalesced(const Tensor& sparse);
 /// A sparse tensor that holds these very parts, whether real or fake. Checks no index.
 Tensor sparse_from(at::Layout layout, c10::IntArrayRef sizes, const Tensors& parts, bool coalesced);
 
-/// The same for fake parts, while a call is answered. The parts may have symbolic sizes. Checks nothing.
+/// The same for fake parts, while a call is answered. It and its parts may have symbolic sizes. Checks nothing.
 Tensor sparse_with_symbols(at::Layout layout, SizesRef sizes, const Tensors& parts, bool coalesced);
 
 /// A tensor with the indices of `model`, copied, and new values.

@@ -149,7 +149,10 @@ SparseInfo sparse_info(const at::Tensor& tensor, bool blocked) {
                   .nnz = to_extent(stored_count(tensor)),
                   .coalesced = is_coalesced(tensor)};
   info.dense_dim = tensor.dim() - batch - info.sparse_dim;
-  if (blocked && parts.back().dim() > batch + 2) info.block = parts.back().sizes().slice(batch + 1, 2).vec();
+  if (!blocked || parts.back().dim() <= batch + 2) return info;
+  // A size that rests on data is filled in when the answer is evaluated.
+  for (const c10::SymInt& size : parts.back().sym_sizes().slice(batch + 1, 2))
+    info.block.push_back(size.is_heap_allocated() ? fake::hint_of(size).value_or(0) : size.as_int_unchecked());
   return info;
 }
 

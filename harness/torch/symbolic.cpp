@@ -33,15 +33,24 @@ class Evaluation {
   }
 
   void tensor(const at::Tensor& tensor, TensorInfo& info) {
-    if (info.sparse) info.sparse->nnz = extent(stored_count(tensor));
-    if (tensor.layout() != at::kStrided) return;
+    if (info.sparse) sparse(tensor, *info.sparse);
     const auto evaluate = [this](const c10::SymInt& number) { return extent(number); };
     std::ranges::transform(tensor.sym_sizes(), info.sizes.begin(), evaluate);
+    if (tensor.layout() != at::kStrided) return;
     std::ranges::transform(tensor.sym_strides(), info.strides.begin(), evaluate);
     info.offset = extent(tensor.sym_storage_offset());
   }
 
  private:
+  void sparse(const at::Tensor& tensor, SparseInfo& info) {
+    info.nnz = extent(stored_count(tensor));
+    const std::vector<at::Tensor> parts = parts_of(tensor);
+    for (int64_t d = 0; d < std::ssize(info.block); ++d) {
+      const auto size = bindings_.value_of(parts.back().sym_size(parts.front().dim() + d));
+      if (size) info.block[d] = size->toLong();
+    }
+  }
+
   Extent extent(const c10::SymInt& number) {
     if (const auto value = bindings_.value_of(number)) return value->toLong();
     const fake::ValueRange range = bindings_.range_of(number);

@@ -45,6 +45,20 @@ void tile_data(const TensorSpec& old, TensorSpec& tensor) {
   });
 }
 
+bool have_one_form(const Sample& sample, const Observation& a, const Observation& b) {
+  // Most of aten's numbers are plain in their schema, as that of `size.int` is, so no expression can stand for them.
+  const bool may_be_symbolic =
+      !sample.is_single_call() || !sample.op.starts_with("aten::") || sample.op.starts_with("aten::sym_");
+  return std::ranges::equal(a.outputs, b.outputs, [&](const Output& one, const Output& other) {
+    const auto* first = std::get_if<TensorInfo>(&one);
+    const auto* second = std::get_if<TensorInfo>(&other);
+    if (first == nullptr || second == nullptr)
+      return one == other || (may_be_symbolic && one.index() == other.index() && std::get<Value>(one).is<int64_t>());
+    return first->sizes.size() == second->sizes.size() && first->dtype == second->dtype &&
+           first->storage == second->storage && first->is == second->is && first->layout == second->layout;
+  });
+}
+
 OtherSizes::OtherSizes(Sample sample) : sample_(std::move(sample)) {
   sample_.symbolic = false;
   std::vector<std::pair<size_t, size_t>> dimensions;
@@ -153,7 +167,7 @@ Specialisation OtherSizes::specialisation(const std::vector<Observation>& claims
     if (rejected.empty()) continue;
     ++counts.pinned;
     const auto is_alike = [&](const Observation& other) {
-      return other.succeeded() && other.outputs.size() == answer.outputs.size() &&
+      return other.succeeded() && have_one_form(sample_, answer, other) &&
              other.changed.size() == answer.changed.size();
     };
     counts.needlessly +=

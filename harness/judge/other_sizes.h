@@ -9,6 +9,9 @@ namespace fakecheck {
 /// Gives `tensor`, which has no data, the elements of `old`, repeated or cut off along each dimension.
 void tile_data(const TensorSpec& old, TensorSpec& tensor);
 
+/// Whether one symbolic answer could give both of these, which are real answers to `sample` at different sizes.
+bool have_one_form(const Sample& sample, const Observation& a, const Observation& b);
+
 class OtherSizes {
  public:
   /// Sizes of 0 and 1 stay, and so do sparse and quantized tensors. Strides keep their order and their gaps.

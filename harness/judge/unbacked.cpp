@@ -21,26 +21,20 @@ Sample at_size(Sample sample, int64_t size) {
   return sample;
 }
 
-/// Whether one expression for each size and stride could give both. A number can always be an expression.
-bool have_one_form(const Output& a, const Output& b) {
-  const auto* first = std::get_if<TensorInfo>(&a);
-  const auto* second = std::get_if<TensorInfo>(&b);
-  if (first == nullptr || second == nullptr)
-    return a == b || (a.index() == b.index() && std::get<Value>(a).is<int64_t>());
-  return first->sizes.size() == second->sizes.size() && first->dtype == second->dtype &&
-         first->storage == second->storage && first->is == second->is && first->layout == second->layout;
-}
-
 /// A size at which the call is invalid is no fork, as that can be checked at run time.
 bool forks(const Sample& sample, const Observation& real, Subject& experiments) {
   const auto unbacked =
       std::ranges::find_if(sample.tensors, [](const auto& tensor) { return !tensor.unbacked.empty(); });
   const int64_t own = unbacked->sizes[unbacked->unbacked.front()];
-  return std::ranges::any_of(Shape{1, 0, own - 1, own + 1, 8 * own}, [&](int64_t size) {
+  std::set<int64_t> sizes{1, 0, own - 1, own + 1, 8 * own};
+  // An `out=` tensor that is resized may fit at one of its own sizes.
+  for (const auto& [position, info] : real.changed)
+    sizes.insert(sample.tensors[position].sizes.begin(), sample.tensors[position].sizes.end());
+  return std::ranges::any_of(sizes, [&](int64_t size) {
     const Observation other = size >= 0 ? experiments.observe(at_size(sample, size)) : real;
     // An `out=` tensor keeps its strides if it fits, and gets others if it is resized.
     if (other.succeeded() && size > 0 && other.changed.size() != real.changed.size()) return true;
-    return other.succeeded() && !std::ranges::equal(real.outputs, other.outputs, have_one_form);
+    return other.succeeded() && !have_one_form(sample, real, other);
   });
 }
 

@@ -89,6 +89,11 @@ class KeysOfASample(CommandTest):
         self.write("unbind.jsonl", json.dumps(sample("unbind.int", [{"sizes": [3], "unbacked": [0]}], [{"t": 0}])))
         self.assertIn("refused", self.fakecheck("replay", "unbind.jsonl").stdout)
 
+    def test_a_plain_number_forks_on_a_size_and_a_symbolic_one_does_not(self):
+        calls = [sample(op, [{"sizes": [3], "unbacked": [0]}], [{"t": 0}, 0]) for op in ("size.int", "sym_size.int")]
+        shown = self.fakecheck("replay", "-", stdin="\n".join(map(json.dumps, calls))).stdout
+        self.assertEqual(shown.count("refused"), 1)
+
     def test_bad_ones_are_named(self):
         relu = sample("relu", [{"sizes": [2]}], [{"t": 0}])
         for record, cause in (

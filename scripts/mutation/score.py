@@ -66,7 +66,7 @@ def gate(*options: str, seconds: int = 20, **environment: str) -> int:
         *options,
     ]
     done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, check=False)
-    if done.returncode not in (0, 1, 124):
+    if not done.stdout:
         raise SystemExit(f"{' '.join(command)} failed: {done.stderr}")
     return int(json.loads(done.stdout)["totals"]["mismatched"])
 
@@ -103,7 +103,7 @@ def outcome_of(mutant: Mutant, surveys: dict[str, Survey]) -> str:
                 continue
             ops = survey.concerned(mutant, mode)
             options = (*DEVICES[device], "--jobs=1", *(f"--op={op}" for op in ops))
-            options += ("--thorough", "--dtype=f32,bf16") if mode == "thorough" else ()
+            options += ("--thorough", "--dtype=f32,bf16,f8e4m3fn") if mode == "thorough" else ()
             found = gate(*options, MUTANT=str(mutant.number)) if ops else 0
             if found > 0 and found > unmutated(*options, seconds=600):
                 return mode

@@ -8,6 +8,7 @@
 #include "fake/dispatch/answer.h"
 #include "fake/dispatch/registry.h"
 #include "fake/libtorch/boxed_tensors.h"
+#include "fake/symbolic/shape_env.h"
 #include "fake/tensor/sparse.h"
 
 namespace fakecheck::fake {
@@ -65,6 +66,17 @@ void reject_if_invalid(const c10::OperatorHandle& op, DispatchKey kernel, Stack 
   }
 }
 
+bool has_unbacked_count(const Tensor& tensor) { return tensor.is_sparse() && !hint_of(stored_count(tensor)); }
+
+/// LibTorch's constructor calls a tensor of fewer than two elements coalesced, so a new unbacked count hides that too.
+bool hides_whether_coalesced(c10::ArrayRef<c10::IValue> args, c10::ArrayRef<c10::IValue> results) {
+  bool hides = false;
+  each_tensor_in(results,
+                 [&](const Tensor& made) { hides = hides || (has_unbacked_count(made) && !is_coalesced(made)); });
+  each_tensor_in(args, [&](const Tensor& given) { hides = hides && !has_unbacked_count(given); });
+  return hides;
+}
+
 void answer_by_kernel(const c10::OperatorHandle& op, const Call& call, Flavour flavour, Stack& stack) {
   const DispatchKey kernel = kernel_for(op, flavour);
   if (looking_for_errors && call.plan.name == "aten::_coalesce") {
@@ -85,6 +97,8 @@ void answer_by_kernel(const c10::OperatorHandle& op, const Call& call, Flavour f
     // What a sparse kernel reads is where the elements are, and that decides how many its result has.
     refuse_dynamic_shape();
   }
+  if (call.mode.env != nullptr && hides_whether_coalesced(args, torch::jit::last(stack, call.plan.returns)))
+    refuse_dynamic_shape();
 }
 
 }  // namespace

@@ -53,6 +53,8 @@ ExitCode facts(const Flags& flags) {
   check.sampling.dtypes = {all_dtypes().begin(), all_dtypes().end()};
   check.sampling.seed = kSeed;
   check.sampling.count = flags.samples.value_or(kSamples);
+  // Only such samples show which dtypes a second tensor may have, where the first can't have them.
+  check.sampling.searches = {&*std::ranges::find(gen::searches(), "other-dtype", &gen::Search::name)};
   const std::vector<const Schema*> ops = setup.selected_ops();
   Table found;
   Progress progress(ops.size());

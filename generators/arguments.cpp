@@ -57,7 +57,8 @@ void with_extreme_number(Draw& draw, const Entry& entry, Sample& sample) {
   each_leaf(draw.schema(), sample, [&](const Parameter& parameter, Value& value) {
     const bool suits = parameter.type == Type::kScalar || parameter.type == Type::kFloat ||
                        (parameter.type == Type::kInt && is_position_or_bound(parameter));
-    if (suits && !entry.trusts(parameter.name)) numbers.emplace_back(parameter.type, &value);
+    const bool is_degree = parameter.name == "n";  // of a polynomial, whose kernel takes that many steps
+    if (suits && !is_degree && !entry.trusts(parameter.name)) numbers.emplace_back(parameter.type, &value);
   });
   if (numbers.empty()) throw Draw::Rejected("it takes no number");
   const auto [type, value] = numbers[draw.between(0, std::ssize(numbers) - 1)];

@@ -70,8 +70,10 @@ constexpr const char* kLooseBatch = "it steps through an out= tensor's batch by 
 
 bool has_loose_batch(const Sample& sample) {
   return any_keyword_tensor(sample, [](const TensorSpec& out) {
-    const size_t rank = out.sizes.size();
-    return rank > 3 && out.strides[rank - 3] * out.sizes[rank - 3] != out.strides[rank - 4];
+    for (size_t d = 1; d + 2 < out.sizes.size(); ++d) {
+      if (out.strides[d] * out.sizes[d] != out.strides[d - 1]) return true;
+    }
+    return false;
   });
 }
 

@@ -1,5 +1,6 @@
 // Ops that join, move or mask whole runs of elements, and the gradients and scatters of views.
 #include <algorithm>
+#include <cmath>
 
 #include "opinfo/faults.h"
 #include "opinfo/view.h"
@@ -30,8 +31,36 @@ std::function<Args(Draw&)> list_of(const ShapeSpec& spec) {
   return [spec](Draw& draw) { return Args{several(draw, [&] { return draw.tensor(spec); })}; };
 }
 
+/// For an op whose result is far larger than its inputs.
+void require_result_within_budget(double elements) {
+  if (elements > budget::kElements) throw Draw::Rejected("its result would be too large");
+}
+
+/// Vectors for an op that makes a grid of them.
+std::vector<Tensor> axes(Draw& draw, int64_t min_rank) {
+  std::vector<Tensor> vectors = several(draw, [&] { return draw.tensor({.min_rank = min_rank, .max_rank = 1}); });
+  auto elements = static_cast<double>(vectors.size());
+  for (const Tensor& vector : vectors) elements *= static_cast<double>(std::max<int64_t>(vector.numel(), 1));
+  // Each result has a dimension for each vector, and the kernel is slow on many.
+  require_result_within_budget(elements * static_cast<double>(vectors.size()));
+  return vectors;
+}
+
 Args matrices_args(Draw& draw) {
   return {draw.tensor({.min_rank = 2, .max_rank = 4, .max_size = 3}), draw.between(-3, 3)};
+}
+
+Args diagflat_args(Draw& draw) {
+  Args args = matrices_args(draw);
+  require_result_within_budget(std::pow(first_of(args).numel(), 2));
+  return args;
+}
+
+Args diag_embed_args(Draw& draw) {
+  const Tensor self = draw.tensor({.min_rank = 1, .max_rank = 3});
+  require_result_within_budget(static_cast<double>(self.numel() * self.size(-1)));
+  const Shape dims = draw.dims_of(draw.sized(concat(self.sizes, {1})), 2);
+  return {self, draw.between(-2, 2), dims[0], dims[1]};
 }
 
 Args roll_args(Draw& draw) {
@@ -103,10 +132,9 @@ FAKECHECK_OPINFO(shape) {
   joining("stack hstack vstack dstack row_stack column_stack", stack_args);
   joining("_chunk_cat", chunk_cat_args).undefined_when("it reads a size of a tensor that has none", has_scalar_input);
   op("block_diag", list_of({.max_rank = 2}));
-  op("cartesian_prod meshgrid", list_of({.min_rank = 1, .max_rank = 1}));
+  op("cartesian_prod meshgrid", [](Draw& draw) { return Args{axes(draw, /*min_rank=*/1)}; });
   op("atleast_1d.Sequence atleast_2d.Sequence atleast_3d.Sequence flatten_dense_tensors _to_cpu", list_of({}));
-  op("meshgrid.indexing",
-     [](Draw& draw) { return Args{list_of({.max_rank = 1})(draw).front(), draw.any({"ij", "xy"})}; });
+  op("meshgrid.indexing", [](Draw& draw) { return Args{axes(draw, /*min_rank=*/0), draw.any({"ij", "xy"})}; });
   op("unflatten_dense_tensors", [](Draw& draw) {
     const std::vector<Tensor> tensors = several(draw, [&] { return draw.tensor({.max_rank = 3}); });
     int64_t total = 0;
@@ -129,17 +157,13 @@ FAKECHECK_OPINFO(shape) {
     const Tensor self = draw.tensor({.min_rank = 2});
     return Args{self, draw.between(-2, 4), slice(draw.dims_of(self, 2), 0, 2)};
   });
-  op("diagflat", matrices_args);
+  op("diagflat", diagflat_args);
   op("tril triu", matrices_args)
       .undefined_when("it steps through all of out's batch by the last batch stride", [](const Sample& sample) {
         return has_out(sample) && sample.tensors.back().sizes.size() > 3 && !is_row_major(sample.tensors.back());
       });
   op("diag", [](Draw& draw) { return Args{draw.tensor({.min_rank = 1, .max_rank = 2}), draw.between(-3, 3)}; });
-  op("diag_embed", [](Draw& draw) {
-    const Tensor self = draw.tensor({.min_rank = 1, .max_rank = 3});
-    const Shape dims = draw.dims_of(draw.sized(concat(self.sizes, {1})), 2);
-    return Args{self, draw.between(-2, 2), dims[0], dims[1]};
-  });
+  op("diag_embed", diag_embed_args);
 
   op("as_strided_scatter", scatter_of("as_strided", as_strided_args));
   op("select_scatter", scatter_of("select.int", select_args));
@@ -156,6 +180,7 @@ FAKECHECK_OPINFO(shape) {
       .undefined_when(kOverruns, has_short_out);
   op("_convert_indices_from_csr_to_coo", [](Draw& draw) {
     const int64_t count = draw.size();
+    if (count > INT8_MAX && size_in_bytes(draw.dtype()) < 4) throw Draw::Rejected("the count may not fit the dtype");
     return Args{draw.sized({3}).holding({0, 0, count}).trusted(), draw.sized({count}).holding({0}).trusted(),
                 draw.flag(), draw.flag()};
   }).trusting("out");

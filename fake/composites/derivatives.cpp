@@ -94,7 +94,7 @@ template <auto kKernel>
 void taking_over(const Op& op, c10::DispatchKeySet keys, Stack* stack) {
   const c10::DispatchKeySet below = keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, kTakeoverKey);
   const auto proceed = [&] { op.redispatchBoxed(below, stack); };
-  if (!autograd_is_next(below)) return proceed();
+  if (!autograd_is_next(below) || !below.has_any(c10::autograd_dispatch_keyset)) return proceed();
   kKernel(op, *stack, std::span(*stack).last(op.schema().arguments().size()), proceed);
 }
 

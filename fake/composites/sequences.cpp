@@ -157,16 +157,12 @@ bool with_batch_sizes(const Op& op, Stack& stack, c10::IValue& data, c10::IValue
 }
 
 /// Answers a packed call by its first step, as a call on a short sequence.
-void by_first_step(const Op& op, Stack& stack, std::span<c10::IValue> args, SymInt batch) {
+void by_first_step(const Op& op, Stack& stack, std::span<c10::IValue> args, const SymInt& batch) {
   const Tensor data = args[0].toTensor();
   const Tensor& batch_sizes = args[1].toTensor();
   require_batch_sizes(batch_sizes);
-  // The kernel passes over rows that the batch sizes leave out, so the present ones say nothing of other sizes.
-  const auto as_given = [](const SymInt& size) { return hint_of(size) ? size.guard_int(__FILE__, __LINE__) : size; };
-  const SymInt total = as_given(data.sym_size(0));
-  const SymInt steps = as_given(batch_sizes.sym_numel());
-  // cuDNN takes the batch from them too, and not from the hidden state.
-  if (data.is_cuda()) batch = as_given(batch);
+  const SymInt total = data.sym_size(0);
+  const SymInt steps = batch_sizes.sym_numel();
   require(batch.sym_le(total) & total.sym_le(steps * batch), "{} steps of at most {} can't have {} rows", steps, batch,
           total);
   Stack step(args.begin() + 1, args.end());

@@ -10,6 +10,7 @@ namespace {
 using Pieces = std::optional<Tensors>;
 
 Pieces unsafe_chunk(const Tensor& self, int64_t chunks, int64_t dim) {
+  if (self.dim() > 0 && chunks == 1) return self.unsafe_split_with_sizes_symint(size_at(self, dim), dim);
   if (self.dim() == 0 || chunks <= 0 || size_at(self, dim) == 0) return std::nullopt;
   return self.unsafe_split_symint((self.sym_size(dim) + chunks - 1) / chunks, dim);
 }

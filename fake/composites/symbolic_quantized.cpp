@@ -33,7 +33,9 @@ void quantize_out(const Op& op, Arguments args, Results& results) {
 }  // namespace
 
 FAKECHECK_RULES(symbolic_quantized) {
-  with_symbols_and_quantized({"quantize_per_tensor.out", "quantize_per_channel.out"}, quantize_out);
+  with_symbols_and_quantized({"quantize_per_tensor.out", "quantize_per_channel.out",
+                              "_make_per_tensor_quantized_tensor.out", "_make_per_channel_quantized_tensor.out"},
+                             quantize_out);
 }
 
 }  // namespace fakecheck::fake

@@ -11,6 +11,8 @@
 #include <ATen/ops/mul.h>
 #include <ATen/ops/stack.h>
 
+#include <numeric>
+
 #include "fake/composites/with_symbols.h"
 #include "fake/dispatch/out/out.h"
 #include "fake/libtorch/compat.h"
@@ -52,16 +54,25 @@ Tensor outer_out(const Tensor& self, const Tensor& other, Tensor out) {
   return at::mul_out(out, self.reshape_symint({self.sym_size(0), 1}), other);
 }
 
-/// The cheapest order rests on the sizes, so the matrices are multiplied from the left.
+/// The cheapest order rests on the sizes, so the matrices are multiplied from the left. If one has no columns, the
+/// order goes outwards from there: no product then runs a kernel, and so any dtype will do.
 Answer multi_dot(const Tensors& tensors) {
-  // In a dtype without a kernel, only some orders of empty matrices work.
   if (tensors.size() < 2) return std::nullopt;
   const Tensor& first = tensors.front();
-  if (tensors.size() > 2 && !multiplies({first})) return std::nullopt;
   const Tensor& last = tensors.back();
-  Tensor result = first.dim() == 1 ? first.unsqueeze(0) : first;
-  for (size_t i = 1; i + 1 < tensors.size(); ++i) result = result.mm(tensors[i]);
-  result = result.mm(last.dim() == 1 ? last.unsqueeze(1) : last);
+  Tensors matrices = tensors;
+  if (first.dim() == 1) matrices.front() = first.unsqueeze(0);
+  if (last.dim() == 1) matrices.back() = last.unsqueeze(1);
+  for (const Tensor& each : matrices) require_rank(each, 2, 2, "each matrix");
+  const auto empty =
+      std::ranges::find_if(matrices, [](const Tensor& each) { return each.sym_size(1).maybe_as_int() == 0; });
+  const auto start = empty != matrices.end() ? empty : matrices.begin();
+  Tensor result = *start;
+  for (auto each = start; each != matrices.begin();) result = (--each)->mm(result);
+  const bool from_left = start + 1 == matrices.end() || empty == matrices.end();
+  const auto times = std::mem_fn(&Tensor::mm);
+  result = from_left ? std::accumulate(start + 1, matrices.end(), result, times)
+                     : result.mm(std::accumulate(start + 2, matrices.end(), start[1], times));
   if (last.dim() == 1) result = result.squeeze(1);
   return first.dim() == 1 ? result.squeeze(0) : result;
 }
@@ -99,9 +110,10 @@ Answer matrix_norm(const Tensor& self, const Scalar& order, const Ints& dims, bo
 }
 
 Answer take_along_dim(const Tensor& self, const Tensor& indices, std::optional<int64_t> given, Tensor out) {
-  if (!given || self.dim() != indices.dim() || self.dim() == 0 || indices.scalar_type() != at::kLong || is_empty(self))
+  if (!given || self.dim() != indices.dim() || self.dim() == 0 || indices.scalar_type() != at::kLong)
     return std::nullopt;
   const int64_t dim = wrap_dim(*given, self);
+  if (self.sym_size(dim).maybe_as_int() == 0) return std::nullopt;
   const Sizes sizes = broadcast_sizes(with_size(self.sym_sizes(), dim, indices.sym_size(dim)), indices.sym_sizes());
   const Tensor source = self.expand_symint(with_size(sizes, dim, self.sym_size(dim)));
   const Tensor places = indices.expand_symint(sizes).remainder(Scalar(self.sym_size(dim)));
@@ -140,6 +152,12 @@ Answer require_summable(const Tensor& self, const Sizes& sizes) {
 Answer dim_arange(const Tensor& like, int64_t dim) {
   if (like.dim() == 0) return std::nullopt;
   return at::arange(Scalar(size_at(like, dim)), like.options().dtype(at::kLong));
+}
+
+/// LibTorch's kernel reads all of the sizes to get at one stride.
+std::optional<int64_t> plain_stride(const Tensor& self, int64_t dim) {
+  if (self.dim() == 0) return std::nullopt;
+  return self.sym_stride(dim).guard_int(__FILE__, __LINE__);
 }
 
 // Mirrors _remove_batch_dim (LegacyBatching.cpp), for a tensor that has none.
@@ -262,6 +280,7 @@ FAKECHECK_RULES(symbolic_sizes) {
   with_symbols({"take_along_dim.out"}, by_function<take_along_dim>);
 
   with_symbols({"_dim_arange"}, by_function<dim_arange>);
+  with_symbols({"stride.int"}, by_function<plain_stride>);
   with_symbols({"_remove_batch_dim"}, by_function<with_batch_dim>);
   with_symbols({"_debug_has_internal_overlap"}, by_function<internal_overlap>);
   with_symbols({"view_copy"}, by_function<view_copy>);

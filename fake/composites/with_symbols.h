@@ -29,7 +29,8 @@ inline bool multiplies(std::initializer_list<Tensor> factors) {
   const auto is_like_first = [&](const Tensor& each) {
     return each.dtype() == first.dtype() && each.device() == first.device();
   };
-  return (first.is_cuda() ? kFloats | kComplexes : kNumbers).has(first.scalar_type()) &&
+  return (first.is_cuda() ? kFloats | kComplexes : kNumbers | (kFloat8s - at::kFloat8_e8m0fnu))
+             .has(first.scalar_type()) &&
          std::ranges::all_of(factors, is_like_first);
 }
 

@@ -3,6 +3,7 @@
 #include <c10/core/GradMode.h>
 
 #include "fake/dispatch/constants.h"
+#include "fake/dispatch/out/lazy_bits.h"
 #include "fake/dispatch/paths/pins.h"
 #include "fake/libtorch/boxed_tensors.h"
 #include "fake/libtorch/compat.h"
@@ -64,6 +65,12 @@ DispatchKeySet below_takeover(DispatchKeySet keys) {
   return keys & DispatchKeySet(DispatchKeySet::FULL_AFTER, kTakeoverKey);
 }
 
+/// Without autograd, as in inference mode, LibTorch does this before it reaches a composite kernel.
+void resolve_lazy_bits(std::span<c10::IValue> args) {
+  for (c10::IValue& each : args)
+    each = with_tensors(each, [](const at::Tensor& tensor) { return tensor.resolve_conj().resolve_neg(); });
+}
+
 /// A kernel at kTakeoverKey.
 class Takeover final : public c10::OperatorKernel {
  public:
@@ -76,6 +83,8 @@ class Takeover final : public c10::OperatorKernel {
     each_tensor_in(torch::jit::last(*stack, op.schema().arguments().size()),
                    [&](const at::Tensor& tensor) { applies = applies || is_fake(tensor); });
     if (!applies || !autograd_is_next(below)) return op.redispatchBoxed(below, stack);
+    if (!below.has_any(c10::autograd_dispatch_keyset) && below.has_any(kLazyKeys) && !op.schema().is_mutable())
+      resolve_lazy_bits(std::span(*stack).last(op.schema().arguments().size()));
     call_trying_paths(op, *stack, [&](Stack& args) { kernel_(op, &args); });
   }
 

@@ -32,9 +32,9 @@ void require_heads(const Tensor& query, const Tensor& key, const Tensor& value) 
 }
 
 /// The kernels take the length of the sequence from `value`, and never compare the length of `key` with it.
-void require_mask(const Tensor& mask, const Tensor& query, const Tensor& value) {
+void require_mask(const Tensor& mask, Dtypes allowed, const Tensor& query, const Tensor& value) {
   if (!mask.defined()) return;
-  require_dtype(mask, Dtypes(query.scalar_type()) | at::kFloat, "attn_mask");
+  require_dtype(mask, allowed, "attn_mask");
   require(mask.dim() == 2 || mask.dim() == 4, "attn_mask must have 2 or 4 dimensions, but is {}", mask);
   const Sizes scores = with_size(query.sym_sizes(), 3, value.sym_size(2));
   require(expands_to(mask.sym_sizes(), scores), "attn_mask {} doesn't broadcast to the scores {}", mask, scores);
@@ -45,7 +45,7 @@ auto flash_attention(const Tensor& query, const Tensor& key, const Tensor& value
                      const Tensor& mask) {
   require_heads(query, key, value);
   require(dropout == 0, "dropout_p must be 0, but is {}", dropout);
-  require_mask(mask, query, value);
+  require_mask(mask, Dtypes(query.scalar_type()) | at::kFloat, query, value);
   Tensor output = like(query);
   Tensor logsumexp = heads_inside(leading(query, 1), accumulated(query.scalar_type()));
   return std::tuple{std::move(output), std::move(logsumexp)};
@@ -56,7 +56,7 @@ auto flash_attention_backward(const Tensor& grad, const Tensor& query, const Ten
                               const Tensor& output, const Tensor& logsumexp, double /*dropout*/, bool /*is_causal*/,
                               const Tensor& mask) {
   require_heads(query, key, value);
-  require_mask(mask, query, value);
+  require_mask(mask, kFloats | kB8, query, value);
   require_same_dtype(grad, query);
   require_same_dtype(output, query);
   const ScalarType dtype = query.scalar_type();

@@ -432,6 +432,10 @@ bool is_unbatched_dilated(const Tensor& input, const Tensor& weight, const Convo
 
 Gradients unbatched_gradients(const Tensor& grad, const Tensor& input, const Tensor& weight, const Convolution& given,
                               Wanted wanted) {
+  if (on_cpu() && is_empty(grad) && !is_empty(input)) {  // the kernel takes an output of no pixels
+    return {wanted.input ? row_major_like(input) : Tensor(), wanted.weight ? row_major_like(weight) : Tensor(),
+            wanted.bias ? dense({weight.sym_size(0)}, weight.scalar_type()) : Tensor()};
+  }
   const Tensor batch = row_major_like(input.unsqueeze(0));
   BackendCall call = backend_call(batch, weight, /*bias=*/{}, given, /*groups=*/1);
   require(!is_mkldnn(call.backend) && call.backend != ConvBackend::Cudnn, "expected an input with a batch, but got {}",

@@ -181,8 +181,9 @@ bool accumulates_in_f32(const Tensor& out) {
 // Mirrors arange_out (RangeFactories.cpp) and arange_cuda_out (RangeFactories.cu).
 Tensor arange_out(const Scalar& start, const Scalar& end, const Scalar& step, const Tensor& out) {
   require_kernel(out.scalar_type());
-  if (accumulates_in_f32(out)) {
-    for (const Scalar& number : {start, step}) require_fits(number, at::kFloat);
+  for (const Scalar& number : {start, step}) {
+    if (accumulates_in_f32(out)) require_fits(number, at::kFloat);
+    if (kInts.has(out.scalar_type())) require_fits(number, at::kLong);
   }
   return resized_for_range(out, arange_length(start, end, step, out.scalar_type()));
 }
@@ -231,8 +232,11 @@ Tensor linspace_out(const Out& out, const c10::IValue& start, const c10::IValue&
 
 // Mirrors logspace_out (RangeFactories.cpp).
 Tensor logspace_out(const Out& out, const c10::IValue& start, const c10::IValue& end, int64_t steps, double base) {
-  if (steps != 1 || out->is_complex()) return linspace_out(out, start, end, steps);
-  const double only_value = bound(start).isSymbolic() ? 1 : std::pow(base, bound(start).toDouble());
+  const Scalar exponent = bound(start);
+  if (steps != 1) return linspace_out(out, start, end, steps);
+  const Scalar only_value = exponent.isSymbolic() ? Scalar(1.0)
+                            : out->is_complex()   ? Scalar(std::pow(base, exponent.toComplexDouble()))
+                                                  : Scalar(std::pow(base, exponent.toDouble()));
   return linspace_out(out, only_value, end, steps);
 }
 

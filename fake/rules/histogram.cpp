@@ -79,7 +79,10 @@ Tensors bin_edges(const Tensor& points, const Sizes& bins, const Range& range) {
   if (range) {
     require(range->size() == 2 * bins.size(), "expected {} numbers in range, but got {}", 2 * bins.size(),
             range->size());
-    for (size_t i = 0; i < range->size(); i += 2) require_range((*range)[i], (*range)[i + 1], points.scalar_type());
+    for (size_t i = 0; i < range->size(); i += 2) {
+      const double margin = (*range)[i] == (*range)[i + 1] ? 0.5 : 0;  // an empty range is widened
+      require_range((*range)[i] - margin, (*range)[i + 1] + margin, points.scalar_type());
+    }
   } else if (!is_empty(points)) {
     require_kernel(points.scalar_type(), "range");
   }

@@ -85,7 +85,9 @@ auto lstsq(const Out& out, const Tensor& a, const Tensor& b, std::optional<doubl
   // A `b` of fewer dimensions is broadcast as vectors, even where it is then taken for matrices.
   const Sizes batch = broadcast_sizes(batch_of(a), leading(b, b.dim() < a.dim() ? 1 : 2));
   require(expands_to(b_sizes, concat(batch, {rows, b_columns})), "the batches of {} and {} don't broadcast", a, b);
-  const bool has_residuals = rows > columns && driver != "gelsy";
+  // With such an rcond, gelss takes every singular value for 0.
+  const bool lacks_rank = driver == "gelss" && rcond >= 1 && !is_empty(a);
+  const bool has_residuals = driver != "gelsy" && !lacks_rank && rows > columns;
   if (has_residuals && columns == 0) require_kernel(a.scalar_type(), "residuals");
 
   // The solution is the first rows of a buffer that also held `b`.

@@ -1,4 +1,7 @@
 // Products of matrices and vectors.
+#include <ATen/Context.h>
+#include <ATen/ops/_efficientzerotensor.h>
+
 #include "fake/dispatch/kernel_facts.h"
 #include "fake/dispatch/memo.h"
 #include "fake/rules/support/autocast.h"
@@ -24,8 +27,8 @@ void require_addend(const Tensor& self, SizesRef sizes) {
 }
 
 void require_factors_fit(const Scalar& beta, const Scalar& alpha, ScalarType dtype) {
-  require_fits(beta, accumulated(dtype));
-  require_fits(alpha, accumulated(dtype));
+  for (const Scalar& factor : {beta, alpha})
+    require_fits(factor, kFloat8s.has(dtype) ? at::kFloat : accumulated(dtype));
 }
 
 /// The kernels first copy the addend to the result, unless `beta` discards it.
@@ -52,8 +55,8 @@ void scale_addmm_addend(const Out& out, const Tensor& result, const Scalar& beta
 /// Whether there is an `out=` tensor that has these sizes already, and so keeps its strides.
 bool keeps_strides(const Out& out, SizesRef sizes) { return out && same_sizes(out->sym_sizes(), sizes); }
 
-/// Whether cuBLAS can write the matrices of `batch` where they are, by rows or by columns.
-bool suits_cublas(const Tensor& batch) {
+/// Whether BLAS can take the matrices of `batch` where they are, by rows or by columns.
+bool suits_blas(const Tensor& batch) {
   const auto runs_along = [&](int64_t inner, int64_t outer) {
     return batch.sym_stride(inner) == 1 &&
            (batch.sym_size(outer) == 1 || batch.sym_stride(outer) >= batch.sym_size(inner));
@@ -107,6 +110,15 @@ Tensor addmm_activation(const Out& out, const Tensor& self, const Tensor& a, con
   return result;
 }
 
+/// Whether the CPU multiplies batches of float8 one matrix at a time. Only that way has a kernel for them.
+bool loops_over_mm(const Out& out, const Tensor& self, const Tensor& other, SizesRef sizes) {
+  constexpr int64_t kFewestProducts = 400;
+  if (!on_cpu() || !kFloat8s.has(self.scalar_type())) return false;
+  const bool writes_contiguous = !keeps_strides(out, sizes) || out->is_contiguous();
+  const bool is_batched = at::hasMKL() && suits_blas(self) && suits_blas(other) && writes_contiguous;
+  return !is_batched && product({sizes[1], sizes[2], self.sym_size(2)}) >= kFewestProducts;
+}
+
 // Mirrors the meta function of bmm, and bmm_out_or_baddbmm_ (LinearAlgebra.cpp).
 Tensor bmm(const Out& out, const Tensor& self, const Tensor& other) {
   const Sizes sizes = product_sizes(self, other, /*rank=*/3);
@@ -114,8 +126,12 @@ Tensor bmm(const Out& out, const Tensor& self, const Tensor& other) {
   if (out && out->is_conj()) require_copyable_out(*out, sizes);
   if (!is_empty(self) && !is_empty(other)) {
     require_same_dtype(self, other);
-    require_kernel(self.scalar_type());
-    if (on_cuda() && keeps_strides(out, sizes) && !suits_cublas(*out)) require_no_internal_overlap(*out);
+    if (loops_over_mm(out, self, other, sizes)) {
+      self.select(0, 0).mm(other.select(0, 0));
+    } else {
+      require_kernel(self.scalar_type());
+    }
+    if (on_cuda() && keeps_strides(out, sizes) && !suits_blas(*out)) require_no_internal_overlap(*out);
   }
   return dense(sizes, other.scalar_type());
 }
@@ -226,6 +242,7 @@ Tensor dot(const Tensor& self, const Tensor& other) {
   require_rank(self, 1, 1, "the first vector");
   require_sizes(other, self.sym_sizes(), "the second vector");
   require_same_dtype(self, other);
+  if (self._is_zerotensor() || other._is_zerotensor()) return at::_efficientzerotensor({}, self.options());
   require_kernel(self.scalar_type());
   Tensor result = dense({}, self.scalar_type());
   result._set_conj(other.is_conj() && self.is_conj() != kConjugatesFirst);

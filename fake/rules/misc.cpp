@@ -1,4 +1,6 @@
 // Comparisons of whole tensors, assertions, and the ops that LibTorch tests itself with.
+#include <cmath>
+
 #include "fake/dispatch/kernel_facts.h"
 #include "fake/rules/support/destinations.h"
 #include "fake/rules/support/numbers.h"
@@ -25,8 +27,10 @@ bool equal(const Tensor& self, const Tensor& other) {
 
 // Mirrors allclose (TensorCompare.cpp).
 bool allclose(const Tensor& self, const Tensor& other, double rtol, double atol, bool equal_nan) {
-  const bool nan_is_close = equal_nan || c10::isIntegralType(self.scalar_type(), /*includeBool=*/true);
-  const bool all_are_close = self.scalar_type() == at::kBool && atol >= 1;
+  const bool is_integer = c10::isIntegralType(self.scalar_type(), /*includeBool=*/true);
+  const bool nan_is_close = equal_nan || is_integer;
+  const auto bits = static_cast<int>(8 * self.element_size());
+  const bool all_are_close = is_integer && atol >= (self.scalar_type() == at::kBool ? 1 : std::ldexp(1.0, bits));
   const Tensor close = self.isclose(other, rtol, atol, equal_nan);
   if (is_empty(close) || all_are_close) return true;
   if (nan_is_close && pair_same_elements(self, other, close.sym_sizes())) return true;

@@ -1,6 +1,8 @@
 // Making quantized tensors, and converting them back.
 #include "fake/rules/quantized.h"
 
+#include <ATen/Context.h>
+
 #include "fake/dispatch/out/out.h"
 #include "fake/libtorch/boxed_tensors.h"
 #include "fake/rules/support/target.h"
@@ -101,6 +103,10 @@ void require_quantized_outs(const IValue& self, ScalarType dtype, const IValue& 
     const size_t position = next++;
     const bool keeps_sizes = position < inputs.size() && same_sizes(inputs[position].sym_sizes(), out.sym_sizes());
     if (keeps_sizes) require_no_internal_overlap(out);
+    const bool grows = position < inputs.size() && is_empty(out) && !is_empty(inputs[position]);
+    const bool fills =
+        at::globalContext().deterministicAlgorithms() && at::globalContext().deterministicFillUninitializedMemory();
+    require(!grows || !fills || !out.is_quantized(), "the new memory of {} can't be filled deterministically", out);
     if (dtype != at::kHalf) require_dtype(out, dtype, "out");
     require_whole(out);
   });
@@ -168,7 +174,7 @@ Tensor from_integers(const Tensor& self, double scale, int64_t zero_point) {
 
 // Mirrors make_per_channel_quantized_tensor_cpu (QTensor.cpp).
 Tensor from_integers_per_channel(const Tensor& self, const Tensor& scales, const Tensor& zero_points, int64_t axis) {
-  const auto quantizer = at::make_per_channel_affine_quantizer(scales, zero_points, axis, quantized_dtype(self));
+  const auto quantizer = channel_quantizer(scales, zero_points, axis, quantized_dtype(self));
   return empty_with(sizes_of(self), quantizer, /*format=*/std::nullopt);
 }
 

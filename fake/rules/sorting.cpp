@@ -25,11 +25,20 @@ bool has_to_sort(const Tensor& self, int64_t dim) {
   return on_cuda() ? !is_empty(self) && exceeds_one(self.sym_size(dim)) : self.sym_stride(dim) != 0;
 }
 
+/// The CPU sorts a long vector of integers upwards by their digits, and that kernel lacks u16, u32 and u64.
+void require_radix_sortable(ScalarType dtype, const SymInt& length) {
+  constexpr int64_t kShortest = 32'768;
+  if (on_cpu() && kWideUnsigned.has(dtype))
+    require(length.sym_lt(kShortest), "not implemented for {} with {} elements or more", dtype, kShortest);
+}
+
 // Mirrors structured_sort_stable_out (Sorting.cpp).
-auto sort(const Out& out, const Tensor& self, const c10::IValue& /*stable*/, int64_t dim) {
+auto sort(const Out& out, const Tensor& self, const c10::IValue& /*stable*/, int64_t dim, bool descending) {
   wrap_dim(dim, self);
   require(!self.is_complex(), "complex numbers have no order, but got {}", self);
   if (has_to_sort(self, dim)) require_kernel(self.scalar_type());
+  if (self.dim() == 1 && !descending && has_to_sort(self, dim))
+    require_radix_sortable(self.scalar_type(), self.sym_size(0));
   // The kernel copies the input to `out`, which does nothing if they are the same elements.
   const bool in_place = out && out->is_set_to(self) && self.dim() > 0 && self.sym_stride(dim) == 0;
   const Tensor values = like(self);
@@ -139,7 +148,9 @@ void require_searchable(const Tensor& elements, const Tensor& set, bool assume_u
   if (sorts_set(set.sym_numel(), elements.sym_numel())) {
     for (const Tensor& each : {elements, set}) require_joinable(each.scalar_type());
     if (on_cuda() && !assume_unique) require_kernel(elements.scalar_type(), "unique");
-    require_kernel(c10::promoteTypes(elements.scalar_type(), set.scalar_type()), "sort");
+    const ScalarType joined = c10::promoteTypes(elements.scalar_type(), set.scalar_type());
+    require_kernel(joined, "sort");
+    require_radix_sortable(joined, set.sym_numel() + (assume_unique ? elements.sym_numel() : 1));
     return;
   }
   if (on_cuda()) {

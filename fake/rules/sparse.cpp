@@ -167,6 +167,12 @@ void from_diagonals(const Tensor& diagonals, const Tensor& offsets, const Ints& 
   refuse_dynamic_shape();
 }
 
+/// The functional overload refuses before its result is held against `out`.
+void require_out_like(const Out& out, const Tensor& self) {
+  require_same_device(self, *out);
+  require_same_dtype(self, *out);
+}
+
 /// The kernel reads the indices before it looks at their devices.
 void require_parts_on_one_device(const Tensor& compressed, const Tensor& plain, const Tensor& values) {
   require_same_device(compressed, values);
@@ -219,12 +225,12 @@ FAKECHECK_RULES(sparse) {
   rule("_to_sparse_bsc", compress<at::kSparseBsc>).on(Flavour::kSparse);
   rule("index_select", index_select).on(Flavour::kSparse);
   checked("narrow_copy").check(check_narrow_copy).on(Flavour::kSparse);
-  for (const Flavour flavour : {Flavour::kSparse, Flavour::kCompressed}) {
-    rule("_to_dense", to_dense).on(flavour);
+  for (const Flavour flavour : {Flavour::kSparse, Flavour::kCompressed}) rule("_to_dense", to_dense).on(flavour);
+  for (const Flavour flavour : {Flavour::kStrided, Flavour::kSparse, Flavour::kCompressed}) {
     checked(
         "_to_sparse.out _to_sparse.sparse_dim_out _to_sparse_csr.out _to_sparse_csc.out _to_sparse_bsr.out "
-        "_to_sparse_bsc.out")
-        .check([](const Out& out, const Tensor& self) { require_same_device(self, *out); })
+        "_to_sparse_bsc.out _spdiags.out")
+        .check(require_out_like)
         .on(flavour);
   }
 }

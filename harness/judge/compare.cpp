@@ -154,13 +154,16 @@ class Comparison {
   }
 
   static TensorInfo unchanged(const TensorSpec& spec, const std::string& device) {
-    return {spec.dtype,
-            {spec.sizes.begin(), spec.sizes.end()},
-            {spec.strides.begin(), spec.strides.end()},
-            spec.offset,
-            device,
-            spec.conj,
-            spec.neg};
+    TensorInfo info{spec.dtype,
+                    {spec.sizes.begin(), spec.sizes.end()},
+                    {spec.strides.begin(), spec.strides.end()},
+                    spec.offset,
+                    device,
+                    spec.conj,
+                    spec.neg};
+    if (const auto& [scale, zero_point, axis] = spec.quantization; is_quantized(spec.dtype) && !axis)
+      info.quantized = {"per_tensor_affine", scale, zero_point};
+    return info;
   }
 
   const CompareOptions& options_;

@@ -38,10 +38,18 @@ bool has_empty_tensor(const Sample& sample) {
   return std::ranges::any_of(sample.tensors, [](const TensorSpec& tensor) { return tensor.numel() == 0; });
 }
 
+/// Whether an argument is the `item()` of a tensor.
+bool takes_item(const Sample& sample) {
+  return std::ranges::count(sample.before, "aten::_local_scalar_dense", &OpCall::op) > 0;
+}
+
 }  // namespace
 
+bool DataDependence::goes_by_op(const Sample& sample) const { return thorough_ && has_fixed_data(sample); }
+
 bool DataDependence::any_variant(const Sample& sample, const std::function<bool(const Sample&)>& visit) const {
-  return any_with_other_data(sample, visit) || (!as_generator_1_ && any_with_extreme_data(sample, visit));
+  return any_with_other_data(sample, visit) || (!as_generator_1_ && any_with_extreme_data(sample, visit)) ||
+         (thorough_ && any_with_one_element_selected(sample, /*fewest_masks=*/1, visit));
 }
 
 Observation DataDependence::baseline(const Sample& sample, const Observation& real) {
@@ -50,17 +58,22 @@ Observation DataDependence::baseline(const Sample& sample, const Observation& re
 
 bool DataDependence::decides_error(const Sample& sample, const Observation& real) {
   if (real.answer != Observation::Answer::kError || baseline(sample, real).succeeded()) return false;
-  return any_variant(sample, [&](const Sample& other) { return experiments_->observe(other).succeeded(); });
+  if (goes_by_op(sample) && errors_of_data_.contains({sample.op, real.text})) return true;
+  const bool decides =
+      any_variant(sample, [&](const Sample& other) { return experiments_->observe(other).succeeded(); });
+  if (decides && thorough_) errors_of_data_.emplace(sample.op, real.text);
+  return decides;
 }
 
 bool DataDependence::changes_answer(const Sample& sample, const Observation& real) {
+  if (takes_item(sample) || (goes_by_op(sample) && is_known_to_matter(sample.op))) return true;
   const Observation usual = baseline(sample, real);
   const bool changes = usual.succeeded() && any_variant(sample, [&](const Sample& other) {
                          const Observation answer = experiments_->observe(other);
                          // All that a validator does is raise.
-                         return answer.succeeded()
-                                    ? compare(sample, usual, answer).has_value()
-                                    : usual.outputs.empty() && sample.op.find("_validate") != std::string::npos;
+                         return answer.succeeded() ? compare(sample, usual, answer).has_value()
+                                                   : (usual.outputs.empty() || !sample.is_single_call()) &&
+                                                         sample.op.find("_validate") != std::string::npos;
                        });
   if (changes) ops_where_it_matters_.insert(sample.op);
   return changes;
@@ -88,7 +101,10 @@ void DataDependence::drop_changing(std::map<Place, std::string>& symbols, const 
 }
 
 std::string DataDependence::needless_symbol(const Sample& sample, const Verdict& verdict) {
+  if (takes_item(sample)) return {};
   std::map<Place, std::string> symbols = symbols_in(verdict, /*numbers=*/false);
+  if (goes_by_op(sample))
+    std::erase_if(symbols, [&](const auto& symbol) { return places_that_change_.contains({sample.op, symbol.first}); });
   drop_changing(symbols, sample, verdict.real);
   return symbols.empty() ? "" : symbols.begin()->second;
 }

@@ -18,7 +18,10 @@ class DataDependence {
       : experiments_(&experiments),
         make_read_detector_(std::move(read_detector)),
         recorded_(options.recorded),
-        as_generator_1_(options.as_generator_1) {}
+        as_generator_1_(options.as_generator_1),
+        thorough_(options.thorough) {}
+
+  // Where no experiment can change the data of a thorough run's sample, the earlier samples of its overload decide.
 
   /// Whether other data makes the call valid.
   bool decides_error(const Sample& sample, const Observation& real);
@@ -42,6 +45,7 @@ class DataDependence {
   /// An output, and one of its dimensions. A number counts as a tensor's only size.
   using Place = std::pair<size_t, size_t>;
 
+  bool goes_by_op(const Sample& sample) const;
   bool any_variant(const Sample& sample, const std::function<bool(const Sample&)>& visit) const;
   /// What experiments are held against: the real answer, or their own if they run on another device.
   Observation baseline(const Sample& sample, const Observation& real);
@@ -53,6 +57,8 @@ class DataDependence {
   std::unique_ptr<Subject> read_detector_;
   bool recorded_;  ///< the real answers are another device's
   bool as_generator_1_;
+  bool thorough_;
+  std::set<std::pair<std::string, std::string>> errors_of_data_;  ///< ops and texts
   std::set<std::string> ops_where_it_matters_;
   std::set<std::pair<std::string, Place>> places_that_change_;
 };

@@ -176,19 +176,6 @@ bool any_with_other_totals(const Sample& sample, const std::function<bool(const 
   return false;
 }
 
-/// Masks that index together must select equally many elements, or one.
-bool with_one_element_selected(const Sample& sample, const std::function<bool(const Sample&)>& visit) {
-  if (std::ranges::count(sample.tensors, Dtype::b8, &TensorSpec::dtype) < 2) return false;
-  Sample variant = sample;
-  variant.origin = "one element in each mask";
-  bool changed = false;
-  for (size_t i = 0; i < sample.tensors.size(); ++i) {
-    const bool is_mask = sample.tensors[i].dtype == Dtype::b8 && sample.tensors[i].parts.empty();
-    changed = (is_mask && overwrite(variant, i, Pattern::kLeadingOnes, 1)) || changed;
-  }
-  return changed && visit(variant);
-}
-
 /// Tries `pattern` in the tensors from `first` to before `last`.
 bool finds_in(const Sample& sample, size_t first, size_t last, Pattern pattern,
               const std::function<bool(const Sample&)>& visit, int64_t total = 0) {
@@ -200,6 +187,34 @@ bool finds_in(const Sample& sample, size_t first, size_t last, Pattern pattern,
 }
 
 }  // namespace
+
+bool has_tensor_over(int64_t elements, const Sample& sample) {
+  return std::ranges::any_of(
+      sample.tensors, [&](const TensorSpec& tensor) { return std::max(tensor.numel(), tensor.extent()) > elements; });
+}
+
+bool has_fixed_data(const Sample& sample) {
+  const auto fixes_data = [&](const OpCall& call) {
+    if (call.op != "aten::clone") return call.op == "aten::_efficientzerotensor" || call.op == "aten::fill_.Scalar";
+    const auto* source = call.args.empty() ? nullptr : call.args.front().as<TensorRef>();
+    return source != nullptr && std::ranges::count(sample.tensors.at(source->index).strides, 0) > 0;
+  };
+  return has_tensor_over(kMostVariedElements, sample) || std::ranges::any_of(sample.before, fixes_data);
+}
+
+// Masks and indices that index together must select equally many elements, or one.
+bool any_with_one_element_selected(const Sample& sample, int64_t fewest_masks,
+                                   const std::function<bool(const Sample&)>& visit) {
+  if (std::ranges::count(sample.tensors, Dtype::b8, &TensorSpec::dtype) < fewest_masks) return false;
+  Sample variant = sample;
+  variant.origin = "one element in each mask";
+  bool changed = false;
+  for (size_t i = 0; i < sample.tensors.size(); ++i) {
+    const bool is_mask = sample.tensors[i].dtype == Dtype::b8 && sample.tensors[i].parts.empty();
+    changed = (is_mask && overwrite(variant, i, Pattern::kLeadingOnes, 1)) || changed;
+  }
+  return changed && visit(variant);
+}
 
 bool any_with_other_data(const Sample& sample, const std::function<bool(const Sample&)>& visit) {
   const size_t count = sample.tensors.size();
@@ -213,7 +228,8 @@ bool any_with_other_data(const Sample& sample, const std::function<bool(const Sa
   Sample apart = sample;
   const bool moved = count > 1 && !sample.tensors[0].parts.empty() && !sample.tensors[1].parts.empty() &&
                      overwrite(apart, 0, Pattern::kDistinct) && overwrite(apart, 1, Pattern::kOnes);
-  return (moved && visit(apart)) || with_one_element_selected(sample, visit) || any_with_other_totals(sample, visit);
+  return (moved && visit(apart)) || any_with_one_element_selected(sample, /*fewest_masks=*/2, visit) ||
+         any_with_other_totals(sample, visit);
 }
 
 bool any_with_extreme_data(const Sample& sample, const std::function<bool(const Sample&)>& visit) {

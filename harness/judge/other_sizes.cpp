@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "harness/judge/forks.h"
 #include "support/hash.h"
 
 namespace fakecheck {
@@ -42,20 +43,6 @@ void tile_data(const TensorSpec& old, TensorSpec& tensor) {
     int64_t source = old.offset;
     for (size_t d = 0; d < index.size(); ++d) source += index[d] % old.sizes[d] * old.strides[d];
     tensor.data[place] = old.data[source];
-  });
-}
-
-bool have_one_form(const Sample& sample, const Observation& a, const Observation& b) {
-  // Most of aten's numbers are plain in their schema, as that of `size.int` is, so no expression can stand for them.
-  const bool may_be_symbolic =
-      !sample.is_single_call() || !sample.op.starts_with("aten::") || sample.op.starts_with("aten::sym_");
-  return std::ranges::equal(a.outputs, b.outputs, [&](const Output& one, const Output& other) {
-    const auto* first = std::get_if<TensorInfo>(&one);
-    const auto* second = std::get_if<TensorInfo>(&other);
-    if (first == nullptr || second == nullptr)
-      return one == other || (may_be_symbolic && one.index() == other.index() && std::get<Value>(one).is<int64_t>());
-    return first->sizes.size() == second->sizes.size() && first->dtype == second->dtype &&
-           first->storage == second->storage && first->is == second->is && first->layout == second->layout;
   });
 }
 
@@ -100,12 +87,27 @@ void OtherSizes::add(Scope scope, int64_t size, const std::function<int64_t(size
       if (old.sizes[d] > 1) tensor.sizes[d] = change(variant.tensors.size() - 1, d, old.sizes[d]);
     }
     tensor.strides = strides_for(old, tensor.sizes);
-    if (tensor.numel() > kMostElements || tensor.extent() > 8 * kMostElements) return;
+    if (scope != Scope::kDoubled && (tensor.numel() > kMostElements || tensor.extent() > 8 * kMostElements)) return;
     const int64_t held = std::max(old.storage_size.value_or(0), std::ssize(old.data));
     tensor.storage_size = held > old.extent() ? std::optional(tensor.extent() + held - old.extent()) : std::nullopt;
     differs = differs || tensor.sizes != old.sizes;
   }
   if (differs) variants_.push_back(std::move(variant));
+}
+
+void OtherSizes::add_doubled() {
+  if (!variants_.empty()) add(Scope::kDoubled, 0, [](size_t, size_t, int64_t size) { return 2 * size; });
+}
+
+bool OtherSizes::changes(const Variant& variant, int64_t size) const {
+  if (variant.scope == Scope::kOneDimension) return false;
+  for (size_t i = 0; i < variant.tensors.size(); ++i) {
+    const Shape& old = sample_.tensors[i].sizes;
+    const auto found = std::ranges::find(old, size);
+    if (found != old.end() && can_resize(sample_.tensors[i]))
+      return variant.tensors[i].sizes[found - old.begin()] != size;
+  }
+  return false;
 }
 
 std::vector<std::vector<TensorSpec>> OtherSizes::tensors() const {
@@ -150,28 +152,29 @@ std::vector<Failure> OtherSizes::compared(const std::vector<Observation>& claims
   return pairs;
 }
 
-Specialisation OtherSizes::specialisation(const std::vector<Observation>& claims, const Observation& answer,
-                                          Subject& real) const {
+Specialisation OtherSizes::specialisation(const std::vector<Observation>& claims, const Sides& sides) const {
+  std::optional<RealCall> own;
+  const auto is_alike = [&](const Sample& sample) {
+    const RealCall other(sample, sides.experiments());
+    if (!other.answer.succeeded()) return false;
+    if (!own) own.emplace(sample_, sides.experiments());
+    // A subject that rejects the call with plain sizes too has a check that the real kernel omits, and no pin.
+    return have_one_form(*own, other) && have_same_effects(*own, other) && have_one_layout(*own, other) &&
+           sides.ask_subject(sample).answer != Observation::Answer::kError;
+  };
   Specialisation counts;
   for (const int64_t size : claims.size() == variants_.size() ? sizes_ : std::vector<int64_t>()) {
     std::vector<Sample> rejected;
     bool admitted = false;
-    for (size_t i = 0; i < variants_.size(); ++i) {
-      const bool changes_it = variants_[i].size == size || (variants_[i].scope == Scope::kAll && i == 0);
-      admitted = admitted || (changes_it && holds(claims[i]));
-    }
+    for (size_t i = 0; i < variants_.size(); ++i)
+      admitted = admitted || (holds(claims[i]) && changes(variants_[i], size));
     for (const Variant& variant : variants_) {
       if (!admitted && variant.size == size && rejected.size() < 2) rejected.push_back(sample_of(variant));
     }
     counts.sizes += admitted || !rejected.empty() ? 1 : 0;
     if (rejected.empty()) continue;
     ++counts.pinned;
-    const auto is_alike = [&](const Observation& other) {
-      return other.succeeded() && have_one_form(sample_, answer, other) &&
-             other.changed.size() == answer.changed.size();
-    };
-    counts.needlessly +=
-        std::ranges::all_of(rejected, [&](const Sample& other) { return is_alike(real.observe(other)); }) ? 1 : 0;
+    counts.needlessly += std::ranges::all_of(rejected, is_alike) ? 1 : 0;
   }
   return counts;
 }

@@ -1,16 +1,13 @@
 // The same call on tensors of other sizes, where a symbolic answer must hold too if its guards do.
 #pragma once
 
-#include "harness/subjects/subject.h"
+#include "harness/subjects/sides.h"
 #include "results/verdict.h"
 
 namespace fakecheck {
 
 /// Gives `tensor`, which has no data, the elements of `old`, repeated or cut off along each dimension.
 void tile_data(const TensorSpec& old, TensorSpec& tensor);
-
-/// Whether one symbolic answer could give both of these, which are real answers to `sample` at different sizes.
-bool have_one_form(const Sample& sample, const Observation& a, const Observation& b);
 
 class OtherSizes {
  public:
@@ -24,11 +21,14 @@ class OtherSizes {
   /// Left out are those on which `real` says nothing about the metadata: it crashed, or may have rejected the data.
   std::vector<Failure> compared(const std::vector<Observation>& claims, Subject& real) const;
 
-  /// `answer` is that of `real` at the sample's own sizes.
-  Specialisation specialisation(const std::vector<Observation>& claims, const Observation& answer, Subject& real) const;
+  /// Adds a set of tensors that is only held against the guards. It keeps the order and the ratios of the sizes, so a
+  /// guard on those is not taken for a pin.
+  void add_doubled();
+
+  Specialisation specialisation(const std::vector<Observation>& claims, const Sides& sides) const;
 
  private:
-  enum class Scope : uint8_t { kAll, kEqualSizes, kOneDimension };
+  enum class Scope : uint8_t { kAll, kEqualSizes, kOneDimension, kDoubled };
 
   struct Variant {
     Scope scope;
@@ -38,6 +38,8 @@ class OtherSizes {
 
   /// `change` gets a tensor's position, a dimension and its size.
   void add(Scope scope, int64_t size, const std::function<int64_t(size_t, size_t, int64_t)>& change);
+  /// Whether it gives every dimension of this size another.
+  bool changes(const Variant& variant, int64_t size) const;
   Sample sample_of(const Variant& variant) const;
 
   Sample sample_;

@@ -39,17 +39,6 @@ bool selects_elements(const Sample& sample) {
 
 constexpr int64_t kLarge = 1024;
 
-bool has_tensor_over(int64_t elements, const Sample& sample) {
-  return std::ranges::any_of(
-      sample.tensors, [&](const TensorSpec& tensor) { return std::max(tensor.numel(), tensor.extent()) > elements; });
-}
-
-bool writes_own_data(const Sample& sample) {
-  return std::ranges::any_of(sample.before, [](const OpCall& call) {
-    return call.op == "aten::_efficientzerotensor" || call.op == "aten::fill_.Scalar";
-  });
-}
-
 }  // namespace
 
 std::string why_unknown(const Observation& real, const CompareOptions& options) {
@@ -182,10 +171,7 @@ void Referee::decide_by_data(const Sample& sample, Verdict& verdict, const std::
     verdict.by_data = symbol.empty();
     return;
   } else {
-    // Where no experiment can change the data, the op's other samples decide.
-    const bool is_fixed =
-        options_.thorough && (has_tensor_over(kMostVariedElements, sample) || writes_own_data(sample));
-    verdict.by_data = (is_fixed && data_.is_known_to_matter(sample.op)) || data_.changes_answer(sample, verdict.real);
+    verdict.by_data = data_.changes_answer(sample, verdict.real);
   }
   add_all(verdict.by_data ? if_dependent : kinds);
 }

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "harness/judge/checks.h"
+#include "harness/judge/forks.h"
 #include "harness/judge/other_sizes.h"
 
 namespace fakecheck {
@@ -22,19 +23,20 @@ Sample at_size(Sample sample, int64_t size) {
 }
 
 /// A size at which the call is invalid is no fork, as that can be checked at run time.
-bool forks(const Sample& sample, const Observation& real, Subject& experiments) {
+bool forks(const Sample& sample, Subject& experiments) {
   const auto unbacked =
       std::ranges::find_if(sample.tensors, [](const auto& tensor) { return !tensor.unbacked.empty(); });
-  const int64_t own = unbacked->sizes[unbacked->unbacked.front()];
-  std::set<int64_t> sizes{1, 0, own - 1, own + 1, 8 * own};
+  const int64_t own_size = unbacked->sizes[unbacked->unbacked.front()];
+  const RealCall own(sample, experiments);
+  std::set<int64_t> sizes{0, 1, 2, own_size - 1, own_size + 1, 8 * own_size};
   // An `out=` tensor that is resized may fit at one of its own sizes.
-  for (const auto& [position, info] : real.changed)
+  for (const auto& [position, info] : own.answer.changed)
     sizes.insert(sample.tensors[position].sizes.begin(), sample.tensors[position].sizes.end());
   return std::ranges::any_of(sizes, [&](int64_t size) {
-    const Observation other = size >= 0 ? experiments.observe(at_size(sample, size)) : real;
+    if (size < 0 || size == own_size) return false;
+    const RealCall other(at_size(sample, size), experiments);
     // An `out=` tensor keeps its strides if it fits, and gets others if it is resized.
-    if (other.succeeded() && size > 0 && other.changed.size() != real.changed.size()) return true;
-    return other.succeeded() && !have_one_form(sample, real, other);
+    return other.answer.succeeded() && (!have_one_form(own, other) || (size > 0 && !have_same_effects(own, other)));
   });
 }
 
@@ -44,8 +46,7 @@ Verdict judge_unbacked(Referee& referee, const Sample& sample, Observation real)
   Verdict verdict{std::move(real), referee.sides().ask_subject(sample)};
   const Observation& answer = verdict.subject;
   const bool lacks_size = answer.answer == Observation::Answer::kRefused && answer.text != Observation::kUnsupported;
-  verdict.by_data =
-      lacks_size && verdict.real.succeeded() && forks(sample, verdict.real, referee.sides().experiments());
+  verdict.by_data = lacks_size && verdict.real.succeeded() && forks(sample, referee.sides().experiments());
   // A check that is put off until run time fails after the inputs have changed, so their state tells nothing.
   if (answer.answer == Observation::Answer::kError && verdict.real.answer == Observation::Answer::kError) {
     verdict.real.changed.clear();

@@ -128,7 +128,9 @@ bool Outcome::leaves_no_choice(const Exprs& sizes) const {
   symbolic::Algebra& algebra = env_->algebra;
   bool found = false;
   algebra.suppose(path_.conditions(), [&] {
-    found = std::ranges::any_of(sizes, [&](Expr size) { return !size->hint && algebra.range_of(size).highest <= 1; });
+    found = std::ranges::any_of(sizes, [&](Expr size) {
+      return !size->hint && !path_.has_own_symbol(size) && algebra.range_of(size).highest <= 1;
+    });
   });
   return found;
 }

@@ -10,11 +10,12 @@ inline void require_fits_scalar_tensor(const c10::Scalar& number, at::ScalarType
   require_fits(number, (kF16 | kBF16 | kFloat8s).has(dtype) ? at::kDouble : dtype);
 }
 
-/// The CPU fills a single element in the same way.
+/// The CPU fills a single element in the same way, and more elements of c32 from a c64.
 inline void require_fills(const c10::Scalar& number, const at::Tensor& filled) {
   if (filled.is_cpu() && filled.sym_numel().maybe_as_int() == 1)
     return require_fits_scalar_tensor(number, filled.scalar_type());
-  require_fits(number, filled.scalar_type());
+  const bool widens = filled.is_cpu() && filled.scalar_type() == at::kComplexHalf;
+  require_fits(number, widens ? at::kComplexFloat : filled.scalar_type());
 }
 
 }  // namespace fakecheck::fake

@@ -175,7 +175,8 @@ Sample Generator::huge_attempt(Choices& choices, Dtype dtype, const Search& sear
 Sample Generator::attempt(Choices& choices, Dtype dtype, const Search& search, int64_t huge) const {
   const Difficulty difficulty = search.keeps_only_news ? Difficulty::kAny : Difficulty::kValid;
   Draw draw(choices, {schema_, schemas_, oracle_, dtype, difficulty, search.reach, huge});
-  Sample sample = attempt(draw, &search);
+  Entry as_drawn{.trusted = entry_.trusted};
+  Sample sample = attempt(draw, &search, &as_drawn.trusted);
   const auto require_defined_anywhere = [&] {
     require_defined(sample);
     for (const auto& [fault, applies] : entry_.undefined_for_cuda) {
@@ -184,13 +185,13 @@ Sample Generator::attempt(Choices& choices, Dtype dtype, const Search& search, i
   };
   require_defined_anywhere();
   if (search.change == nullptr) return sample;
-  search.change(draw, entry_, sample);
+  search.change(draw, as_drawn, sample);
   // An entry's predicates look for its tensors among the arguments.
   if (sample.before.empty()) require_defined_anywhere();
   return sample;
 }
 
-Sample Generator::attempt(Draw& draw, const Search* search) const {
+Sample Generator::attempt(Draw& draw, const Search* search, std::vector<std::string>* trusted) const {
   const Args drawn = entry_.draw(draw);
   if (!draw.has_reached()) throw Draw::Rejected("the entry has no such sizes");
   if (draw.context().reach != Reach::kUsual) draw.require_within_budget(drawn);
@@ -205,6 +206,7 @@ Sample Generator::attempt(Draw& draw, const Search* search) const {
   for (Bound& bound : args) {
     each_tensor(bound.arg, [&](const Tensor& tensor) {
       if (tensor.fixed_sizes && !bound.trusted) trusted_so_far_.insert(bound.parameter->name);
+      if (tensor.fixed_sizes && tensor.fixed_dtype && trusted != nullptr) trusted->push_back(bound.parameter->name);
     });
   }
 

@@ -64,7 +64,8 @@ class Generator {
   Sample generate(Choices& choices, Dtype dtype, int64_t index, const Search& search) const;
 
  private:
-  Sample attempt(Draw& draw, const Search* search = nullptr) const;
+  /// `trusted` gets the parameters for which the entry drew a trusted tensor.
+  Sample attempt(Draw& draw, const Search* search = nullptr, std::vector<std::string>* trusted = nullptr) const;
   Sample attempt(Choices& choices, Dtype dtype, const Search& search, int64_t huge) const;
   /// It is made at a small size first, to see how its tensors and results grow.
   Sample huge_attempt(Choices& choices, Dtype dtype, const Search& search) const;

@@ -1,5 +1,4 @@
 // Products of matrices and vectors.
-#include "opinfo/faults.h"
 #include "opinfo/layers.h"
 
 namespace fakecheck::gen {
@@ -149,18 +148,13 @@ FAKECHECK_OPINFO(matmul) {
     const auto [a, b] = factors(draw);
     return Args{a.as(draw.one_in(4) ? Dtype::u8 : Dtype::i8), b.as(Dtype::i8)};
   }).only({Dtype::f32});
-  op("_compute_linear_combination",
-     [](Draw& draw) {
-       const Tensor input = draw.tensor({.min_rank = 1, .max_rank = 3});
-       const Dtype real = draw.dtype() == Dtype::c64    ? Dtype::f32
-                          : draw.dtype() == Dtype::c128 ? Dtype::f64
-                                                        : draw.dtype();
-       return Args{input.trusted(), draw.sized({draw.size(), input.size(0)}).as(real).trusted()};
-     })
-      .trusting("out")
-      .undefined_when("it reads the input in the dtype of out, unchecked", [](const Sample& sample) {
-        return has_out(sample) && sample.tensors.back().dtype != sample.tensors.front().dtype;
-      });
+  op("_compute_linear_combination", [](Draw& draw) {
+    const Tensor input = draw.tensor({.min_rank = 1, .max_rank = 3});
+    const Dtype real = draw.dtype() == Dtype::c64    ? Dtype::f32
+                       : draw.dtype() == Dtype::c128 ? Dtype::f64
+                                                     : draw.dtype();
+    return Args{input.trusted(), draw.sized({draw.size(), input.size(0)}).as(real).trusted()};
+  }).trusting("out");
 }
 
 }  // namespace fakecheck::gen

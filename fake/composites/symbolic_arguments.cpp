@@ -156,13 +156,15 @@ void float_power(const Op& op, Arguments args, Results& results) {
 
 // Mirrors rms_norm_symint (layer_norm.cpp), which hands CUDA's fused kernel the bits of each SymInt as a number.
 Answer rms_norm(const Tensor& input, const Sizes& normalized, const Tensor& weight, std::optional<double> eps) {
-  const bool fuses =
-      input.is_cuda() && kFloats.has(input.scalar_type()) && (!weight.defined() || weight.dtype() == input.dtype());
+  const bool fuses = input.is_cuda() && !input.is_complex() && (!weight.defined() || weight.dtype() == input.dtype()) &&
+                     input.suggest_memory_format() == MemoryFormat::Contiguous;
   if (!fuses || std::ranges::none_of(normalized, &SymInt::is_heap_allocated)) return std::nullopt;
   const int64_t first = input.dim() - std::ssize(normalized);
   require_rank(input, std::ssize(normalized), INT64_MAX, "the input");
   require_sizes(input, concat(input.sym_sizes().slice(0, first), normalized), "the input");
   if (weight.defined()) require_sizes(weight, normalized, "the weight");
+  if (is_empty(input) && !kFloats.has(input.scalar_type())) return input.clone(MemoryFormat::Contiguous);
+  require_dtype(input, kFloats, "the input");
   const bool is_double = input.scalar_type() == at::kDouble;
   const Tensor wide = input.contiguous().to(is_double ? at::kDouble : at::kFloat);
   Ints dims(normalized.size());

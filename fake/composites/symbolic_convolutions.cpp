@@ -33,6 +33,8 @@ std::optional<Sizes> tbc_sizes(const Tensor& self, const Tensor& weight, const T
 
 // Mirrors conv_tbc (ConvolutionTBC.cpp), which adds a product for each element of the kernel.
 Answer conv_tbc(const Tensor& self, const Tensor& weight, const Tensor& bias, int64_t pad) {
+  if (self.dim() == 3 && weight.dim() == 3 && !multiplies({self}) && !is_empty(self) && !is_empty(weight))
+    self.select(0, 0).mm(weight.select(0, 0));  // rejects the dtype
   const auto sizes = tbc_sizes(self, weight, bias, pad);
   return sizes ? Answer(self.new_empty_symint(*sizes).copy_(bias)) : std::nullopt;
 }
@@ -139,7 +141,8 @@ Answers<3> double_backward(const Tensor& of_input, const Tensor& of_weight, cons
       (of_bias.defined() && of_bias.dim() == 0))
     return std::nullopt;
   // For volumes, the kernel works the groups out from the channels.
-  if (!transposed && input.dim() > 4 && !expects(input.sym_size(1).sym_eq(weight.sym_size(1) * groups)))
+  if (!transposed && (input.dim() > 4 || !hint_of(input.sym_size(1))) &&
+      !expects(input.sym_size(1).sym_eq(weight.sym_size(1) * groups)))
     return std::nullopt;
   const size_t spatial = weight.dim() - 2;
   const Settings settings{per_dimension(stride, spatial, "stride"),

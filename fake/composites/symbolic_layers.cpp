@@ -5,6 +5,7 @@
 #include <ATen/ops/_embedding_bag_forward_only.h>
 #include <ATen/ops/_log_softmax.h>
 #include <ATen/ops/_softmax.h>
+#include <ATen/ops/_trilinear.h>
 #include <ATen/ops/cudnn_batch_norm_backward.h>
 #include <ATen/ops/max_pool1d_with_indices.h>
 #include <ATen/ops/mul.h>
@@ -160,7 +161,7 @@ Tensor masked_gradient(const Tensor& grad, const Tensor& mask) {
 Answer trilinear(const Tensor& first, const Tensor& second, const Tensor& third, const Ints& first_lacks,
                  const Ints& second_lacks, const Ints& third_lacks, const Ints& summed, int64_t unroll_dim) {
   const int64_t rank = first.dim() + std::ssize(first_lacks);
-  if (unroll_dim < 0 || unroll_dim >= rank || !multiplies({first, second, third})) return std::nullopt;
+  if (unroll_dim < 0 || unroll_dim >= rank) return std::nullopt;
   std::vector<std::optional<SymInt>> sizes(rank);
   for (const auto& [operand, lacks] :
        {std::tie(first, first_lacks), std::tie(second, second_lacks), std::tie(third, third_lacks)}) {
@@ -177,6 +178,17 @@ Answer trilinear(const Tensor& first, const Tensor& second, const Tensor& third,
   for (const std::optional<SymInt>& size : sizes) {
     if (!size) return std::nullopt;
     all.push_back(*size);
+  }
+  // Which kernels it needs depends only on which sizes are 0 or 1, so small operands show whether it has them.
+  if (!multiplies({first, second, third}) || kFloat8s.has(first.scalar_type())) {
+    const auto small = [](const Tensor& operand) {
+      Ints kept;
+      for (const SymInt& size : operand.sym_sizes())
+        kept.push_back(std::min<int64_t>(size.maybe_as_int().value_or(2), 2));
+      return operand.new_empty(kept);
+    };
+    at::_trilinear(small(first), small(second), small(third), first_lacks, second_lacks, third_lacks, summed,
+                   unroll_dim);
   }
   return first.new_empty_symint(reduced_sizes(all, dim_mask(summed, rank), /*keepdim=*/false));
 }

@@ -48,7 +48,7 @@ Answer channel_shuffle(const Tensor& self, const SymInt& groups) {
       TORCH_GUARD_OR_FALSE(product(self.sym_sizes().slice(0, 2)).sym_eq(0)) ||
       !expects((self.sym_size(1) % groups).sym_eq(0)))
     return std::nullopt;
-  const bool moves_nothing = groups == 1 || TORCH_GUARD_OR_FALSE(self.sym_size(1).sym_eq(groups));
+  const bool moves_nothing = groups == 1 || self.sym_size(1) == groups;
   if (moves_nothing && !is_empty(self) && self.is_contiguous_or_false()) return self.view_symint(self.sym_sizes());
   const Sizes cut{self.sym_size(0), groups, self.sym_size(1) / groups, product(trailing(self, self.dim() - 2))};
   return self.view_symint(cut).transpose(1, 2).contiguous().reshape_symint(self.sym_sizes());

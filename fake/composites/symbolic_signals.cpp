@@ -4,7 +4,9 @@
 #include <ATen/ops/_fft_r2c.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/constant_pad_nd.h>
+#include <ATen/ops/logical_xor.h>
 #include <ATen/ops/pad.h>
+#include <ATen/ops/sub.h>
 #include <ATen/ops/view_as_real.h>
 
 #include "fake/checks.h"
@@ -109,7 +111,7 @@ Ints gradient_dims(const Tensor& self, const c10::IValue& dim) {
 std::optional<Tensors> gradient(const Tensor& self, const c10::IValue& spacing, const c10::IValue& dim,
                                 int64_t edge_order) {
   const Ints dims = gradient_dims(self, dim);
-  const auto is_signed = [](const Tensor& tensor) { return (kNumbers - at::kByte).has(tensor.scalar_type()); };
+  const auto is_signed = [](const Tensor& tensor) { return ((kNumbers | kC32) - at::kByte).has(tensor.scalar_type()); };
   if (self.dim() == 0 || !is_signed(self) || (edge_order != 1 && edge_order != 2) ||
       (spacing.isList() && spacing.toListRef().size() != dims.size()))
     return std::nullopt;
@@ -139,27 +141,37 @@ std::optional<Tensors> gradient_in_unit_steps(const Tensor& self, const c10::IVa
 }
 
 // Mirrors diff (ReduceOps.cpp), which reads the length to stop at an empty result. Further steps leave that empty.
-Answer higher_differences(const Tensor& self, int64_t order, int64_t dim, const Tensor& before, const Tensor& after) {
+Answer higher_differences_out(const Tensor& self, int64_t order, int64_t dim, const Tensor& before, const Tensor& after,
+                              Tensor out) {
   constexpr int64_t kHighestOrder = 64;
   Tensors parts;
   for (const Tensor& part : {before, self, after}) {
     if (part.defined()) parts.push_back(part);
   }
-  const auto suits = [&](const Tensor& part) { return part.dim() == self.dim() && !is_empty(part); };
-  if (order < 2 || order > kHighestOrder || self.dim() == 0 || !std::ranges::all_of(parts, suits)) return std::nullopt;
+  const auto suits = [&](const Tensor& part) { return part.dim() == self.dim(); };
+  if (order < 2 || order > kHighestOrder || self.dim() == 0 || is_empty(self) || !std::ranges::all_of(parts, suits))
+    return std::nullopt;
   Tensor result = parts.size() > 1 ? at::cat(parts, dim) : self;
   for (int64_t i = 0; i < order; ++i) {
     const Tensor later = result.slice(dim, 1);
     const Tensor earlier = result.narrow_symint(dim, 0, later.sym_size(dim));
-    result = result.scalar_type() == at::kBool ? later.logical_xor(earlier) : later - earlier;
+    const bool is_bool = result.scalar_type() == at::kBool;
+    if (out.defined() && i + 1 == order)
+      return is_bool ? at::logical_xor_out(out, later, earlier) : at::sub_out(out, later, earlier);
+    result = is_bool ? later.logical_xor(earlier) : later - earlier;
   }
   return result;
+}
+
+Answer higher_differences(const Tensor& self, int64_t order, int64_t dim, const Tensor& before, const Tensor& after) {
+  return higher_differences_out(self, order, dim, before, after, /*out=*/{});
 }
 
 }  // namespace
 
 FAKECHECK_RULES(symbolic_signals) {
   with_symbols({"diff"}, by_function<higher_differences>);
+  with_symbols({"diff.out"}, by_function<higher_differences_out>);
   with_symbols({"stft"}, by_function<stft>);
   with_symbols({"stft.center"}, by_function<centered_stft>);
   with_symbols({"gradient.array"}, by_function<gradient_in_unit_steps>);

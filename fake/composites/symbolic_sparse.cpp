@@ -116,9 +116,20 @@ void validate_compressed(const Op& op, Arguments args, Results& results) {
       !compressed.is_contiguous() || !plain.is_contiguous() || !has_symbolic_sizes(args))
     return;
   const SizesRef batch_sizes = SizesRef(sizes).slice(0, batch);
-  Sizes block;
-  for (int64_t d = 0; d < block_dims; ++d) block.emplace_back(values.size(batch + 1 + d));
   const int64_t dim = compressed_dim(layout);
+  Sizes block;
+  for (int64_t d = 0; d < block_dims; ++d) {
+    const SymInt length = values.sym_size(batch + 1 + d);
+    if (hint_of(length)) {
+      block.emplace_back(length.guard_int(__FILE__, __LINE__));
+      continue;
+    }
+    // The compressed indices tell the length of a block along their dimension. Along the other, any divisor will do.
+    const SymInt lines = d == dim ? (compressed.sym_size(-1) - 1).max(1) : sizes[batch + d].max(1);
+    block.push_back(sizes[batch + d] / lines);
+    require(d == dim ? length.sym_eq(block.back()) : (sizes[batch + d] % length.max(1)).sym_eq(0),
+            "the blocks of {} don't fit the sizes {}", values, sizes);
+  }
   const Sizes compressed_sizes = concat(batch_sizes, sizes[batch + dim] / (block.empty() ? 1 : block[dim].max(1)) + 1);
   const Sizes counted = concat(batch_sizes, plain.sym_size(-1));
   if (!has_sizes(compressed, compressed_sizes) || !has_sizes(plain, counted) ||

@@ -49,8 +49,8 @@ FAKECHECK_RULES(unbacked_sizes) {
   try_paths_of({"batch_norm", "instance_norm", "bilinear", "cdist", "cosine_similarity", "nll_loss_nd", "pad",
                 "_pad_circular", "adaptive_avg_pool2d", "adaptive_avg_pool3d", "adaptive_max_pool1d",
                 "scaled_dot_product_attention", "_scaled_dot_product_attention_math"});
-  try_paths_of({"fused_moving_avg_obs_fake_quant", "fake_quantize_per_tensor_affine_cachemask_backward",
-                "cummaxmin_backward", "_gather_sparse_backward"});
+  try_paths_of({"fused_moving_avg_obs_fake_quant", "fake_quantize_per_tensor_affine_cachemask_backward", "resize_",
+                "resize_as_", "cummaxmin_backward", "_gather_sparse_backward"});
   try_paths_of({"einsum", "cross", "cross.out", "inner", "tensordot", "linalg_matrix_rank",
                 "linalg_matrix_rank.tol_tensor", "linalg_matrix_rank.atol_rtol_float",
                 "linalg_matrix_rank.atol_rtol_tensor", "linalg_pinv", "linalg_pinv.atol_rtol_float",

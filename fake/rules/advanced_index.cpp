@@ -4,6 +4,7 @@
 
 #include "fake/dispatch/kernel_facts.h"
 #include "fake/rules/support/destinations.h"
+#include "fake/rules/support/determinism.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -172,8 +173,9 @@ Tensor index_put(const Tensor& self, const Tensors& given, const Tensor& values,
     if (on_cpu()) require_kernel(self.scalar_type(), "accumulate");
     return self;
   }
-  // CUDA accumulates by sorting the indices, and leaves their range to the device.
-  const bool sorts = accumulate && on_cuda();
+  // CUDA sorts the indices to accumulate or to be deterministic, and then leaves their range to the device.
+  const bool sorts =
+      (accumulate && on_cuda()) || (deterministic_on_cuda() && TORCH_GUARD_OR_TRUE(values.sym_numel().sym_gt(1)));
   if (sorts && std::ranges::any_of(given, is_mask) && std::ranges::none_of(indices, &Tensor::defined)) return self;
   Selection found = select_by(self, with_masks_as_indices(self, indices));
   if (sorts) {

@@ -132,7 +132,12 @@ Tensor pow_scalar_exponent(const Tensor& self, const Scalar& exponent) {
   const ScalarType dtype = common_dtype({self, wrapped(exponent)});
   // The powers 0 and 1 are a fill and a copy.
   if (!is_known(equal_to(exponent, 0) | equal_to(exponent, 1))) require_kernel(dtype);
-  if (on_cuda() || (kF16 | kBF16 | kInts).has(dtype)) require_fits(exponent, dtype);
+  if (on_cuda() && dtype == at::kComplexHalf) {
+    if (is_known(equal_to(exponent, -1))) dense({}, dtype).reciprocal();  // rejects the dtype
+    require_fits(exponent, at::kComplexFloat);
+  } else if (on_cuda() || (kF16 | kBF16 | kInts).has(dtype)) {
+    require_fits(exponent, dtype);
+  }
   return elementwise({self}, dtype, dtype);
 }
 

@@ -370,7 +370,7 @@ Gradients cuda_gradients(BackendCall& call, const Tensor& grad, Wanted wanted) {
     const MemoryFormat result_format = format_of(call.backend, formatted_grad, factor);
     return concatenated_groups(call, of.sym_sizes(), dim, dtype, result_format);
   };
-  const Tensor channels = dense({1, call.output[1]}, dtype);
+  const Tensor channels = dense({1, grad.sym_size(1)}, dtype);
   return {wanted.input ? gradient(input, /*dim=*/1, call.weight) : Tensor(),
           wanted.weight ? gradient(call.weight, /*dim=*/0, input) : Tensor(), wanted.bias ? channels.sum(0) : Tensor()};
 }
@@ -384,7 +384,8 @@ bool always_checks(ConvBackend backend) {
 /// Whether the back end sums the bias's gradient without looking at the sizes.
 bool only_sums(ConvBackend backend, Wanted wanted) {
   using enum ConvBackend;
-  return on_cpu() && wanted.only_bias() && (backend == Slow2d || backend == Slow3d || backend == SlowTranspose2d);
+  if (!on_cpu()) return wanted.only_bias() && backend == Cudnn;
+  return wanted.only_bias() && (backend == Slow2d || backend == Slow3d || backend == SlowTranspose2d);
 }
 
 /// The slow CPU kernels go through the input's batch, and never compare it with the gradient's. The transposed ones

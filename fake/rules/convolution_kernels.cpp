@@ -92,7 +92,7 @@ auto slow_conv2d_backward(const Tensor& grad, const Tensor& input, const Tensor&
   if (wanted.input || wanted.weight) {
     require_sizes(grad, slow_2d_sizes(input, weight, kernel, stride, padding), "grad_output");
     require_kernel(input.scalar_type(), "backward");
-    require_same_dtype(grad, input);
+    if (on_cpu() || !is_empty(input)) require_same_dtype(grad, input);
   }
   if (wanted.input && (on_cpu() || !is_empty(input))) require_same_dtype(grad, weight);
   if (wanted.weight && on_cpu()) require_cpu_weight_gradient(input, weight, kernel, stride, padding);
@@ -114,7 +114,8 @@ auto slow_conv2d_backward_out(const Out& out, const Tensor& grad, const Tensor& 
   const bool takes_out_dtype = on_cuda() && is_empty(input);
   const ScalarType dtype = takes_out_dtype ? out.dtype_or(of_input.scalar_type()) : of_input.scalar_type();
   write_to(grad_input, like(of_input, dtype), Resize::kAlwaysResult);
-  write_to(grad_weight, of_weight, Resize::kAlwaysResult);
+  write_to(grad_weight, takes_out_dtype ? like(of_weight, grad_weight.scalar_type()) : of_weight,
+           Resize::kAlwaysResult);
   resize(grad_bias, of_bias.sym_sizes());
   return std::tuple{grad_input, grad_weight, grad_bias};
 }

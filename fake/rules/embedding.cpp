@@ -109,6 +109,7 @@ Tensor bag_dense_backward(const Tensor& grad, const Tensor& indices, const Tenso
   require_rank(grad, 2, 2, "grad");
   if (on_cuda() && mode != kMax && is_empty(indices)) return dense({rows, grad.sym_size(1)}, grad.scalar_type());
   require_dtype(grad, kFloats, "grad");
+  if (on_cuda() && scales.defined()) require_sum_mode(mode);
   if (on_cuda() && mode == kMax) {
     nondeterministic();
     require_kernel(grad.scalar_type(), "max");

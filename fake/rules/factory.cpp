@@ -234,6 +234,12 @@ Tensor linspace_out(const Out& out, const c10::IValue& start, const c10::IValue&
 Tensor logspace_out(const Out& out, const c10::IValue& start, const c10::IValue& end, int64_t steps, double base) {
   const Scalar exponent = bound(start);
   if (steps != 1) return linspace_out(out, start, end, steps);
+  if (exponent.isSymInt() && (kInts | kWideUnsigned).has(out->scalar_type()) && base > 1) {
+    const int64_t bits = 8 * out->element_size() - (out->is_signed() ? 1 : 0);
+    const auto too_high =
+        static_cast<int64_t>(std::min(std::ceil(static_cast<double>(bits) / std::log2(base)), 0x1p62));
+    require(exponent.toSymInt().sym_lt(too_high), "{} to the power of {} doesn't fit {}", base, exponent, *out);
+  }
   const Scalar only_value = exponent.isSymbolic() ? Scalar(1.0)
                             : out->is_complex()   ? Scalar(std::pow(base, exponent.toComplexDouble()))
                                                   : Scalar(std::pow(base, exponent.toDouble()));

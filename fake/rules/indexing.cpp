@@ -33,13 +33,13 @@ void require_within(const Tensor& index, const Tensor& tensor, int64_t except) {
   }
 }
 
-void require_scatter_index(const Tensor& self, int64_t dim, const Tensor& index) {
+void require_scatter_index(const Tensor& self, int64_t dim, const Tensor& index, bool runs_own_kernel = true) {
   dim = wrap_dim(dim, self);
   if (is_empty(index)) return;
   require_dtype(index, kIndices, "index");
   require_within(index, self, dim);
   require_indexable(self, dim);
-  require_kernel(self.scalar_type());
+  if (runs_own_kernel) require_kernel(self.scalar_type());
 }
 
 /// The kernels view `tensor` with these sizes and a stride of 0 in `dim`. An empty one may lack the storage for that.
@@ -70,13 +70,16 @@ void require_deterministic_index(const Tensor& self) {
   require(self.dim() > 0, "with deterministic algorithms, CUDA can't index the 0-dim tensor {}", self);
 }
 
-/// Integers add up to the same in any order.
-bool sums_by_index_put(const Tensor& self) { return !is_integral(self.scalar_type()); }
+/// How the deterministic kernel of CUDA uses `index_put_`.
+enum class Put : uint8_t { kNever, kReplaces, kAccumulates };
 
-/// `may_put` says whether the deterministic kernel is `index_put_`.
+/// Integers add up to the same in any order.
+Put put_for_sums(const Tensor& self) { return is_integral(self.scalar_type()) ? Put::kNever : Put::kAccumulates; }
+
 Tensor scattered(const Out& out, const Tensor& self, int64_t dim, const Tensor& index, const c10::IValue& source,
-                 bool may_put) {
-  require_scatter_index(self, dim, index);
+                 Put put) {
+  const bool puts = put != Put::kNever && source.isTensor() && deterministic_on_cuda();
+  require_scatter_index(self, dim, index, /*runs_own_kernel=*/!puts);
   require_separate(*out, {index});
   if (source.isTensor()) {
     require_same_dtype(self, source.toTensor());
@@ -86,22 +89,25 @@ Tensor scattered(const Out& out, const Tensor& self, int64_t dim, const Tensor& 
     require_fits(source.toScalar(), self.scalar_type());
   }
   Tensor result = out.checked_for_overlap(like(self, MemoryFormat::Contiguous), Overlap::kPartial, {self});
-  if (!may_put || !source.isTensor() || !deterministic_on_cuda()) {
+  if (!puts) {
     require_storage_for(out ? *out : result, dim, index);
   } else if (!is_empty(index)) {
     require_deterministic_index(self);
+    const Tensor places = dense({index.sym_numel()}, at::kLong);
+    dense({self.sym_numel()}, self.scalar_type())
+        .index_put_({places}, like(places, self.scalar_type()), put == Put::kAccumulates);
   }
   return result;
 }
 
 // Mirrors the meta functions of scatter.src and scatter.value (TensorAdvancedIndexing.cpp).
 Tensor scatter(const Out& out, const Tensor& self, int64_t dim, const Tensor& index, const c10::IValue& source) {
-  return scattered(out, self, dim, index, source, /*may_put=*/true);
+  return scattered(out, self, dim, index, source, Put::kReplaces);
 }
 
 // Mirrors the meta function of scatter_add (TensorAdvancedIndexing.cpp).
 Tensor scatter_add(const Out& out, const Tensor& self, int64_t dim, const Tensor& index, const c10::IValue& source) {
-  return scattered(out, self, dim, index, source, sums_by_index_put(self));
+  return scattered(out, self, dim, index, source, put_for_sums(self));
 }
 
 /// CUDA multiplies by atomic operations, which fewer dtypes have.
@@ -114,9 +120,9 @@ Tensor scatter_legacy(const Out& out, const Tensor& self, int64_t dim, const Ten
                       std::string_view reduce) {
   require(reduce == "add" || reduce == "multiply", "expected reduce to be add or multiply, but got {}", reduce);
   if (reduce == "multiply") require_product_kernel(self, index);
-  const bool may_put = reduce == "add" && sums_by_index_put(self);
-  if (!may_put && source.isTensor() && !is_empty(index)) nondeterministic_on_cuda();
-  return scattered(out, self, dim, index, source, may_put);
+  const Put put = reduce == "add" ? put_for_sums(self) : Put::kNever;
+  if (put == Put::kNever && source.isTensor() && !is_empty(index)) nondeterministic_on_cuda();
+  return scattered(out, self, dim, index, source, put);
 }
 
 // Mirrors the meta function of scatter_reduce.two (TensorAdvancedIndexing.cpp).
@@ -130,7 +136,8 @@ Tensor scatter_reduce(const Out& out, const Tensor& self, int64_t dim, const Ten
   if (reduce == "prod") require_product_kernel(self, index);
   if (reduce == "prod" && !is_empty(index)) nondeterministic_on_cuda();
   if (is_min_or_max && !is_empty(index)) require_kernel(self.scalar_type(), "min-max");
-  return scattered(out, self, dim, index, source, (reduce == "sum" || reduce == "mean") && sums_by_index_put(self));
+  return scattered(out, self, dim, index, source,
+                   reduce == "sum" || reduce == "mean" ? put_for_sums(self) : Put::kNever);
 }
 
 void require_vector_index(const Tensor& index, Dtypes dtypes) {

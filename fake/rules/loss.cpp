@@ -289,9 +289,8 @@ void require_scores(const Tensor& self, const Tensor& target) {
   if (!is_empty(self)) require_dtype(target, at::kLong, "the target");
 }
 
-// Mirrors multi_margin_loss_out_cpu_template (LossMultiMargin.cpp).
-Tensor multi_margin_loss(const Out& out, const Tensor& self, const Tensor& target, const Scalar& p,
-                         const Scalar& margin, const Tensor& weight, int64_t reduction) {
+void require_margin_operands(const Tensor& self, const Tensor& target, const Scalar& p, const Scalar& margin,
+                             const Tensor& weight) {
   require(at_least(p, 1) & greater_than(3, p), "p must be 1 or 2, but is {}", p);
   require_scores(self, target);
   if (!is_empty(self)) require_fits(margin, self.scalar_type());
@@ -301,16 +300,35 @@ Tensor multi_margin_loss(const Out& out, const Tensor& self, const Tensor& targe
     require_rank(weight, 0, 1, "the weight");
     require_class_weights(is_empty(self) ? weight : self, weight, size_at(self, -1));
   }
-  return dense(loss_sizes(target, reduction), dtype_unless_empty(out, self, /*read=*/self));
+}
+
+/// CUDA computes in a new tensor if `out` is not contiguous, and copies that.
+ScalarType margin_dtype(const Out& out, const Tensor& self, SizesRef sizes) {
+  const bool copies =
+      on_cuda() && out && !is_empty(self) && same_sizes(out->sym_sizes(), sizes) && !out->is_contiguous();
+  if (!copies) return dtype_unless_empty(out, self, /*read=*/self);
+  require_no_internal_overlap(*out);
+  return out->scalar_type();
+}
+
+// Mirrors multi_margin_loss_out_cpu_template (LossMultiMargin.cpp).
+Tensor multi_margin_loss(const Out& out, const Tensor& self, const Tensor& target, const Scalar& p,
+                         const Scalar& margin, const Tensor& weight, int64_t reduction) {
+  require_margin_operands(self, target, p, margin, weight);
+  const SizesRef sizes = loss_sizes(target, reduction);
+  // CUDA sums the losses of a batch straight into `out`.
+  if (on_cuda() && out && self.dim() == 2 && reduction != at::Reduction::None && !is_empty(self))
+    return dense({1}, self.scalar_type()).sum(out->scalar_type());
+  return dense(sizes, margin_dtype(out, self, sizes));
 }
 
 // Mirrors multi_margin_loss_backward_out_cpu_template (LossMultiMargin.cpp).
 Tensor multi_margin_loss_backward(const Out& out, const Tensor& grad, const Tensor& self, const Tensor& target,
-                                  const Scalar& p, const Scalar& margin, const Tensor& weight, int64_t reduction) {
-  multi_margin_loss(out, self, target, p, margin, weight, reduction);
+                                  const Scalar& p, const Scalar& margin, const Tensor& weight) {
+  require_margin_operands(self, target, p, margin, weight);
   if (!is_empty(self)) require_same_dtype(grad, self);
   if (!on_cuda()) require_contiguous_out(*out, self.sym_sizes());
-  return dense(self.sym_sizes(), dtype_unless_empty(out, self, /*read=*/self));
+  return dense(self.sym_sizes(), margin_dtype(out, self, self.sym_sizes()));
 }
 
 // Mirrors multilabel_margin_loss_forward_out_cpu_template (LossMultiLabelMargin.cpp).

@@ -289,6 +289,7 @@ ThreeTensors group_norm_backward(const Tensor& grad, const Tensor& input, const 
     require(!torch_since(14) || grad.dim() == input.dim() || format_on_cpu(input) == MemoryFormat::Contiguous,
             "the gradient {} can't take the memory format of {}", grad, input);
     require(channels.sym_ge(0), "C can't be negative, but is {}", channels);
+    if (on_cuda()) require(channels.sym_gt(0), "CUDA launches a block for each channel, but C is 0");
     require(mean.sym_numel() == batch * groups && rstd.sym_numel() == batch * groups,
             "expected {} statistics, but got {} and {}", batch * groups, mean, rstd);
     require(!weight.defined() || weight.sym_numel() == channels, "expected {} weights, but got {}", channels, weight);

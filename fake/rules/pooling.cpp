@@ -333,7 +333,7 @@ template <int64_t kSpatial>
 Tensor adaptive_max_pool_backward(const Tensor& grad, const Tensor& self, const Tensor& indices) {
   require_nonempty_after_first(grad, kSpatial, "grad_output");
   require_rank(self, grad.dim(), grad.dim(), "the input");
-  if (kSpatial == 2) require_same_dtype(grad, self);
+  if (kSpatial == 2 || on_cuda()) require_same_dtype(grad, self);
   require_gradient(grad, self, concat(leading(self, kSpatial), trailing(grad, kSpatial)));
   require_indices(indices, grad.sym_sizes());
   return kSpatial == 2 ? in_format_of(self) : row_major_like(self);

@@ -128,6 +128,10 @@ auto observe_and_quantize(const Tensor& self, const Tensor& observer_on, const T
   }
   const ScalarType observed = on_cuda() ? self.scalar_type() : at::kFloat;
   for (const Tensor& each : {self, running_min, running_max}) require_dtype(each, observed, "the observed values");
+  if (on_cuda()) {
+    require_dtype(scale, at::kFloat, "scale");
+    require_dtype(zero_point, at::kInt, "zero_point");
+  }
   require(!is_empty(self), "can't observe the empty tensor {}", self);
   return result_and_mask(self);
 }

@@ -206,8 +206,8 @@ Tensor multinomial(const Out& out, const Tensor& self, const SymInt& samples, bo
   // CUDA samples a vector as a matrix of one row, and resizes its result there and back.
   if (on_cuda() && replacement && samples > 1 && self.dim() == 1 && out)
     restride(*out, result.sym_sizes(), result.sym_strides());
-  // Without replacement it is `topk` of random keys.
-  return replacement || samples == 1 ? result : out.checked_for_overlap(result);
+  // Without replacement it is `topk` of random keys, which checks for overlap on the CPU.
+  return replacement || samples == 1 || on_cuda() ? result : out.checked_for_overlap(result);
 }
 
 // Mirrors randperm_out_cpu (TensorFactories.cpp) and randperm_out_cuda (Randperm.cu).

@@ -64,15 +64,13 @@ auto mkldnn_rnn_layer(const Tensor& input, const Tensor& input_weight, const Ten
 // Mirrors mkldnn_rnn_layer_backward (mkldnn/RNN.cpp). The gradients are f32 whatever the input's dtype.
 std::tuple<Tensor, Tensor, Tensor, Tensor, Tensor, Tensor, Tensor> mkldnn_rnn_layer_backward(
     const Tensor& input, const Tensor& input_weight, const Tensor& hidden_weight, const Tensor& input_bias,
-    const Tensor& hidden_bias, const Tensor& hx, const Tensor& cx, const Tensor& output, const Tensor& hy,
-    const Tensor& cy, const std::optional<Tensor>& grad_output, const std::optional<Tensor>& grad_hy,
+    const Tensor& hidden_bias, const Tensor& hx, const Tensor& cx, const Tensor& /*output*/, const Tensor& /*hy*/,
+    const Tensor& /*cy*/, const std::optional<Tensor>& grad_output, const std::optional<Tensor>& grad_hy,
     const std::optional<Tensor>& grad_cy, bool /*reverse*/, int64_t /*mode*/, int64_t /*hidden*/, int64_t /*layers*/,
     bool has_biases) {
   if (!grad_output && !grad_hy && !grad_cy) return {};
   require_mkldnn_dtypes({input, input_weight, hidden_weight, hx, cx});
-  if (has_biases) require_mkldnn_dtypes(input_bias.add(hidden_bias));
-  for (const Tensor& each : {output, hy}) require_same_dtype(each, input);
-  require_mkldnn_dtypes(cy);
+  if (has_biases) broadcast_sizes(input_bias.sym_sizes(), hidden_bias.sym_sizes());  // the kernel adds them
   const auto gradient = [](const Tensor& of) { return dense(of.sym_sizes(), at::kFloat); };
   const auto of_bias = [&] { return dense({input_weight.sym_size(0)}, at::kFloat); };
   return {gradient(input), gradient(input_weight), gradient(hidden_weight), of_bias(), of_bias(), gradient(hx),

@@ -262,7 +262,9 @@ Tensor hash_tensor(const Tensor& self, const Ints& dims, bool keepdim, int64_t m
 // Mirrors trace_cpu (ReduceOps.cpp).
 Tensor trace(const Out& out, const Tensor& self) {
   require_rank(self, 2, 2, "self");
-  return dense({}, dtype_for_sums(accumulation_dtype(out, self, /*dtype=*/std::nullopt)));
+  Tensor result = dense({}, dtype_for_sums(accumulation_dtype(out, self, /*dtype=*/std::nullopt)));
+  if (on_cuda() && !is_empty(self)) require_kernel(result.scalar_type());
+  return result;
 }
 
 // Mirrors the meta functions of cumsum and cumprod (ReduceOps.cpp).

@@ -5,6 +5,7 @@
 #include "fake/rules/support/determinism.h"
 #include "fake/rules/support/layers.h"
 #include "fake/rules/support/numbers.h"
+#include "fake/symbolic/shape_env.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -124,6 +125,13 @@ Tensor upsample_bicubic_backward(const Out& out, const Tensor& grad, const Sizes
 /// CUDA fails to launch a kernel with no threads, and some of PyTorch's ops don't check for that.
 void require_launchable(const Tensor& tensor) {
   require(!is_empty(tensor), "can't run on the empty tensor {}", tensor);
+}
+
+// Mirrors upsample_nearest2d_out_cuda_template (UpSampleNearest2d.cu), whose copy skips a tensor that is its source.
+Tensor cuda_nearest2d(const Out& out, const Tensor& self, const Sizes& extent) {
+  Tensor output = upsample_or_copy(out, self, extent);
+  if (out && !out->is_set_to(self)) require_copyable_out(*out, output.sym_sizes());
+  return output;
 }
 
 // Mirrors upsample_nearest1d_out_cuda_template (UpSampleNearest1d.cu).
@@ -327,7 +335,8 @@ Tensor pad_backward(const Out& out, const Tensor& grad, const Tensor& self, cons
 // Mirrors the backward kernels of ReflectionPad.cu and ReplicationPadding.cu.
 template <int64_t kSpatial, Padding kMode>
 Tensor cuda_pad_backward(const Out& out, const Tensor& grad, const Tensor& self, const Sizes& padding) {
-  require_sizes(grad, padded_sizes(self, padding, kSpatial, kMode), "grad_output");
+  const bool returns_early = kSpatial == 2 && kMode == Padding::kReflect && is_empty(self);
+  if (!returns_early) require_sizes(grad, padded_sizes(self, padding, kSpatial, kMode), "grad_output");
   const bool structured = is_structured(kSpatial, kMode, /*backward=*/true);
   const bool writes = !is_empty(self) && (kSpatial > 1 || !is_empty(grad));
   if (writes) {
@@ -378,6 +387,9 @@ Tensor channel_shuffle(const Tensor& self, const SymInt& groups) {
   require(groups > 0 && self.sym_size(1) % groups == 0, "the channels of {} don't split into {} groups", self, groups);
   if (is_empty(self)) return view_of(self, self.sym_sizes(), self.sym_strides(), self.sym_storage_offset());
   if (on_cuda()) {
+    const bool moves_nothing = groups == 1 || self.sym_size(1) == groups;
+    if (moves_nothing && !hint_of(self.sym_numel()) && self.is_contiguous_or_false())
+      return self.view_symint(self.sym_sizes());
     const Tensor grouped = self.view_symint({self.sym_size(0), groups, self.sym_size(1) / groups, -1});
     return grouped.transpose(1, 2).contiguous().reshape_symint(self.sym_sizes());
   }
@@ -446,7 +458,7 @@ FAKECHECK_RULES(cuda_resampling) {
   };
   resamples("upsample_nearest1d _upsample_nearest_exact1d", cuda_nearest1d);
   resamples("upsample_linear1d", upsample<1>);
-  resamples("upsample_nearest2d _upsample_nearest_exact2d", copying(upsample_or_copy));
+  resamples("upsample_nearest2d _upsample_nearest_exact2d", cuda_nearest2d);
   resamples("upsample_bilinear2d", upsample_or_copy);
   resamples("upsample_bicubic2d", upsample<2>);
   resamples("_upsample_bilinear2d_aa", copying(cuda_antialiased</*kRadius=*/1>));

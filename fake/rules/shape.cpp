@@ -126,6 +126,7 @@ Tensor chunk_cat(const Out& out, const Tensors& tensors, int64_t dim, int64_t ch
     const SizesRef sizes = rows.front().sym_sizes();
     require_fits_grid(product(sizes.slice(0, sizes.size() - 2)), "the product of the leading sizes");
     require_fits_grid(chunks, "num_chunks");
+    if (!out) return dense(joined_sizes(rows, /*dim=*/-1), rows.front().scalar_type());
   }
   Tensor written = *out;
   return out ? at::cat_out(written, rows, /*dim=*/-1) : at::cat(rows, /*dim=*/-1);
@@ -202,7 +203,7 @@ Tensor flip(const Tensor& self, const Ints& dims) {
 
 /// The CPU kernel joins two slices, so its strides are those of `cat`.
 Tensor roll_along(const Tensor& self, const SymInt& shift, int64_t dim) {
-  if (is_empty(self)) return like(self);
+  if (is_empty(self)) return like(self, on_cuda() ? MemoryFormat::Contiguous : MemoryFormat::Preserve);
   require_rank(self, 1, INT64_MAX, "self");
   const SymInt size = size_at(self, dim);
   const SymInt start = ((size - shift) % size + size) % size;
@@ -295,8 +296,9 @@ Tensor repeat_interleave(const Tensor& repeats, const std::optional<SymInt>& out
   require_kernel(repeats.scalar_type());
   if (is_empty(repeats)) return dense({0}, repeats.scalar_type());
   if (!output_size) return dense({data_dependent_size(0)}, repeats.scalar_type());
-  require(!has_one_address(repeats) || *output_size % repeats.sym_numel() == 0, "equal repeats {} can't add up to {}",
-          repeats, *output_size);
+  // CUDA leaves this check to the device.
+  require(on_cuda() || !has_one_address(repeats) || *output_size % repeats.sym_numel() == 0,
+          "equal repeats {} can't add up to {}", repeats, *output_size);
   return dense({*output_size}, repeats.scalar_type());
 }
 

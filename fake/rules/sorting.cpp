@@ -70,7 +70,7 @@ auto kthvalue(const Out& out, const Tensor& self, const SymInt& k, int64_t dim, 
   const SymInt size = size_at(self, dim);
   require(k >= 1 && k <= size, "k is {}, but dimension {} has size {}", k, dim, size);
   if (self.dim() > 0) require_kernel(self.scalar_type());
-  if (out) require_no_overlap(*out, self, Overlap::kAny);
+  if (out) require_no_overlap(*out, on_cuda() ? self.contiguous() : self, Overlap::kAny);
   return one_element_along(out, like(self), dim, keepdim);
 }
 
@@ -149,6 +149,7 @@ void require_searchable(const Tensor& elements, const Tensor& set, bool assume_u
     for (const Tensor& each : {elements, set}) require_joinable(each.scalar_type());
     if (on_cuda() && !assume_unique) require_kernel(elements.scalar_type(), "unique");
     const ScalarType joined = c10::promoteTypes(elements.scalar_type(), set.scalar_type());
+    require(!c10::isComplexType(joined), "complex numbers have no order, but got {}", set);
     require_kernel(joined, "sort");
     require_radix_sortable(joined, set.sym_numel() + (assume_unique ? elements.sym_numel() : 1));
     return;

@@ -87,7 +87,7 @@ void OtherSizes::add(Scope scope, int64_t size, const std::function<int64_t(size
       if (old.sizes[d] > 1) tensor.sizes[d] = change(variant.tensors.size() - 1, d, old.sizes[d]);
     }
     tensor.strides = strides_for(old, tensor.sizes);
-    if (scope != Scope::kDoubled && (tensor.numel() > kMostElements || tensor.extent() > 8 * kMostElements)) return;
+    if (scope != Scope::kMultiple && (tensor.numel() > kMostElements || tensor.extent() > 8 * kMostElements)) return;
     const int64_t held = std::max(old.storage_size.value_or(0), std::ssize(old.data));
     tensor.storage_size = held > old.extent() ? std::optional(tensor.extent() + held - old.extent()) : std::nullopt;
     differs = differs || tensor.sizes != old.sizes;
@@ -95,8 +95,10 @@ void OtherSizes::add(Scope scope, int64_t size, const std::function<int64_t(size
   if (differs) variants_.push_back(std::move(variant));
 }
 
-void OtherSizes::add_doubled() {
-  if (!variants_.empty()) add(Scope::kDoubled, 0, [](size_t, size_t, int64_t size) { return 2 * size; });
+void OtherSizes::add_multiples() {
+  if (variants_.empty()) return;
+  for (const int64_t factor : {2, 3})
+    add(Scope::kMultiple, 0, [&](size_t, size_t, int64_t size) { return factor * size; });
 }
 
 bool OtherSizes::changes(const Variant& variant, int64_t size) const {
@@ -154,11 +156,12 @@ std::vector<Failure> OtherSizes::compared(const std::vector<Observation>& claims
 
 Specialisation OtherSizes::specialisation(const std::vector<Observation>& claims, const Sides& sides) const {
   std::optional<RealCall> own;
-  const auto is_alike = [&](const Sample& sample) {
+  const auto is_alike = [&](Sample sample) {
     const RealCall other(sample, sides.experiments());
     if (!other.answer.succeeded()) return false;
     if (!own) own.emplace(sample_, sides.experiments());
-    // A subject that rejects the call with plain sizes too has a check that the real kernel omits, and no pin.
+    // A subject that rejects that call outright has a check that the real kernel omits, and no pin.
+    sample.symbolic = true;
     return have_one_form(*own, other) && have_same_effects(*own, other) && have_one_layout(*own, other) &&
            sides.ask_subject(sample).answer != Observation::Answer::kError;
   };

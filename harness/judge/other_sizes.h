@@ -21,14 +21,14 @@ class OtherSizes {
   /// Left out are those on which `real` says nothing about the metadata: it crashed, or may have rejected the data.
   std::vector<Failure> compared(const std::vector<Observation>& claims, Subject& real) const;
 
-  /// Adds a set of tensors that is only held against the guards. It keeps the order and the ratios of the sizes, so a
-  /// guard on those is not taken for a pin.
-  void add_doubled();
+  /// Adds sets of tensors that are only held against the guards. They keep the order, the ratios or the parity of the
+  /// sizes, so that a guard on those is not taken for a pin.
+  void add_multiples();
 
   Specialisation specialisation(const std::vector<Observation>& claims, const Sides& sides) const;
 
  private:
-  enum class Scope : uint8_t { kAll, kEqualSizes, kOneDimension, kDoubled };
+  enum class Scope : uint8_t { kAll, kEqualSizes, kOneDimension, kMultiple };
 
   struct Variant {
     Scope scope;

@@ -25,7 +25,7 @@ Verdict judge_symbolic(Referee& referee, Sample& sample, Observation real) {
   sample.symbolic = true;
   sample.resized.clear();
   OtherSizes others(real.succeeded() ? sample : Sample());
-  if (referee.options().thorough) others.add_doubled();
+  if (referee.options().thorough) others.add_multiples();
   Sample asked = sample;
   asked.resized = others.tensors();
   Verdict verdict{std::move(real), referee.sides().ask_subject(asked)};

@@ -32,9 +32,16 @@ bool forks(const Sample& sample, Subject& experiments) {
   // An `out=` tensor that is resized may fit at one of its own sizes.
   for (const auto& [position, info] : own.answer.changed)
     sizes.insert(sample.tensors[position].sizes.begin(), sample.tensors[position].sizes.end());
+  // The size may be compared with an argument, or with the size of another storage.
+  constexpr int64_t kLargestCompared = 64;
+  for (const TensorSpec& tensor : sample.tensors) sizes.insert(std::min(tensor.extent(), kLargestCompared));
+  for (const Value& argument : sample.args) {
+    if (const auto* number = argument.as<int64_t>()) sizes.insert(std::min(*number, kLargestCompared));
+  }
   return std::ranges::any_of(sizes, [&](int64_t size) {
     if (size < 0 || size == own_size) return false;
     const RealCall other(at_size(sample, size), experiments);
+    if (other.answer == Observation::refused(Observation::kReadsDevice)) return true;
     // An `out=` tensor keeps its strides if it fits, and gets others if it is resized.
     return other.answer.succeeded() && (!have_one_form(own, other) || (size > 0 && !have_same_effects(own, other)));
   });

@@ -31,6 +31,8 @@ void require_graph(const Tensor& query, const Tensor& key, const Tensor& value) 
   for (const Tensor& each : {query, value}) require_multiple(each.sym_size(-1), 8, "the width of a head");
 }
 
+void require_dropout(double dropout) { require(dropout != 1, "cuDNN can't take a dropout_p of 1"); }
+
 void require_bias(const Tensor& bias, const Tensor& query, const SymInt& queries, const SymInt& keys) {
   if (!bias.defined()) return;
   require_rank(bias, 2, 4, "attn_bias");
@@ -79,7 +81,7 @@ std::pair<Tensor, Tensor> attended_ragged(const Tensor& query, const Tensor& key
 // Mirrors _cudnn_attention_forward (attention.cu).
 auto forward(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& bias,
              const Tensor& query_starts, const Tensor& key_starts, const SymInt& longest_query,
-             const SymInt& longest_key, bool wants_logsumexp) {
+             const SymInt& longest_key, bool wants_logsumexp, double dropout) {
   require_dtypes(query, key, value);
   const bool is_ragged = query_starts.defined();
   if (is_ragged) {
@@ -92,6 +94,7 @@ auto forward(const Tensor& query, const Tensor& key, const Tensor& value, const 
   }
   const auto [output, logsumexp] = is_ragged ? attended_ragged(query, key, value, wants_logsumexp)
                                              : attended(query, key, value, longest_query, wants_logsumexp);
+  if (output.defined()) require_dropout(dropout);
   const Tensor used_key_starts = is_ragged ? key_starts : Tensor();
   const Tensor seed = dense({}, at::kLong);
   const Tensor offset = dense({}, at::kLong);
@@ -102,9 +105,9 @@ auto forward(const Tensor& query, const Tensor& key, const Tensor& value, const 
 
 // Mirrors _scaled_dot_product_cudnn_attention_cuda (attention.cu).
 auto forward_of_batch(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& bias,
-                      bool wants_logsumexp) {
+                      bool wants_logsumexp, double dropout) {
   return forward(query, key, value, bias, /*query_starts=*/{}, /*key_starts=*/{}, query.sym_size(2), key.sym_size(2),
-                 wants_logsumexp);
+                 wants_logsumexp, dropout);
 }
 
 bool cudnn_has_backward(const SymInt& key_width, const SymInt& value_width, Gpu gpu) {
@@ -117,7 +120,7 @@ bool cudnn_has_backward(const SymInt& key_width, const SymInt& value_width, Gpu 
 auto backward(const Tensor& grad, const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& output,
               const Tensor& logsumexp, const Tensor& /*seed*/, const Tensor& /*offset*/, const Tensor& bias,
               const Tensor& query_starts, const Tensor& /*key_starts*/, const SymInt& longest_query,
-              const SymInt& longest_key) {
+              const SymInt& longest_key, double dropout) {
   const bool is_ragged = query_starts.defined();
   const int64_t rank = is_ragged ? 3 : 4;
   require_rank(query, rank, rank, "query");
@@ -125,6 +128,7 @@ auto backward(const Tensor& grad, const Tensor& query, const Tensor& key, const 
   require_bias(bias, query, longest_query, longest_key);
   if (logsumexp.defined() && !is_empty(query) && !is_empty(key) && !is_empty(value)) {
     require_graph(query, key, value);
+    require_dropout(dropout);
     for (const Tensor& each : {query, key, value}) require_unit_last_stride(like(each));
     const Sizes sizes = with_size(query.sym_sizes(), query.dim() - 1, value.sym_size(-1));
     for (const Tensor& each : {grad, output}) require_sizes(each, sizes, "the output or its gradient");

@@ -1,5 +1,6 @@
 // Memory-efficient attention. Its sizes are (batch, length, heads, width).
 #include "fake/rules/cuda/attention.h"
+#include "fake/rules/cuda/launch.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -107,6 +108,7 @@ FourTensors attended(const EfficientCall& call, double dropout, int64_t mask_typ
   if (call.has_work()) {
     require_aligned(call, {call.query, call.key}, vector_length(call.query));
     require_mask_type(mask_type, window > 0);
+    require_fits_grid(call.heads(), "the number of heads");
   }
   const Tensor output = dense(call.output_sizes(), call.query.scalar_type());
   const SymInt saved_rows = wants_logsumexp ? rounded_up(rows[2], kRowsInBlock) : 0;
@@ -126,6 +128,7 @@ auto forward(const Tensor& query, const Tensor& key, const Tensor& value, const 
     require_unit_last_stride(used_keys);
   }
   const FourTensors results = attended(call, dropout, mask_type, wants_logsumexp, window.value_or(0));
+  if (call.has_work()) require_fits_grid(call.batch(), "the batch size");
   const SymInt key_length = longest_key.value_or(call.is_ragged() ? 0 : key.sym_size(1));
   return std::tuple_cat(results, std::tuple{call.query_length(), key_length});
 }

@@ -1,5 +1,6 @@
 // FlashAttention 2. Its sizes are (batch, length, heads, width), or (tokens, heads, width) with variable lengths.
 #include "fake/rules/cuda/attention.h"
+#include "fake/rules/cuda/launch.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -124,7 +125,12 @@ Tensor attended(const FlashCall& call) {
   if (has_empty_batch(call)) return row_major_like(call.query);
   require_heads(call);
   require_options(call);
-  return folds_groups(call) ? folded_output(call) : like(call.query);
+  const bool folds = folds_groups(call);
+  if (!is_empty(call.key)) {
+    require_fits_grid(call.batch(), "the batch size");
+    require_fits_grid((folds ? call.key : call.query).sym_size(-2), "the number of heads");
+  }
+  return folds ? folded_output(call) : like(call.query);
 }
 
 /// `args` are those of `_flash_attention_forward`, of which older versions of torch have fewer.

@@ -10,11 +10,11 @@ namespace fakecheck::fake {
 /// A quantized tensor over `storage`. It is fake if that is.
 at::Tensor make_quantized(c10::Storage storage, const at::QuantizerPtr& quantizer, const Geometry& geometry);
 
-/// The quantizer of a quantized tensor. It makes no call.
 /// Gives a fake quantized tensor another geometry, which may have symbols. Its storage grows if it must.
 void restride_quantized(const at::Tensor& quantized, const Geometry& geometry);
 void set_quantizer(const at::Tensor& quantized, const at::QuantizerPtr& quantizer);
 
+/// The quantizer of a quantized tensor. It makes no call.
 at::QuantizerPtr quantizer_of(const at::Tensor& quantized);
 
 /// `quantizer` if it holds no tensors, and otherwise a copy with `change` applied to them.

@@ -94,6 +94,17 @@ class KeysOfASample(CommandTest):
         shown = self.fakecheck("replay", "-", stdin="\n".join(map(json.dumps, calls))).stdout
         self.assertEqual(shown.count("refused"), 1)
 
+    def test_a_pin_is_a_fault_only_where_one_answer_would_do(self):
+        def replayed(op, tensors, args, code=0):
+            line = json.dumps(sample(op, tensors, args, symbolic=True))
+            return self.fakecheck("replay", "--thorough", "-", stdin=line, code=code).stdout
+
+        self.assertIn("specialised", replayed("_add_batch_dim", [{"sizes": [2]}], [{"t": 0}, 0, 1], code=1))
+        # The real kernel keeps the strides at this size alone.
+        self.assertIn("== 4", replayed("resize", [{"sizes": [4, 4], "strides": [1, 4]}], [{"t": 0}, [4, 4]]))
+        # At another size the gradient doesn't fit, which the real kernel doesn't check.
+        self.assertIn("== 2", replayed("unfold_backward", [{"sizes": [1, 1, 2]}], [{"t": 0}, [1, 2], 1, 2, 1]))
+
     def test_bad_ones_are_named(self):
         relu = sample("relu", [{"sizes": [2]}], [{"t": 0}])
         for record, cause in (

@@ -62,6 +62,30 @@ TEST(FreeSizes, BranchesWhoseSidesAgree) {
   EXPECT_FREE_AND_RIGHT(at::linalg_vander(x[0].sum() + x.select(1, 0)));
 }
 
+TEST(FreeSizes, CompositesThatReadASizeTheyDoNotNeed) {
+  EXPECT_FREE_AND_RIGHT(x * x.stride(1));
+  EXPECT_FREE_AND_RIGHT(x.unsafe_chunk(1).front());
+  EXPECT_FREE_AND_RIGHT(x.diff(/*n=*/2, /*dim=*/1, /*prepend=*/x.slice(1, 0, 0)));
+  EXPECT_FREE_AND_RIGHT(at::linalg_multi_dot({x, x.t(), x.slice(1, 0, 0), x.t().slice(0, 0, 0)}));
+}
+
+TEST(FreeSizes, APackedSequenceHasAnyNumberOfRows) {
+  const auto env = std::make_shared<ShapeEnv>();
+  const Mode mode({.shape_env = env});
+  const auto inputs = [](int64_t steps) {
+    return std::map<std::string, Tensor>{{"x", torch::ones({2 * steps, 1})}, {"n", torch::full({steps}, 2)}};
+  };
+  const Tensor rows = mode.from_real(inputs(3).at("x"), "x", {Dim::kDynamic});
+  const Tensor batch_sizes = mode.from_real(inputs(3).at("n"), "n", {Dim::kDynamic});
+  const Tensor output = [&] {
+    const Scope scope(mode);
+    const std::vector weights(2, torch::ones({1, 1}));
+    return std::get<0>(at::rnn_tanh(rows, batch_sizes, torch::ones({1, 2, 1}), weights, /*has_biases=*/false,
+                                    /*num_layers=*/1, /*dropout=*/0, /*train=*/false, /*bidirectional=*/false));
+  }();
+  expect_same_geometry(env->bind(inputs(5)), output, torch::ones({10, 1}));
+}
+
 TEST(FreeSizes, ABranchWhoseSidesDifferKeepsItsGuard) {
   const auto env = std::make_shared<ShapeEnv>();
   const Tensor x = Mode({.shape_env = env}).from_real(torch::ones({2}), "x", {Dim::kDynamic});

@@ -67,7 +67,8 @@ Tensor bmm_dtype_out(const Out& out, const Tensor& a, const Tensor& b, ScalarTyp
   write_to(written, product_with_dtype<3>(out, a, b, dtype), Resize::kNever);
   const bool lacks_leading_dimension =
       written.sym_stride(1) == 1 && written.sym_size(2) == 1 && written.sym_stride(2) == 0;
-  require(!lacks_leading_dimension || is_empty(a), "cuBLAS can't write to {}, whose last stride is 0", written);
+  require(!lacks_leading_dimension || a.scalar_type() != at::kBFloat16 || is_empty(a),
+          "cuBLAS can't write to {}, whose last stride is 0", written);
   // The strides of `out` must meet the same conditions as for a plain bmm.
   return at::bmm_out(written, like(a, dtype), like(b, dtype));
 }

@@ -210,7 +210,8 @@ Sample Generator::attempt(Draw& draw, const Search* search, std::vector<std::str
     });
   }
 
-  const std::string_view origin = twist(draw, args);
+  const std::string_view origin =
+      search != nullptr && search->breaks_shape ? break_shape(draw, args) : twist(draw, args);
   Sample sample = laid_out_sample(draw, args, search != nullptr ? search->layout : std::nullopt);
   if (search != nullptr && memory_of(sample) > budget::kElements) throw Draw::Rejected("the sample is too large");
   sample.origin = origin;

@@ -54,6 +54,7 @@ constexpr auto kSearches = std::to_array<Search>({
     {.name = "expanded", .count = 3, .reach = kImages, .layout = Arrangement::kExpanded},
     {.name = "novel", .count = 60, .keeps_only_news = true},
     {.name = "bound", .count = 24, .change = with_number_at_bound},
+    {.name = "other-shape", .count = 48, .breaks_shape = true},
     {.name = "other-dtype", .count = 16, .change = with_other_dtype},
 
     {.name = "aligned", .count = 8, .reach = kAligned},

@@ -26,6 +26,7 @@ struct Search {
   Reach reach = Reach::kUsual;
   std::optional<Arrangement> layout;
   bool keeps_only_news = false;  ///< they may be invalid, and only those with a new kind of answer are used
+  bool breaks_shape = false;
 
   /// `usual` is the count of the entry's own.
   int64_t count_for(Dtype dtype, int64_t usual) const;

@@ -72,6 +72,23 @@ bool change_shape(Draw& draw, BoundArgs& args) {
   return true;
 }
 
+Shape other_shape(Draw& draw, Shape sizes) {
+  enum Fault : uint8_t { kLeadingDim, kTrailingDim, kDropDim, kLonger, kShorter, kEmpty, kScalar };
+  const int64_t fault = draw.between(kLeadingDim, sizes.empty() ? kLeadingDim : kScalar);
+  if (fault == kScalar) return {};
+  if (fault <= kTrailingDim) {
+    sizes.insert(fault == kLeadingDim ? sizes.begin() : sizes.end(), draw.between(1, 2));
+    return sizes;
+  }
+  const auto size = sizes.begin() + draw.between(0, std::ssize(sizes) - 1);
+  if (fault == kDropDim) {
+    sizes.erase(size);
+  } else {
+    *size = fault == kLonger ? *size + 1 : fault == kShorter ? std::max<int64_t>(*size - 1, 0) : 0;
+  }
+  return sizes;
+}
+
 bool names_dimensions(const Parameter& parameter) {
   const std::string& name = parameter.name;
   return name.starts_with("dim") || name.ends_with("_dim") || name.starts_with("axis") || name == "source" ||
@@ -106,6 +123,22 @@ bool change_string(Draw& draw, BoundArgs& args) {
 }
 
 }  // namespace
+
+std::string_view break_shape(Draw& draw, BoundArgs& args) {
+  Tensor* chosen = some_tensor(draw, args, &Tensor::fixed_sizes);
+  if (chosen == nullptr) throw Draw::Rejected("no tensor may change its sizes");
+  const Shape old = chosen->sizes;
+  chosen->sizes = other_shape(draw, old);
+  // Tensors that change together get past the check that they are alike, to the checks behind it.
+  const bool together = draw.between(0, 2) == 2;
+  for (Bound& bound : args) {
+    each_tensor(bound.arg, [&](Tensor& tensor) {
+      if (together && tensor.sizes == old && !bound.trusted && !tensor.fixed_sizes && !tensor.spec)
+        tensor.sizes = chosen->sizes;
+    });
+  }
+  return "changed-shape";
+}
 
 std::string_view twist(Draw& draw, BoundArgs& args) {
   if (draw.difficulty() != Difficulty::kAny || !draw.one_in(2)) return {};

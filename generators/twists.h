@@ -9,4 +9,7 @@ namespace fakecheck::gen {
 /// Returns a word for it, or nothing.
 std::string_view twist(Draw& draw, BoundArgs& args);
 
+/// Changes the rank or a size of one tensor, or of all that have its sizes. Throws Draw::Rejected if none may change.
+std::string_view break_shape(Draw& draw, BoundArgs& args);
+
 }  // namespace fakecheck::gen

@@ -73,7 +73,7 @@ Entry& backward(Entry& entry) {
                               [](const Sample& sample) {
                                 const TensorSpec& grad = tensor_at(sample, 0);
                                 const TensorSpec& self = tensor_at(sample, 1);
-                                if (grad.sizes.size() != self.sizes.size()) return true;
+                                if (grad.sizes.size() != self.sizes.size() || self.sizes.empty()) return true;
                                 return grad.sizes[0] != self.sizes[0] || (self.numel() == 0 && grad.numel() > 0);
                               });
 }

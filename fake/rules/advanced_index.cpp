@@ -176,6 +176,7 @@ Tensor index_put(const Tensor& self, const Tensors& given, const Tensor& values,
   // CUDA sorts the indices to accumulate or to be deterministic, and then leaves their range to the device.
   const bool sorts =
       (accumulate && on_cuda()) || (deterministic_on_cuda() && TORCH_GUARD_OR_TRUE(values.sym_numel().sym_gt(1)));
+  require_no_overlap(self, values, Overlap::kAny);
   if (sorts && std::ranges::any_of(given, is_mask) && std::ranges::none_of(indices, &Tensor::defined)) return self;
   Selection found = select_by(self, with_masks_as_indices(self, indices));
   if (sorts) {
@@ -188,7 +189,6 @@ Tensor index_put(const Tensor& self, const Tensors& given, const Tensor& values,
           found.sizes);
   require(values.device() == self.device() || values.dim() == 0, "expected values on the device of {}, but got {}",
           self, values);
-  require_no_overlap(self, values, Overlap::kAny);
   for (const Tensor& each : given) require_no_overlap(self, each, Overlap::kAny);
   // The sorting kernel checks the dtypes only if it writes something, and a mask may select nothing.
   if (sorts && (!writes_sorted(found) || depends_on_mask_data(given, found))) return self;

@@ -231,9 +231,14 @@ void require_positive_dilation(const BackendCall& call) {
   }
 }
 
-void require_runnable(const BackendCall& call) {
+/// `result` has the sizes of the output, or of a gradient. PyTorch doesn't ask cuDNN for an empty one.
+void require_runnable(const BackendCall& call, SizesRef result) {
   require_positive_dilation(call);
-  require(!is_empty(call.weight), "the weight can't be empty, but is {}", call.weight);
+  if (is_empty(call.weight)) {
+    const bool is_skipped = on_cuda() && call.backend == ConvBackend::Cudnn && product(result) == 0;
+    require(is_skipped || call.backend == ConvBackend::CudaDepthwise3d, "the weight can't be empty, but is {}",
+            call.weight);
+  }
   const bool may_be_empty = call.backend == ConvBackend::MkldnnTranspose || call.backend == ConvBackend::Cudnn;
   require_at_least(call.output, may_be_empty ? 0 : 1, "the size of the output");
   if (call.convolution.transposed && !is_mkldnn(call.backend)) require_small_output_padding(call.convolution);
@@ -250,7 +255,7 @@ Tensor empty_output(const BackendCall& call, const Tensor& bias) {
 
 Tensor backend_output(BackendCall& call, const Tensor& bias) {
   if (call.backend == ConvBackend::Empty) return empty_output(call, bias);
-  require_runnable(call);
+  require_runnable(call, call.output);
   require_same_dtype(call.input, call.weight);
   require_same_device(call.input, call.weight);
   require_same_device(call.input, bias);
@@ -401,7 +406,7 @@ void require_gradient_sizes(const BackendCall& call, const Tensor& grad) {
 
 Gradients gradients(BackendCall& call, const Tensor& grad, Wanted wanted) {
   if (!wanted.any() && !always_checks(call.backend)) return {};
-  require_runnable(call);
+  require_runnable(call, wanted.input ? call.input.sym_sizes() : call.weight.sym_sizes());
   const bool is_slow_2d = call.backend == ConvBackend::Slow2d || call.backend == ConvBackend::SlowTranspose2d;
   const bool ignores_sizes = only_sums(call.backend, wanted);
   if (!ignores_sizes) require_gradient_sizes(call, grad);
@@ -503,6 +508,7 @@ Tensor mkldnn_convolution(const Tensor& input, const Tensor& weight, const Tenso
   require(torch_since(14) || dtype != at::kFloat8_e4m3fn || format != MemoryFormat::Contiguous,
           "a contiguous result can't have dtype {}", dtype);
   require_at_least(convolution.dilation, 1, "dilation");
+  require_at_least(weight.sym_sizes().slice(2), 1, "the size of the kernel");
   require_convertible(weight, dtype);
   require_dtype_if_given(bias, (Dtypes(dtype) | at::kFloat) - kQuantized - kFloat8s, "the bias");
   return dense(sizes, dtype, format);

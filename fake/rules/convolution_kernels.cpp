@@ -55,8 +55,8 @@ Sizes slow_2d_sizes(const Tensor& input, const Tensor& weight, const Sizes& kern
                     const Sizes& padding) {
   Sizes sizes = unfolded_output_sizes(input, weight, kernel, stride, padding, /*spatial=*/2);
   const SymInt channels = product(trailing(weight, weight.dim() - 1)) / product(kernel);
-  require(input.sym_size(1) == channels, "the weight {} takes {} channels, but the input is {}", weight, channels,
-          input);
+  require(input.sym_size(1) == channels || (on_cpu() && input.sym_size(1) == 0),
+          "the weight {} takes {} channels, but the input is {}", weight, channels, input);
   return sizes;
 }
 
@@ -149,7 +149,7 @@ Tensor slow_conv_dilated(const Out& out, const Tensor& input, const Tensor& weig
   require_sizes(weight, concat({out_channels, in_channels}, kernel), "the weight");
   if (bias.defined()) require_sizes(bias, out_channels, "the bias");
   const Sizes extent = convolution.output_extent(trailing(input, kSpatial), kernel);
-  const bool may_be_empty = on_cpu() || is_empty(input);
+  const bool may_be_empty = on_cpu() || product(leading(input, kSpatial)) == 0;
   require_at_least(extent, may_be_empty ? 0 : 1, "the size of the output");
 
   const Sizes sizes = concat(concat(leading(input, kSpatial + 1), out_channels), extent);

@@ -89,6 +89,9 @@ auto embedding_bag(const Tensor& weight, const Tensor& indices, const Tensor& of
   require_bags(weight, indices, offsets, mode, scales);
   const SymInt bags = offsets.sym_size(0) - (include_last_offset ? 1 : 0);
   const Sizes sizes{bags, weight.sym_size(1)};
+  if (on_cpu())
+    require(weight.sym_size(0).sym_gt(0) | product({bags, indices.sym_numel()}).sym_eq(0),
+            "can't look up rows in the empty weight {}", weight);
   const ScalarType index = index_dtype(indices, offsets);
   const bool skips_offset2bag = on_cpu() && sums_with_fbgemm(weight, scales, mode, padding_idx);
   // A sum that needs no backward never counts its bags, and leaves room for the last offset, as CUDA always does.
@@ -110,6 +113,7 @@ Tensor bag_dense_backward(const Tensor& grad, const Tensor& indices, const Tenso
   if (on_cuda() && mode != kMax && is_empty(indices)) return dense({rows, grad.sym_size(1)}, grad.scalar_type());
   require_dtype(grad, kFloats, "grad");
   if (on_cuda() && scales.defined()) require_sum_mode(mode);
+  if (on_cuda() && mode != kMax) require(rows.sym_gt(0), "can't add gradients to a weight without rows");
   if (on_cuda() && mode == kMax) {
     nondeterministic();
     require_kernel(grad.scalar_type(), "max");

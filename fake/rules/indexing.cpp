@@ -347,6 +347,7 @@ Tensor masked_scatter_(const Tensor& self, const Tensor& mask, const Tensor& sou
   require_mask_of(self, mask);
   require_same_dtype(self, source);
   require_no_internal_overlap(self);
+  if (on_cuda() && !is_empty(self)) require_dtype(self, kNumbers | kB8, "self");
   return self;
 }
 

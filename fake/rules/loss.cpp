@@ -177,6 +177,7 @@ auto nll_loss(const Tensor& self, const Tensor& target, const Tensor& weight, in
   if (weight.defined()) require_rank(weight, 1, 1, "the weight");
   const ScalarType dtype = self.scalar_type();
   if (on_cuda() && is_empty(target) && reduction == at::Reduction::Mean) require_fits(NAN, dtype);
+  if (on_cuda() && !is_empty(target)) require_dtype(self, kFloats, "the input");
   const SizesRef sizes = reduces(reduction) ? SizesRef() : leading(self, 1);
   return std::tuple{dense(sizes, dtype), dense({}, dtype)};
 }
@@ -362,13 +363,14 @@ auto multilabel_margin_loss(const Out& out, const Tensor& self, const Tensor& ta
 // Mirrors multilabel_margin_loss_backward_out_cpu_template (LossMultiLabelMargin.cpp).
 Tensor multilabel_margin_loss_backward(const Out& out, const Tensor& grad, const Tensor& self, const Tensor& target,
                                        int64_t reduction, const Tensor& is_target) {
-  const Tensor loss = std::get<0>(multilabel_margin_loss(out, self, target, reduction));
+  multilabel_margin_loss(out, self, target, reduction);
   if (on_cuda() && is_empty(self)) return out ? *out : row_major_like(self);
   require_sizes(is_target, target.sym_sizes(), "is_target");
   if (!is_empty(self)) {
     require_same_dtype(grad, self);
     require_same_dtype(is_target, self);
-    if (loss.dim() == 1 && grad.dim() > 0) require_sizes(grad, loss.sym_sizes(), "grad_output");
+    const SymInt samples = self.dim() == 2 ? self.sym_size(0) : 1;
+    if (!on_cuda() && !reduces(reduction) && grad.dim() > 0) require_sizes(grad, samples, "grad_output");
     if (!on_cuda()) require_contiguous_out(*out, self.sym_sizes());
   }
   return dense(self.sym_sizes(), dtype_unless_empty(out, self, /*read=*/self));
@@ -500,12 +502,13 @@ Tensor pdist(const Tensor& self) {
 Tensor pdist_backward(const Tensor& grad, const Tensor& self, double p, const Tensor& distances) {
   require(self.is_contiguous() && distances.is_contiguous(), "{} and {} must be contiguous", self, distances);
   if (on_cuda() && (p == 0 || is_empty(grad) || is_empty(self))) return row_major_like(self);
+  require_rank(self, 2, INT64_MAX, "the input");
   require_kernel(self.scalar_type());
   if (p != 0) {
     require_same_dtype(grad, self);
     require_same_dtype(distances, self);
   }
-  return row_major_like(self);
+  return on_cuda() ? dense(self.sym_sizes().slice(0, 2), self.scalar_type()) : row_major_like(self);
 }
 
 }  // namespace

@@ -137,6 +137,7 @@ ThreeTensors batch_norm_backward(const Tensor& grad, const Tensor& input, const 
   require_rank(input, 2, INT64_MAX, "the input");
   require_same_dtype(grad, input);
   require_kernel(input.scalar_type());
+  if (on_cpu() && weight.defined()) require_rank(weight, 1, 1, "the weight");
   const bool has_saved = saved_mean.defined() && saved_invstd.defined();
   const bool has_running = mean.defined() && var.defined();
   require(training ? has_saved : has_running,

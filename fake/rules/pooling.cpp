@@ -149,7 +149,7 @@ Tensor max_pool3d_backward(const Out& out, const Tensor& grad, const Tensor& sel
   require_image(self, kSpatial);
   require_image(grad, kSpatial, "grad_output");
   require_gradient(grad, self, concat(leading(self, kSpatial), trailing(grad, kSpatial)));
-  require_indices(indices, grad.sym_sizes());
+  if (!is_empty(grad) || is_empty(indices)) require_indices(indices, grad.sym_sizes());
   const ScalarType dtype = self.scalar_type();
   // CUDA has a bug: it adds a batch dimension to the gradient of a channels-last image, and never removes it.
   if (on_cuda() && is_channels_last_image(self))

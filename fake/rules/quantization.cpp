@@ -151,7 +151,9 @@ void require_packed(const Tensor& weight, ScalarType dtype) {
 Tensor int8_mm(const Tensor& self, const Tensor& weight, const Tensor& scales) {
   require_activations(self);
   require(self.sym_stride(1) == 1, "the rows of {} must be contiguous", self);
-  require_packed(weight, at::kChar);
+  require_rank(weight, 2, INT64_MAX, "the weight");
+  require_dtype(weight, at::kChar, "the weight");
+  require(weight.is_contiguous(), "the weight must be contiguous, but is {}", weight);
   require(weight.sym_size(1) == self.sym_size(1),
           "expected input and weight with the same number of columns, but got {} and {}", self, weight);
   require_sizes(scales, weight.sym_size(0), "scales");

@@ -32,7 +32,7 @@ Tensor compressed_from_dense(const Tensor& self, at::Layout layout, const Ints& 
   require(product(batch) != 0, "the batch of {} can't be empty", self);
   Sizes grid(self.sym_sizes().slice(batch.size(), 2));
   for (size_t d = 0; d < block.size(); ++d) grid[d] /= block[d];
-  const SymInt count = data_dependent_size(0, product(grid));
+  const SymInt count = is_empty(self) ? 0 : data_dependent_size(0, product(grid));
   const bool compresses_rows = layout == at::kSparseCsr || layout == at::kSparseBsr;
   const SymInt lines = grid[compresses_rows ? 0 : 1];
   const Sizes index_sizes = concat(batch, count);
@@ -62,7 +62,7 @@ Tensor from_dense(const Tensor& self, at::Layout layout, const std::optional<Int
   if (layout != at::kSparse) return compressed_from_dense(self, layout, block.value_or(Ints()), sparse_end);
   require_kernel(self.scalar_type(), "sparse-add");
   const SymInt most = product(self.sym_sizes().slice(0, sparse_end));
-  return with_count(self, sparse_end, data_dependent_size(0, most));
+  return with_count(self, sparse_end, is_empty(self) ? 0 : data_dependent_size(0, most));
 }
 
 // Mirrors dense_to_sparse_csr and dense_to_sparse_csc (TensorConversions.cpp).

@@ -28,6 +28,7 @@ enum class Pattern : uint8_t {
   kSecondInferred,
   kLeadingOnes,
   kLeadingTotal,
+  kAllTotal,
   kStepAt,
   kInferredAt,
   kHighest,
@@ -73,6 +74,8 @@ Number element(Pattern pattern, int64_t position, const Shape& index, const Numb
       return int64_t{position < total};
     case Pattern::kLeadingTotal:
       return position == 0 ? total : 0;
+    case Pattern::kAllTotal:
+      return total;
     case Pattern::kStepAt:
       return position < total ? 0 : 100;
     case Pattern::kInferredAt:
@@ -236,6 +239,14 @@ bool any_with_extreme_data(const Sample& sample, const std::function<bool(const 
   const auto finds = [&](Pattern pattern) { return finds_in(sample, 0, sample.tensors.size(), pattern, visit); };
   return !sample.op.starts_with("aten::") &&
          std::ranges::any_of(std::array{Pattern::kHighest, Pattern::kLowest, Pattern::kInfinite}, finds);
+}
+
+bool any_with_ignored_targets(const Sample& sample, const std::function<bool(const Sample&)>& visit) {
+  constexpr int64_t kIgnoreIndex = -100;
+  const auto targets = std::ranges::find(sample.tensors, Dtype::i64, &TensorSpec::dtype);
+  if (targets == sample.tensors.end() || std::ranges::count(sample.args, Value(kIgnoreIndex)) == 0) return false;
+  const auto position = static_cast<size_t>(targets - sample.tensors.begin());
+  return finds_in(sample, position, position + 1, Pattern::kAllTotal, visit, kIgnoreIndex);
 }
 
 bool any_with_one_position_apart(const Sample& sample, const std::function<bool(const Sample&)>& visit) {

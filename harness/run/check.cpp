@@ -57,17 +57,20 @@ void count_layouts(const Sample& sample, std::map<std::string_view, int64_t>& la
   }
 }
 
-constexpr std::string_view kTooCostly = "the real kernel runs out of time or memory";
-
-/// A search may ask for more time or memory than a worker has, which is no fault of either side.
-bool is_too_costly(const Drawn& drawn, const Observation& real) {
-  return drawn.search != nullptr && real.answer == Observation::Answer::kCrash &&
-         (real.text == Observation::kTimeout || real.text == Observation::kOutOfMemory);
+/// Why the real kernel's crash on a search's sample is no mismatch, or nothing. A search may ask for more time or
+/// memory than a worker has. And what a kernel does with a shape that it doesn't check is undefined, so no list could
+/// count it.
+std::string excuse_for(const Drawn& drawn, const Observation& real) {
+  if (drawn.search == nullptr || real.answer != Observation::Answer::kCrash) return {};
+  if (real.text == Observation::kTimeout || real.text == Observation::kOutOfMemory)
+    return "the real kernel runs out of time or memory";
+  return drawn.search->breaks_shape ? "the real kernel crashes on a wrong shape" : "";
 }
 
 /// Leaves `drawn` as it is, so that it can be judged again.
 Failure judged(const Drawn& drawn, Observation real, Judge& judge) {
-  if (is_too_costly(drawn, real)) return {drawn.sample, {.not_compared = std::string(kTooCostly)}};
+  if (std::string excuse = excuse_for(drawn, real); !excuse.empty())
+    return {drawn.sample, {.not_compared = std::move(excuse)}};
   Failure outcome{drawn.sample};
   outcome.verdict = judge.judge(outcome.sample, std::move(real));
   if (drawn.dtype_lacking && outcome.verdict.mismatch == Kind::kMissingError) {
@@ -150,8 +153,11 @@ class OpCheck {
       ++result_.not_compared[verdict.not_compared];
       return;
     }
-    const auto is_costly_backward = [&](const Failure& other) { return is_too_costly(drawn, other.verdict.real); };
-    if (std::erase_if(outcome.verdict.also, is_costly_backward) > 0) ++result_.not_compared[std::string(kTooCostly)];
+    std::erase_if(outcome.verdict.also, [&](const Failure& backward) {
+      const std::string excuse = excuse_for(drawn, backward.verdict.real);
+      if (!excuse.empty()) ++result_.not_compared[excuse];
+      return !excuse.empty();
+    });
     count(cell, verdict);
     result_.specialisation += verdict.specialisation;
     if (verdict.real.succeeded()) count_layouts(drawn.sample, layouts_);

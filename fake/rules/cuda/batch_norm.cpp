@@ -168,6 +168,7 @@ ThreeTensors batch_norm(const Out& out, const Tensor& input, const Tensor& weigh
   } else {
     require(running_mean.defined() && running_var.defined(), "evaluation needs running_mean and running_var");
     require_kernel(running_var.scalar_type(), "running");
+    for (const Tensor& each : {running_mean, running_var}) require_rank(each, 0, 1, "a running statistic");
     require_iterable(mean, {running_mean});
     require_iterable(invstd, {running_var});
   }

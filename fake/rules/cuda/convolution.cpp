@@ -66,7 +66,7 @@ Tensor depthwise(const Out& out, const Tensor& input, const Tensor& weight, cons
                  const Sizes& stride, const Sizes& padding, const Sizes& dilation) {
   require_rank(input, kSpatial + 2, kSpatial + 2, "the input");
   require_rank(weight, kSpatial + 2, kSpatial + 2, "the weight");
-  require(!is_empty(input) && !is_empty(weight), "neither {} nor {} may be empty", input, weight);
+  require(kSpatial == 3 || (!is_empty(input) && !is_empty(weight)), "neither {} nor {} may be empty", input, weight);
   require_count(kernel, kSpatial, "kernel_size");
   if (kSpatial == 3) require_sizes(weight, concat(leading(weight, 3), kernel), "the weight");
   const Convolution convolution = checked_convolution(weight, {stride, padding, dilation, /*output_padding=*/{0}});

@@ -35,6 +35,7 @@ void require_operands(const EfficientCall& call) {
   require_sizes(call.key, {query.sym_size(0), call.key.sym_size(1), call.key.sym_size(2), query.sym_size(3)}, "key");
   require_sizes(call.value, with_size(call.key.sym_sizes(), 3, call.value.sym_size(3)), "value");
   require_groups_of_heads(call.heads(), call.key.sym_size(2));
+  require(call.heads().sym_gt(0), "expected at least one head, but the query is {}", query);
   constexpr int64_t kLargestHead = 65536;
   if (call.has_work()) {
     require(query.sym_size(3).max(call.value.sym_size(3)).sym_le(kLargestHead),

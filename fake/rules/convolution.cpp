@@ -261,6 +261,7 @@ Tensor backend_output(BackendCall& call, const Tensor& bias) {
   require_same_device(call.input, bias);
   if (on_cpu() || TORCH_GUARD_OR_TRUE(product(call.output).sym_ne(0)))
     require_kernel(call.input.scalar_type(), kernel_of(call.backend));
+  if (on_cuda() && bias.defined() && is_empty(call.weight)) bias.add(bias);  // rejects a dtype that `add` lacks
   require_bias_dtype(call.backend, call.input, bias);
   const MemoryFormat format = prepare_operands(call);
   return concatenated_groups(call, call.output, /*dim=*/1, call.input.scalar_type(), format);
@@ -438,7 +439,8 @@ bool is_unbatched_dilated(const Tensor& input, const Tensor& weight, const Convo
 
 Gradients unbatched_gradients(const Tensor& grad, const Tensor& input, const Tensor& weight, const Convolution& given,
                               Wanted wanted) {
-  if (on_cpu() && is_empty(grad) && !is_empty(input)) {  // the kernel takes an output of no pixels
+  if (on_cpu() && grad.dim() == input.dim() && is_empty(grad) &&
+      !is_empty(input)) {  // the kernel takes an output of no pixels
     return {wanted.input ? row_major_like(input) : Tensor(), wanted.weight ? row_major_like(weight) : Tensor(),
             wanted.bias ? dense({weight.sym_size(0)}, weight.scalar_type()) : Tensor()};
   }

@@ -50,7 +50,7 @@ bool DataDependence::goes_by_op(const Sample& sample) const { return thorough_ &
 bool DataDependence::any_variant(const Sample& sample, const std::function<bool(const Sample&)>& visit) const {
   return any_with_other_data(sample, visit) || (!as_generator_1_ && any_with_extreme_data(sample, visit)) ||
          (thorough_ && (any_with_one_element_selected(sample, /*fewest_masks=*/1, visit) ||
-                        any_with_ignored_targets(sample, visit)));
+                        any_with_negative_integers(sample, visit)));
 }
 
 Observation DataDependence::baseline(const Sample& sample, const Observation& real) {

@@ -29,6 +29,7 @@ enum class Pattern : uint8_t {
   kLeadingOnes,
   kLeadingTotal,
   kAllTotal,
+  kDescending,
   kStepAt,
   kInferredAt,
   kHighest,
@@ -76,6 +77,8 @@ Number element(Pattern pattern, int64_t position, const Shape& index, const Numb
       return position == 0 ? total : 0;
     case Pattern::kAllTotal:
       return total;
+    case Pattern::kDescending:
+      return -position;
     case Pattern::kStepAt:
       return position < total ? 0 : 100;
     case Pattern::kInferredAt:
@@ -241,12 +244,14 @@ bool any_with_extreme_data(const Sample& sample, const std::function<bool(const 
          std::ranges::any_of(std::array{Pattern::kHighest, Pattern::kLowest, Pattern::kInfinite}, finds);
 }
 
-bool any_with_ignored_targets(const Sample& sample, const std::function<bool(const Sample&)>& visit) {
+bool any_with_negative_integers(const Sample& sample, const std::function<bool(const Sample&)>& visit) {
   constexpr int64_t kIgnoreIndex = -100;
-  const auto targets = std::ranges::find(sample.tensors, Dtype::i64, &TensorSpec::dtype);
-  if (targets == sample.tensors.end() || std::ranges::count(sample.args, Value(kIgnoreIndex)) == 0) return false;
-  const auto position = static_cast<size_t>(targets - sample.tensors.begin());
-  return finds_in(sample, position, position + 1, Pattern::kAllTotal, visit, kIgnoreIndex);
+  const auto integers = std::ranges::find(sample.tensors, Dtype::i64, &TensorSpec::dtype);
+  if (integers == sample.tensors.end() || integers->data.empty()) return false;
+  const auto position = static_cast<size_t>(integers - sample.tensors.begin());
+  const bool ignores = std::ranges::count(sample.args, Value(kIgnoreIndex)) > 0;
+  return finds_in(sample, position, position + 1, ignores ? Pattern::kAllTotal : Pattern::kDescending, visit,
+                  kIgnoreIndex);
 }
 
 bool any_with_one_position_apart(const Sample& sample, const std::function<bool(const Sample&)>& visit) {

@@ -24,8 +24,8 @@ bool any_with_extreme_data(const Sample& sample, const std::function<bool(const 
 bool any_with_one_element_selected(const Sample& sample, int64_t fewest_masks,
                                    const std::function<bool(const Sample&)>& visit);
 
-/// The same with each target of a loss set to its `ignore_index`, which is valid even if there is no class.
-bool any_with_ignored_targets(const Sample& sample, const std::function<bool(const Sample&)>& visit);
+/// The same with the targets of a loss set to its `ignore_index`, or with offsets that go down from 0.
+bool any_with_negative_integers(const Sample& sample, const std::function<bool(const Sample&)>& visit);
 
 /// The same for a short vector of sizes or of split points, where each variant singles out one of its elements.
 bool any_with_one_position_apart(const Sample& sample, const std::function<bool(const Sample&)>& visit);

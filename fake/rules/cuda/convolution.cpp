@@ -71,6 +71,7 @@ Tensor depthwise(const Out& out, const Tensor& input, const Tensor& weight, cons
   if (kSpatial == 3) require_sizes(weight, concat(leading(weight, 3), kernel), "the weight");
   const Convolution convolution = checked_convolution(weight, {stride, padding, dilation, /*output_padding=*/{0}});
   const Sizes sizes = convolved_sizes(input, weight, convolution, /*groups=*/input.sym_size(1));
+  require_at_least(sizes, 1, "the size of the output");
   if (bias.defined()) require_sizes(bias, sizes[1], "the bias");
   require_kernel(input.scalar_type());
   for (const Tensor* each : Operands{weight, bias}) require_same_dtype(*each, input);

@@ -127,7 +127,8 @@ Tensor attended(const FlashCall& call) {
   require_options(call);
   const bool folds = folds_groups(call);
   if (!is_empty(call.key)) {
-    require(call.query.sym_size(-2).sym_gt(0), "expected at least one head, but the query is {}", call.query);
+    require(product({call.query.sym_size(-2), call.is_ragged() ? 1 : call.query_length()}).sym_gt(0),
+            "expected at least one head and one query, but got {}", call.query);
     require_fits_grid(call.batch(), "the batch size");
     require_fits_grid((folds ? call.key : call.query).sym_size(-2), "the number of heads");
   }

@@ -51,7 +51,9 @@ Tensor masked_softmax_backward(const Tensor& grad, const Tensor& output, const T
   require_same_dtype(grad, output);
   const bool has_rows = is_empty(output) || size_at(output, dim) <= grad.sym_numel();
   require(has_rows, "the output {} is longer than its gradient {}", output, grad);
-  if (!fits_in_a_warp(grad, dim)) broadcast_sizes(grad.sym_sizes(), output.sym_sizes());
+  broadcast_sizes(grad.sym_sizes(), output.sym_sizes());  // the kernel multiplies them
+  if (!fits_in_a_warp(grad, dim))
+    require(same_sizes(at_least_1d(grad), at_least_1d(output)), "the output {} doesn't fit {}", output, grad);
   return fits_in_a_warp(grad, dim) ? like(grad) : row_major_like(grad);
 }
 

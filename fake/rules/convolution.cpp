@@ -364,7 +364,8 @@ Gradients cuda_gradients(BackendCall& call, const Tensor& grad, Wanted wanted) {
   if (call.backend == ConvBackend::Cudnn) require_same_dtype(call.input, call.weight);
   if (wanted.input) require_same_dtype(grad, call.weight);
   if (wanted.weight) require_same_dtype(grad, call.input);
-  if ((wanted.input || wanted.weight) && !is_empty(grad)) require_kernel(dtype, kernel_of(call.backend));
+  const bool computes = wanted.input || (wanted.weight && !is_empty(call.weight));
+  if (computes && !is_empty(grad)) require_kernel(dtype, kernel_of(call.backend));
 
   Tensor input = call.input;
   if (wanted.weight) input = made_contiguous(input, format_of(call.backend, input, call.weight));
@@ -390,7 +391,7 @@ bool always_checks(ConvBackend backend) {
 /// Whether the back end sums the bias's gradient without looking at the sizes.
 bool only_sums(ConvBackend backend, Wanted wanted) {
   using enum ConvBackend;
-  if (!on_cpu()) return wanted.only_bias() && backend == Cudnn;
+  if (!on_cpu()) return !wanted.input && !wanted.weight && backend == Cudnn;
   return wanted.only_bias() && (backend == Slow2d || backend == Slow3d || backend == SlowTranspose2d);
 }
 
@@ -409,7 +410,7 @@ Gradients gradients(BackendCall& call, const Tensor& grad, Wanted wanted) {
   if (!wanted.any() && !always_checks(call.backend)) return {};
   require_runnable(call, wanted.input ? call.input.sym_sizes() : call.weight.sym_sizes());
   const bool is_slow_2d = call.backend == ConvBackend::Slow2d || call.backend == ConvBackend::SlowTranspose2d;
-  const bool ignores_sizes = only_sums(call.backend, wanted);
+  const bool ignores_sizes = only_sums(call.backend, wanted) || (on_cuda() && !wanted.input && is_empty(call.weight));
   if (!ignores_sizes) require_gradient_sizes(call, grad);
   if (!on_cpu()) return cuda_gradients(call, grad, wanted);
   require_gradient_dtypes(call, grad, wanted);

@@ -151,13 +151,15 @@ Tensor cuda_real_to_complex(const Out& out, const Tensor& self, const Ints& dims
 
   // cuFFT takes bf16 at powers of two. The one-sided result is widened, and mirrored into a new tensor.
   const auto has_power_of_two = [&](int64_t dim) { return is_power_of_two(self.sym_size(dim)); };
-  const bool is_widened =
-      !onesided && is_bf16 && self.dim() > 1 && self.sym_size(last) > 2 && std::ranges::all_of(dims, has_power_of_two);
+  const bool is_dense_anyway =
+      self.dim() == 1 || (dims.size() == 1 && last == self.dim() - 1 && self.is_contiguous_or_false());
+  const bool is_widened = !onesided && is_bf16 && !is_dense_anyway && self.sym_size(last) > 2 &&
+                          std::ranges::all_of(dims, has_power_of_two);
   if (is_widened || (!onesided && out)) return dense(sizes, dtype);
 
   // Any other bf16 is converted first, which only shows if it isn't dense.
-  const bool is_converted =
-      is_bf16 && !is_dense(self) && !(takes_one_pass(dims) && std::ranges::all_of(dims, has_power_of_two));
+  const bool is_converted = is_bf16 && self.dim() > 1 && !is_dense(self) &&
+                            !(takes_one_pass(dims) && std::ranges::all_of(dims, has_power_of_two));
   const Tensor input = is_converted ? like(self) : aligned(self, last);
   if (takes_one_pass(dims)) return scaled(out, transformed(input, sizes, dims, dtype));
   // The passes work on one half, which is then mirrored into a new tensor.

@@ -169,6 +169,7 @@ void from_diagonals(const Tensor& diagonals, const Tensor& offsets, const Ints& 
 
 /// The functional overload refuses before its result is held against `out`.
 void require_out_like(const Out& out, const Tensor& self) {
+  require(out->layout() != at::kStrided, "a sparse result can't be copied to the strided {}", *out);
   require_same_device(self, *out);
   require_same_dtype(self, *out);
 }

@@ -49,11 +49,14 @@ Tensor masked_softmax_backward(const Tensor& grad, const Tensor& output, const T
   require(same_sizes(at_least_1d(mask), at_least_1d(grad)), "the mask {} doesn't fit {}", mask, grad);
   require_dtype(mask, kB8, "the mask");
   require_same_dtype(grad, output);
-  const bool has_rows = is_empty(output) || size_at(output, dim) <= grad.sym_numel();
-  require(has_rows, "the output {} is longer than its gradient {}", output, grad);
-  broadcast_sizes(grad.sym_sizes(), output.sym_sizes());  // the kernel multiplies them
-  if (!fits_in_a_warp(grad, dim))
-    require(same_sizes(at_least_1d(grad), at_least_1d(output)), "the output {} doesn't fit {}", output, grad);
+  require(dim < std::max<int64_t>(grad.dim(), 1), "dimension {} is out of range for {}", dim, grad);
+  if (fits_in_a_warp(grad, dim)) {
+    broadcast_sizes(grad.sym_sizes(), output.sym_sizes());  // the kernel multiplies them
+    require(size_at(output, dim).sym_le(grad.sym_numel()), "the output {} is longer than its gradient {}", output,
+            grad);
+  } else {
+    require(expands_to(output.sym_sizes(), at_least_1d(grad)), "the output {} doesn't fit {}", output, grad);
+  }
   return fits_in_a_warp(grad, dim) ? like(grad) : row_major_like(grad);
 }
 

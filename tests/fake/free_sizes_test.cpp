@@ -63,7 +63,7 @@ TEST(FreeSizes, BranchesWhoseSidesAgree) {
 }
 
 TEST(FreeSizes, CompositesThatReadASizeTheyDoNotNeed) {
-  EXPECT_FREE_AND_RIGHT(x * x.stride(1));
+  EXPECT_FREE_AND_RIGHT(x * at::_ops::stride_int::call(x, 1));
   EXPECT_FREE_AND_RIGHT(x.unsafe_chunk(1).front());
   EXPECT_FREE_AND_RIGHT(x.diff(/*n=*/2, /*dim=*/1, /*prepend=*/x.slice(1, 0, 0)));
   EXPECT_FREE_AND_RIGHT(at::linalg_multi_dot({x, x.t(), x.slice(1, 0, 0), x.t().slice(0, 0, 0)}));

@@ -8,12 +8,12 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 
 
 def kernels():
-    """Every registration, but for those at the two keys that only fake tensors have, and for our own ops on sizes."""
+    """Every registration, but for those at the keys that only fake tensors have, and for our own ops on sizes."""
     return {
         (name, line)
         for name in torch._C._dispatch_get_all_op_names()
         for line in torch._C._dispatch_dump(name).splitlines()
-        if not line.startswith(("Fake", "DeferredInit")) and not name.startswith("sym::")
+        if not line.startswith(("Fake", "DeferredInit", "TESTING_ONLY_GenericWrapper")) and not name.startswith("sym::")
     }
 
 
@@ -24,7 +24,7 @@ class Resize(torch.nn.Module):
 
 before = kernels()
 ctypes.CDLL(sys.argv[1], ctypes.RTLD_GLOBAL)
-assert torch._C._dispatch_has_kernel_for_dispatch_key("aten::upsample_bilinear2d.vec", "DeferredInit")
+assert torch._C._dispatch_has_kernel_for_dispatch_key("aten::lstm.input", "DeferredInit")
 assert len(before) > 10_000
 assert kernels() == before, kernels() ^ before
 

@@ -26,9 +26,7 @@ TEST_F(SymbolicArguments, OperandsAreNotRead) {
   EXPECT_TRUE(env->guards().empty());
 }
 
-TEST_F(SymbolicArguments, AStandInLeavesNoValueBehind) {
-  EXPECT_TRUE(torch::tensor(2).mul_(n).item().isSymbolic());
-}
+TEST_F(SymbolicArguments, AStandInLeavesNoValueBehind) { EXPECT_TRUE(torch::tensor(2).mul_(n).item().isSymbolic()); }
 
 TEST_F(SymbolicArguments, FactoriesKeepTheirSizes) {
   Tensor out = torch::empty({0});

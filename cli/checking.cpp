@@ -4,9 +4,11 @@
 
 #include <algorithm>
 
+#include "cli/compiling.h"
 #include "cli/origin.h"
 #include "cli/stopping.h"
 #include "expectations/words.h"
+#include "harness/run/per_cause.h"
 #include "opinfo/opinfo.h"
 #include "reports/progress.h"
 #include "support/bad_input.h"
@@ -73,12 +75,17 @@ Results check_selection(const Setup& setup, const List& list, Shrink shrink,
     fmt::print(stderr, "fakecheck: {}\n", warning);
   try {
     Progress progress(ops.size());
-    const Check check{setup.schemas(), setup.sampling(), known, shrink == Shrink::kUnexpected, learner_for(setup)};
-    check_ops(ops, check, workers, make_judge, [&](OpResult result) {
+    const Check check{setup.schemas(), setup.sampling(), known, shrink != Shrink::kNothing, learner_for(setup), shrink == Shrink::kAll};
+    std::map<std::string, Unshrunk> unshrunk;
+    check_ops(ops, check, workers, make_judge, [&](OpResult result, Unshrunk left) {
       progress.advance(result.op);
       result.required = setup.is_required(result.op);
+      if (!left.empty()) unshrunk[result.op] = std::move(left);
       results.ops.push_back(std::move(result));
     });
+    std::ranges::sort(results.ops, {}, &OpResult::op);
+    if (!Stopping::is_asked()) shrink_causes(results, unshrunk, check, workers, make_judge);
+    if (setup.flags().compile && !Stopping::is_asked()) compile_causes(setup, results, workers);
     if (Stopping::is_asked()) throw std::runtime_error("the run was stopped");
   } catch (const BadInput&) {
     throw;
@@ -92,7 +99,6 @@ Results check_selection(const Setup& setup, const List& list, Shrink shrink,
     unfinished(results);
     throw;
   }
-  std::ranges::sort(results.ops, {}, &OpResult::op);
   return results;
 }
 

@@ -6,9 +6,10 @@
 
 namespace fakecheck::cli {
 
-enum class Shrink : uint8_t { kNothing, kUnexpected };
+enum class Shrink : uint8_t { kNothing, kUnexpected, kAll };
 
 /// Runs the selection, but for what `list` says never to run, with a progress bar. The results have no findings yet.
+/// With --compile its causes get their consequences.
 /// If the run is stopped or breaks down, `unfinished` gets what there is, and then this throws.
 Results check_selection(
     const Setup& setup, const List& list, Shrink shrink,

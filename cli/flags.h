@@ -12,6 +12,7 @@ namespace fakecheck::cli {
 /// docs/commands.md explains each.
 struct Flags {
   std::vector<std::string> ops;
+  std::string changed;
   std::vector<std::string> dtypes;
   uint64_t seed = 0;
   std::optional<int64_t> samples;
@@ -32,6 +33,8 @@ struct Flags {
   bool symbolic = false;
   bool trace = false;
   bool thorough = false;
+  bool compile = false;
+  std::vector<std::string> sides;  ///< of `diff`
 
   std::string expect;
   bool no_expect = false;
@@ -77,10 +80,15 @@ ExitCode replay(const Flags& flags);
 ExitCode coverage(const Flags& flags);
 ExitCode propagate(const Flags& flags);
 ExitCode report(const Flags& flags);
+ExitCode diff(const Flags& flags);
 ExitCode facts(const Flags& flags);
 ExitCode kit(const Flags& flags);
 ExitCode confirm(const Flags& flags);
 ExitCode engine(const Flags& flags);
+
+/// `shared`, with the subject and the options of one side of `diff`, such as `python --import patch.py`.
+/// Throws BadInput.
+Flags flags_of_side(const Flags& shared, const std::string& side);
 
 /// Parses the command line, and runs the subcommand that it names.
 int run_command(int argc, char** argv);

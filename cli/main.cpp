@@ -2,6 +2,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <csignal>
+#include <filesystem>
 #include <iostream>
 
 #include "cli/flags.h"
@@ -11,6 +12,8 @@
 
 namespace fakecheck::cli {
 namespace {
+
+constexpr std::array<std::string_view, 6> kSubjects{"fake", "meta", "python", "python-meta", "python-cpp", "real"};
 
 using Group = void (*)(CLI::App&, Flags&);
 
@@ -27,6 +30,7 @@ void ops(CLI::App& app, Flags& flags) {
 
 void selection(CLI::App& app, Flags& flags) {
   ops(app, flags);
+  app.add_option("--changed", flags.changed, "Only the ops whose kernels a git diff of PyTorch changes, or that are in a list of its files")->type_name("FILE");
   repeatable(app, "--dtype", flags.dtypes, "LIST", "Dtypes, such as f32,bf16 (default: all)")->delimiter(',');
   repeatable(app, "--examples", flags.examples, "FILE", "Valid calls to vary, for ops whose schema is not enough");
   app.add_option("--seed", flags.seed, "The seed of the samples (default: as in the list, or 0)")
@@ -45,32 +49,48 @@ void device(CLI::App& app, Flags& flags) {
   app.add_flag("--dry", flags.dry, "With --device cuda: run the kernels' host code on a null driver, with no GPU");
 }
 
-void kernels(CLI::App& app, Flags& flags) {
-  device(app, flags);
-  gpu(app, flags);
+void extensions(CLI::App& app, Flags& flags) {
   repeatable(app, "--load", flags.load, "LIB.so", "A library of ops, rules or entries to load first");
   repeatable(app, "--import", flags.imports, "MODULE",
              "A Python module or file to import first; makes python the default subject");
   app.add_option("--python", flags.python, "The Python whose torch the Python subjects use")->type_name("PATH");
+}
+
+void kernels(CLI::App& app, Flags& flags) {
+  device(app, flags);
+  gpu(app, flags);
+  extensions(app, flags);
   app.add_option("--timeout", flags.timeout, "Seconds after which a sample counts as a hang (default: 20)")
       ->check(CLI::Range(0.001, 1e6).description(""));
 }
 
+void symbolic(CLI::App& app, Flags& flags) {
+  app.add_flag("--symbolic", flags.symbolic, "Make every size a symbol, and compare at other sizes too");
+}
+
 void subject(CLI::App& app, Flags& flags) {
   app.add_option("--subject", flags.subject, "What answers the samples (default: fake)")
-      ->check(CLI::IsMember({"fake", "meta", "python", "python-meta", "python-cpp", "real"}));
-  app.add_flag("--symbolic", flags.symbolic, "Make every size a symbol, and compare at other sizes too");
+      ->check(CLI::IsMember(std::vector<std::string>(kSubjects.begin(), kSubjects.end())));
+  symbolic(app, flags);
   kernels(app, flags);
+}
+
+void narrowing(CLI::App& app, Flags& flags) {
+  app.add_flag("--valid-only", flags.valid_only, "Compare only on calls that the real kernel accepts");
+  repeatable(app, "--ignore-kind", flags.ignored_kinds, "KIND", "A kind of mismatch that doesn't count")
+      ->delimiter(',');
 }
 
 void checks(CLI::App& app, Flags& flags) {
   app.add_option("--strides", flags.strides, "Which strides count (default: significant)")
       ->check(CLI::IsMember({"significant", "exact"}));
-  app.add_flag("--valid-only", flags.valid_only, "Compare only on calls that the real kernel accepts");
+  narrowing(app, flags);
   app.add_flag("--backward", flags.backward, "Compare the gradients' metadata too");
   app.add_flag("--trace", flags.trace, "Trace each sample, run the graph, and compare its values too");
-  repeatable(app, "--ignore-kind", flags.ignored_kinds, "KIND", "A kind of mismatch that doesn't count")
-      ->delimiter(',');
+}
+
+void compile(CLI::App& app, Flags& flags) {
+  app.add_flag("--compile", flags.compile, "Try each cause under torch.compile, and rank by what happens; slow");
 }
 
 void thorough(CLI::App& app, Flags& flags) {
@@ -123,6 +143,15 @@ void reference(CLI::App& app, Flags& flags) {
 
 void results_files(CLI::App& app, Flags& flags) {
   app.add_option("RESULTS", flags.results, "The JSON of a run, or of each of its shards")->required();
+}
+
+void diff_flags(CLI::App& app, Flags& flags) {
+  app.add_option("SIDES", flags.sides,
+                 "Before and after: each a subject or the path of a Python, such as 'python --import patch.py', or a results file")
+      ->required()->expected(2);
+  json(app, flags);
+  app.add_option("--markdown", flags.markdown, "Write a summary that fits a CI job's")->type_name("FILE");
+  failures(app, flags);
 }
 
 void regen_flags(CLI::App& app, Flags& flags) {
@@ -191,12 +220,14 @@ std::vector<Command> commands() {
       {"run",
        "Compare a subject with the real kernels, and apply its list",
        run,
-       {selection, subject, checks, thorough, list, reports, baseline, jobs, shard, reference}},
+       {selection, subject, checks, thorough, compile, list, reports, baseline, jobs, shard, reference}},
       {"regen",
        "Rewrite the list so that the selection passes",
        regen,
        {selection, subject, checks, thorough, list, jobs, reference, regen_flags}},
-      {"report", "Merge results, and report on them", report, {results_files, reports, baseline}},
+      {"report", "Merge results, and report on them", report, {results_files, reports, baseline, narrowing, compile, extensions, jobs}},
+      {"diff", "Say what broke and what was fixed between two subjects, two torches or two results files", diff,
+       {diff_flags, selection, kernels, symbolic, checks, thorough, jobs, shard}},
       {"audit",
        "Decide by experiment which ops rest on data, and check their tags",
        audit,
@@ -263,6 +294,30 @@ int parse_and_run(int argc, char** argv) {
 }
 
 }  // namespace
+
+Flags flags_of_side(const Flags& shared, const std::string& side) {
+  Flags own;
+  std::string first = side;
+  if (!std::filesystem::is_regular_file(side)) {
+    CLI::App app;
+    app.add_option("SUBJECT", first)->required();
+    extensions(app, own);
+    try {
+      app.parse(side, /*program_name_included=*/false);
+    } catch (const CLI::ParseError& error) {
+      throw BadInput("in the side '" + side + "': " + error.what());
+    }
+  }
+  const bool is_subject = std::ranges::count(kSubjects, first) > 0;
+  if (!is_subject && !std::filesystem::is_regular_file(first))
+    throw BadInput("the side '" + first + "' is neither a subject, nor the path of a Python or of a results file");
+  Flags flags = shared;
+  flags.subject = is_subject ? first : "python";
+  flags.python = !is_subject ? std::filesystem::absolute(first).string() : own.python.empty() ? shared.python : own.python;
+  flags.load.insert(flags.load.end(), own.load.begin(), own.load.end());
+  flags.imports.insert(flags.imports.end(), own.imports.begin(), own.imports.end());
+  return flags;
+}
 
 int run_command(int argc, char** argv) {
   // A write past the limit on file size then fails as on a full disk, and is cleaned up.

@@ -17,8 +17,8 @@ void require_fitting_options(const Flags& flags) {
   if (flags.thorough) reject_options(flags, {"--symbolic", "--backward"}, "beside --thorough, which includes it");
   if (flags.thorough && (flags.trace || !flags.reference.empty()))
     throw BadInput("--thorough goes with neither --trace nor --reference");
-  if (flags.symbolic && flags.subject != "fake" && flags.subject != "python")
-    throw BadInput(fmt::format("--symbolic needs the subject fake or python, not {}", flags.subject));
+  if (flags.symbolic && flags.subject == "real")
+    throw BadInput("--symbolic needs a subject without data, not real");
   if (flags.trace && flags.subject != "fake")
     throw BadInput(fmt::format("--trace needs the subject fake, not {}", flags.subject));
   if (!flags.reference.empty() && (flags.trace || flags.symbolic || flags.backward))
@@ -39,6 +39,7 @@ std::vector<std::string> input_files(const Flags& flags) {
   files.insert(files.end(), flags.load.begin(), flags.load.end());
   files.insert(files.end(), flags.imports.begin(), flags.imports.end());
   if (!flags.reference.empty()) files.push_back(flags.reference);
+  if (!flags.changed.empty()) files.push_back(flags.changed);
   for (const std::string& glob : flags.ops) {
     if (glob.starts_with('@')) files.push_back(glob.substr(1));
   }

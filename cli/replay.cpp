@@ -16,7 +16,8 @@ namespace {
 
 /// `outcomes` are about one call: a failure for each kind, or its only verdict.
 std::string verdict_text(const std::vector<Failure>& outcomes) {
-  const auto& [sample, verdict] = outcomes.front();
+  const Sample& sample = outcomes.front().sample;
+  const Verdict& verdict = outcomes.front().verdict;
   const std::string call = fmt::format("{} {{{}}}", sample.op, name_of(sample.filed_dtype()));
   if (!verdict.not_compared.empty())
     return printable(fmt::format("SKIP {}: not compared, as {}", call, verdict.not_compared)) + "\n";

@@ -3,18 +3,20 @@
 #include <fmt/format.h>
 
 #include "cli/output.h"
+#include "expectations/narrow.h"
+#include "reports/causes.h"
 #include "reports/html.h"
 #include "reports/json.h"
 #include "reports/junit.h"
 #include "reports/markdown.h"
 #include "reports/merge.h"
 #include "reports/terminal.h"
+#include "results/names.h"
 #include "results/notation.h"
 #include "support/bad_input.h"
 #include "support/files.h"
 
 namespace fakecheck::cli {
-namespace {
 
 Results read_results(const std::string& path) {
   const std::string text = read_text(path);
@@ -25,7 +27,12 @@ Results read_results(const std::string& path) {
   }
 }
 
-}  // namespace
+Results narrowed(Results results, const Flags& flags) {
+  std::set<Kind> ignored;
+  for (const std::string& word : flags.ignored_kinds) ignored.insert(kind_named(trimmed(word)));
+  narrow(results, flags.valid_only, ignored);
+  return results;
+}
 
 Results merged_results(const std::vector<std::string>& paths) {
   std::vector<ResultsFile> shards;
@@ -54,7 +61,7 @@ ExitCode publish(const Flags& flags, const Results& results, const std::optional
                         .markdown = [&] { return results_markdown(results, history); },
                         .text =
                             [&] {
-                              return findings_text(results, replay_command) + (changes ? history_text(*changes) : "") +
+                              return causes_text(failing_causes(results)) + findings_text(results, replay_command) + (changes ? history_text(*changes) : "") +
                                      summary_text(results);
                             }});
   return results.passes() ? kPassed : kFailed;

@@ -6,6 +6,12 @@
 
 namespace fakecheck::cli {
 
+/// Throws BadInput.
+Results read_results(const std::string& path);
+
+/// As a run with the --valid-only and --ignore-kind of `flags` would have given them.
+Results narrowed(Results results, const Flags& flags);
+
 /// The files, merged. Throws BadInput unless they are all the shards of one run.
 Results merged_results(const std::vector<std::string>& paths);
 

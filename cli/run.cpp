@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "cli/checking.h"
+#include "cli/compiling.h"
 #include "cli/lists.h"
 #include "cli/output.h"
 #include "cli/results.h"
@@ -15,6 +16,7 @@ ExitCode run(const Flags& given) {
   Flags flags = given;
   require_reports_writable(flags);
   const std::optional<Results> baseline = read_baseline(flags);
+  if (flags.compile) require_compilable(flags.subject);
   const Setup setup(flags);
   setup.subjects().require_real_device();
   const auto path = list_path(flags, setup.run_info());
@@ -29,7 +31,7 @@ ExitCode run(const Flags& given) {
     return publish(flags, results, baseline);
   };
   const Stopping stopping;
-  Results results = check_selection(setup, list, Shrink::kUnexpected, [&](Results& unfinished) {
+  Results results = check_selection(setup, list, flags.compile ? Shrink::kAll : Shrink::kUnexpected, [&](Results& unfinished) {
     // The earlier results are worth more than a part of these.
     if (is_same_file(flags.json, flags.baseline)) flags.json += ".unfinished";
     conclude(unfinished);

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "opinfo/opinfo.h"
+#include "results/notation.h"
 #include "support/bad_input.h"
 #include "support/files.h"
 
@@ -41,6 +42,23 @@ Selection::Selection(const Flags& flags, const Schemas& schemas, const std::vect
         fmt::format("--examples has no effect: --op selects none of its ops, such as {}", example_ops.front()));
 }
 
+void Selection::keep_changed(const std::string& path, const std::vector<const Torch*>& torches) {
+  const std::string change = read_text(path);
+  std::set<std::string> changed;
+  std::map<std::string, size_t> misses;
+  for (const Torch* torch : torches) {
+    const ChangedOps found = torch->ops_changed_by(change);
+    changed.insert(found.ops.begin(), found.ops.end());
+    for (const std::string& file : found.files_without) ++misses[file];
+  }
+  for (const auto& [file, count] : misses) {
+    if (count == torches.size()) fmt::print(stderr, "fakecheck: no kernel was found in {}\n", printable(file));
+  }
+  std::erase_if(ops_, [&](const Schema* op) { return !changed.contains(op->name); });
+  if (ops_.empty()) throw BadInput(fmt::format("the selection is empty: {} changes none of its kernels", path));
+  changed_ = std::move(changed);
+}
+
 std::vector<std::string> Selection::names() const {
   std::vector<std::string> names;
   names.reserve(ops_.size());
@@ -49,6 +67,7 @@ std::vector<std::string> Selection::names() const {
 }
 
 bool Selection::matches(const std::string& op) const {
+  if (changed_ && !changed_->contains(op)) return false;
   return std::ranges::any_of(globs_,
                              [&](const std::string& glob) { return fnmatch(glob.c_str(), op.c_str(), 0) == 0; });
 }

@@ -36,7 +36,7 @@ bool meets(gen::Need need, const std::string& subject, const Target& target) {
     case gen::Need::kDevice:
       return has_device;
     case gen::Need::kSymbols:
-      return has_device && subject != "python-cpp";
+      return subject != "real";
     case gen::Need::kCpu:
       return has_device && target.on_cpu();
     case gen::Need::kCuda:
@@ -125,8 +125,10 @@ void Setup::add_examples() {
   }
 }
 
-const Selection& Setup::selection() const {
-  return selection_ ? *selection_ : selection_.emplace(flags_, schemas(), example_ops_);
+const Selection& Setup::select(const std::vector<const Torch*>& torches) const {
+  Selection selection(flags_, schemas(), example_ops_);
+  if (!flags_.changed.empty()) selection.keep_changed(flags_.changed, torches);
+  return selection_.emplace(std::move(selection));
 }
 
 std::vector<const Schema*> Setup::selected_ops() const {
@@ -170,7 +172,8 @@ CompareOptions Setup::compare_options() const {
               flags_.subject == "fake" && target_.on_cpu() && !recording_ && mode_of(flags_).empty() && generator() > 1,
           .as_generator_1 = generator() == 1,
           .schemas = &schemas(),
-          .thorough = flags_.thorough};
+          .thorough = flags_.thorough,
+ .symbolic_samples = flags_.thorough || !flags_.sides.empty()};
 }
 
 RunInfo Setup::run_info() const {

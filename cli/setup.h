@@ -28,7 +28,9 @@ class Setup {
   /// Throws BadInput if the file has no sample, or has a program or an unknown op.
   void each_sample_in(const std::string& path, const std::function<void(const Sample&)>& visit) const;
   /// Of all shards. Throws BadInput.
-  const Selection& selection() const;
+  const Selection& selection() const { return selection_ ? *selection_ : select({&torch_}); }
+  /// The same, where --changed is to look for kernels in other torches too.
+  const Selection& select(const std::vector<const Torch*>& torches) const;
   /// Whether it must have a valid sample. With generator 1 no overload must.
   bool is_required(const std::string& op) const;
   /// In this shard.

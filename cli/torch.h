@@ -25,6 +25,9 @@ class Torch {
   const std::optional<PythonOptions>& python() const { return python_; }
   const Schemas& schemas() const;
 
+  /// Python knows where the kernels are, so for a subject of LibTorch this starts one.
+  ChangedOps ops_changed_by(const std::string& change) const;
+
   /// A line to warn with if fakecheck has no table of kernel facts for this version, and otherwise nothing.
   std::string lacking_facts() const;
 

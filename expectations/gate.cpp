@@ -143,7 +143,17 @@ class Gate {
             wanted_.lines_for(result, dtypes_of(result))};
   }
 
-  static std::string mismatch_text(const OpResult& result, const std::vector<Dtype>& dtypes, Kind kind) {
+  const Results& results_;
+  const List& list_;
+  Wanted wanted_;
+  bool same_samples_;
+  bool rises_fail_;   ///< the run finds nothing that the list's run didn't look for
+  bool passes_fail_;  ///< the run looks for all that the list's did
+};
+
+}  // namespace
+
+std::string mismatch_text(const OpResult& result, const std::vector<Dtype>& dtypes, Kind kind) {
     int64_t mismatched = 0;
     int64_t samples = 0;
     for (const Dtype dtype : dtypes) {
@@ -154,16 +164,6 @@ class Gate {
     return fmt::format("{}, {} of {} samples{}", name_of(kind), mismatched, samples,
                        result.flaky.contains(kind) ? ", flaky: one passed when it was run again" : "");
   }
-
-  const Results& results_;
-  const List& list_;
-  Wanted wanted_;
-  bool same_samples_;
-  bool rises_fail_;   ///< the run finds nothing that the list's run didn't look for
-  bool passes_fail_;  ///< the run looks for all that the list's did
-};
-
-}  // namespace
 
 std::vector<Finding> findings_of(const Results& results, const List& list) {
   const Gate gate(results, list);

@@ -7,10 +7,28 @@
 
 #include "expectations/wanted.h"
 #include "expectations/words.h"
+#include "results/notation.h"
 #include "samples/schema.h"
 
 namespace fakecheck {
 namespace {
+
+constexpr std::string_view kOurReason = "# place: ";
+
+bool is_our_reason(const std::string& comment) {
+  return comment.starts_with(kOurReason) && comment.find('#', 1) == std::string::npos;
+}
+
+/// The places of these kinds.
+std::string reason_for(const OpResult& result, const std::set<Kind>& kinds) {
+  std::vector<std::string> places;
+  for (const Failure& failure : result.failures) {
+    if (!failure.place || !failure.verdict.mismatch || !kinds.contains(*failure.verdict.mismatch)) continue;
+    std::string place = printable(failure.place->text());
+    if (std::ranges::count(places, place) == 0) places.push_back(std::move(place));
+  }
+  return places.empty() ? "" : fmt::format("{}{}", kOurReason, fmt::join(places, "; "));
+}
 
 class Rewriter {
  public:
@@ -73,7 +91,9 @@ class Rewriter {
     if (!kept.dtypes.empty()) drafts_[index].push_back({kept, /*pinned=*/true});
     for (const Dtype dtype : old->dtypes) {
       if (!was_run(dtype)) continue;
-      const auto line = prune_ ? pruned(*result, dtype, *old) : wanted_.line_for(*result, dtype);
+      auto line = prune_ ? pruned(*result, dtype, *old) : wanted_.line_for(*result, dtype);
+      if (line && line->kinds != old->kinds && is_our_reason(old->comment))
+        line->comment = reason_for(*result, line->kinds);
       if (line) wanted_.add(drafts_[index], *line);
       const bool counts = old->action == Action::kXfail || old->action == Action::kSkip;
       (line ? kept_any_ : dropped_any_) |= counts;
@@ -96,13 +116,13 @@ class Rewriter {
     if (is_unchecked(result) && list_.find_unchecked(result.op) == nullptr)
       new_lines_[result.op].push_back({Wanted::unchecked_line(result)});
     for (const Cell& cell : result.cells) {
-      const auto line =
-          list_.find(result.op, cell.dtype) == nullptr ? wanted_.line_for(result, cell.dtype) : std::nullopt;
+      auto line = list_.find(result.op, cell.dtype) == nullptr ? wanted_.line_for(result, cell.dtype) : std::nullopt;
       if (!line) continue;
-      // A reason that someone wrote for other dtypes may not be this one's, so only a line without one takes it in.
+      line->comment = reason_for(result, line->kinds);
+      // A reason that someone wrote for other dtypes may not be this one's, so no line with one takes it in.
       const auto takes_it = [&](size_t index) {
         return std::ranges::any_of(
-            drafts_[index], [&](Draft& draft) { return draft.line.comment.empty() && wanted_.absorb(draft, *line); });
+            drafts_[index], [&](Draft& draft) { return (draft.line.comment.empty() || is_our_reason(draft.line.comment)) && wanted_.absorb(draft, *line); });
       };
       if (std::ranges::none_of(lines_of_[result.op], takes_it)) wanted_.add(new_lines_[result.op], *line);
     }

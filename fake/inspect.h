@@ -52,6 +52,8 @@ Answering answering(const c10::OperatorHandle& op, c10::DeviceType device);
 
 /// Why `error`, from a call on meta tensors, says nothing about the call's validity, if that is so.
 std::optional<Refusal::Reason> meta_refusal_in(const std::exception& error);
+/// Whether a kernel asked for a symbolic size as a plain number.
+bool is_for_lack_of_symbols(const std::exception& error);
 /// A lack of memory says nothing about a call's validity either.
 bool is_out_of_memory(const std::exception& error);
 

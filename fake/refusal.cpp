@@ -20,6 +20,8 @@ std::optional<Refusal::Reason> inspect::meta_refusal_in(const std::exception& er
   return refusal_in(error);
 }
 
+bool inspect::is_for_lack_of_symbols(const std::exception& error) { return is_of_kind(error, "no-symbols"); }
+
 bool inspect::is_out_of_memory(const std::exception& error) {
   return dynamic_cast<const std::bad_alloc*>(&error) != nullptr ||
          dynamic_cast<const c10::OutOfMemoryError*>(&error) != nullptr || is_of_kind(error, "out-of-memory");

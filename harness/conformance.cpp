@@ -30,7 +30,7 @@ std::string nonconformance(const std::string& glob, const ConformanceOptions& op
   };
   const Check check{schemas, {.seed = options.seed, .count = options.samples}};
   std::map<std::string, std::string> reports;
-  check_ops(select_ops(schemas, {glob}), check, pool, make_judge, [&](const OpResult& result) {
+  check_ops(select_ops(schemas, {glob}), check, pool, make_judge, [&](const OpResult& result, const Unshrunk& /*none*/) {
     std::string& report = reports[result.op];
     if (!result.why_no_samples.empty())
       report += fmt::format("{}: no valid sample: {}\n", result.op, result.why_no_samples);

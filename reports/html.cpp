@@ -5,9 +5,10 @@
 #include <nlohmann/json.hpp>
 
 #include "page_files.h"
+#include "reports/causes.h"
 #include "reports/escape.h"
 #include "reports/terminal.h"
-#include "samples/codec.h"
+#include "samples/json_writing.h"
 
 namespace fakecheck {
 namespace {
@@ -19,6 +20,7 @@ Json failure_data(const Failure& failure, const RunInfo& run) {
           {"real", notation(failure.verdict.real, inputs)},
           {"subject", notation(failure.verdict.subject, inputs)},
           {"note", failure.verdict.note},
+          {"place", failure.place ? failure.place->text() : ""},
           {"repro", fmt::format("printf '%s\\n' {} | fakecheck replay{} -", shell_quoted(encode(failure.sample)),
                                 run.replay_options)}};
 }
@@ -32,6 +34,12 @@ Json op_data(const OpResult& op, const RunInfo& run) {
             {"findings", Json::array()}};
   for (const Cell& cell : op.cells) data["cells"][name_of(cell.dtype)] = {cell.samples, cell.valid, cell.mismatched};
   for (const Failure& failure : op.failures) data["failures"].push_back(failure_data(failure, run));
+  return data;
+}
+
+Json cause_data(const Cause& cause, const RunInfo& run) {
+  Json data = to_json(cause);
+  data["example"] = failure_data(cause.example(), run);
   return data;
 }
 
@@ -72,6 +80,9 @@ Json page_data(const Results& results, const History* history) {
     for (const Finding& finding : results.findings) add({.finding = finding});
   }
   data["ops"] = std::move(ops);
+  const std::vector<Cause> causes = causes_of(results);
+  data["causes"] = array_of(causes, [&](const Cause& cause) { return cause_data(cause, run); });
+  data["summary"] = causes_summary(causes);
   return data;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "reports/causes.h"
 #include "results/codec.h"
 #include "samples/json_reading.h"
 
@@ -142,6 +143,7 @@ std::string results_json(const Results& results, const History* history) {
   if (const auto counts = results.not_compared(); !counts.empty()) text += ",\n\"not_compared\":" + dump(counts);
   if (const int64_t count = results.total(&Cell::by_data); count > 0) text += fmt::format(",\n\"by_data\":{}", count);
   if (history != nullptr) text += ",\n\"baseline\":" + dump(history_json(*history));
+  text += ",\n\"causes\":" + lines_json(causes_of(results), [](const Cause& cause) { return to_json(cause); });
   return text + ",\n\"findings\":" + lines_json(results.findings, finding_json) +
          ",\n\"ops\":" + lines_json(results.ops, [](const OpResult& op) { return to_json(op); }) +
          ",\n\"unselected\":" + dump(results.unselected) + "}\n";

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "reports/causes.h"
 #include "reports/escape.h"
 #include "reports/terminal.h"
 
@@ -13,8 +14,8 @@ namespace {
 constexpr size_t kLongestLine = 400;
 constexpr size_t kLongestExample = 2000;
 constexpr int kMostExamples = 50;
-/// With six sections, and their headings, this stays within the limit.
-constexpr size_t kSectionBytes = kMarkdownBytes / 7;
+/// With seven sections, and their headings, this stays within the limit.
+constexpr size_t kSectionBytes = kMarkdownBytes / 8;
 
 std::string code(std::string_view text) { return markdown_code(clipped(text, kLongestLine)); }
 
@@ -47,6 +48,16 @@ std::string findings_section(std::string_view heading, const std::vector<Dated>&
   });
 }
 
+std::string causes_section(const std::vector<Cause>& causes) {
+  int number = 0;
+  return section("Causes", causes, [&](const Cause& cause) {
+    const std::optional<Consequence>& consequence = cause.example().consequence;
+    return fmt::format("{}. {}: {}{}{}\n", ++number, code(cause.title()), code(names_text(cause.ops())),
+                       consequence ? "; " + code(consequence->text()) : "",
+                       cause.is_quirk() ? " (a quirk of the real kernel)" : "");
+  });
+}
+
 }  // namespace
 
 std::string results_markdown(const Results& results, const History* history) {
@@ -55,6 +66,7 @@ std::string results_markdown(const Results& results, const History* history) {
       fmt::format("## fakecheck {}: {}\n\n{}.\n\n{}\n", code(run.list_name()), results.outcome(), totals_text(results),
                   code(fmt::format("torch {}, {}, {}{}", run.torch_version, run.instruction_set, run.settings,
                                    run.shard.count > 1 ? ", shard " + run.shard.text() : "")));
+  text += causes_section(failing_causes(results));
   if (history == nullptr) {
     std::vector<Dated> findings;
     for (const Finding& finding : results.findings) findings.push_back({.finding = finding});

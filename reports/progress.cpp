@@ -28,7 +28,7 @@ size_t columns() {
 
 }  // namespace
 
-Progress::Progress(size_t total) : total_(total), on_terminal_(is_terminal()) {}
+Progress::Progress(size_t total, std::string_view unit) : total_(total), unit_(unit), on_terminal_(is_terminal()) {}
 
 Progress::~Progress() {
   if (on_terminal_) std::fputs(kClearLine, stderr);
@@ -41,7 +41,7 @@ void Progress::advance(std::string_view op) {
   if (now - last_shown_ < (on_terminal_ ? 100ms : 10s)) return;
   last_shown_ = now;
   if (!on_terminal_) {
-    fmt::print(stderr, "{} of {} overloads\n", done_, total_);
+    fmt::print(stderr, "{} of {} {}\n", done_, total_, unit_);
     return;
   }
   const std::string line =

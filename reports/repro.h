@@ -20,4 +20,14 @@ struct ReproOptions {
 std::string python_repro(const Failure& found, const Schema& schema, const ReproOptions& options);
 std::string cpp_repro(const Failure& found, const Schema& schema, const ReproOptions& options);
 
+/// The parts from which python/fakecheck/causes/consequences.py makes a program for torch.compile.
+struct PythonCall {
+  std::string extensions;  ///< loads the user's libraries and modules
+  std::string head;        ///< applies the settings, and defines `inputs(device)`
+  std::string body;        ///< of a function of `device` and the tensors. It sets `results`
+  std::string function;    ///< as the body names the overload
+};
+
+PythonCall python_call(const Sample& sample, const ReproOptions& options);
+
 }  // namespace fakecheck

@@ -388,6 +388,13 @@ std::string symbolic_answers(const Sample& sample, std::string_view device) {
 
 }  // namespace
 
+PythonCall python_call(const Sample& sample, const ReproOptions& options) {
+  const Failure call = relative_to_device({sample}, options.device);
+  return {extensions(options),
+          setting_lines(sample.settings) + "\n" + inputs_function("inputs", call.sample, call.sample.tensors),
+          call_lines(call, options.schemas->at(sample.op), options, /*flatten=*/true), op_expression(sample.op)};
+}
+
 std::string python_repro(const Failure& found, const Schema& schema, const ReproOptions& options) {
   const Failure failure = relative_to_device(found, options.device);
   const Sample& sample = failure.sample;

@@ -18,17 +18,13 @@ std::string_view prefix_of(const Finding& finding) {
 
 /// Such as `12 samples of a, b and 3 more overloads`, or nothing if `count_in` finds none.
 std::string samples_text(const Results& results, const std::function<int64_t(const OpResult&)>& count_in) {
-  constexpr size_t kMostNamed = 4;
-  std::vector<std::string_view> ops;
+  std::vector<std::string> ops;
   int64_t count = 0;
   for (const OpResult& op : results.ops) {
     count += count_in(op);
-    if (count_in(op) > 0) ops.emplace_back(op.op);
+    if (count_in(op) > 0) ops.push_back(op.op);
   }
-  const size_t named = std::min(ops.size(), kMostNamed);
-  const std::string others = ops.size() > named ? fmt::format(" and {} more overloads", ops.size() - named) : "";
-  return count == 0 ? ""
-                    : fmt::format("{} samples of {}{}", count, fmt::join(std::span(ops).first(named), ", "), others);
+  return count == 0 ? "" : fmt::format("{} samples of {}", count, names_text(ops));
 }
 
 /// A line for each way in which samples were checked less than in full.
@@ -56,6 +52,13 @@ std::string limits_text(const Results& results) {
 }
 
 }  // namespace
+
+std::string names_text(const std::vector<std::string>& ops) {
+  constexpr size_t kMostNamed = 4;
+  const size_t named = std::min(ops.size(), kMostNamed);
+  const std::string others = ops.size() > named ? fmt::format(" and {} more overloads", ops.size() - named) : "";
+  return fmt::format("{}{}", fmt::join(std::span(ops).first(named), ", "), others);
+}
 
 std::string headline(const Finding& finding) {
   std::vector<std::string_view> dtypes;
@@ -87,6 +90,8 @@ std::string findings_text(const Results& results, const std::function<std::strin
     if (example == nullptr) continue;
     text += explanation(*example, finding.kind ? "smallest" : "example") +
             labelled("kernel", results.find(finding.op)->kernel);
+    if (const std::optional<Place>& place = example->place)
+      text += labelled("place", place->text() + (place->inner.empty() ? "" : ", through " + place->inner));
     if (const std::string command = replay_command(*example); !command.empty()) text += labelled("replay", command);
   }
   return text;

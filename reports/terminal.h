@@ -10,6 +10,9 @@ namespace fakecheck {
 /// Such as `aten::flip {f32, f64}: strides, 7 of 40 samples`.
 std::string headline(const Finding& finding);
 
+/// Such as `a, b, c, d and 3 more overloads`.
+std::string names_text(const std::vector<std::string>& ops);
+
 /// Every finding. `replay_command` gives the command that shows an example again, or nothing.
 std::string findings_text(const Results& results, const std::function<std::string(const Failure&)>& replay_command);
 

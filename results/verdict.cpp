@@ -79,6 +79,15 @@ std::vector<Failure> failures_of(const Sample& sample, Verdict verdict) {
   return failures;
 }
 
+bool is_quirk(const Failure& failure) {
+  const auto has_negative_size = [](const Output& output) {
+    const auto* tensor = std::get_if<TensorInfo>(&output);
+    return tensor != nullptr && std::ranges::any_of(tensor->sizes, [](const Extent& size) { return size < Extent(0); });
+  };
+  return std::ranges::any_of(failure.verdict.real.outputs, has_negative_size) ||
+         (failure.verdict.mismatch == Kind::kSpuriousError && failure.sample.origin.starts_with("changed-"));
+}
+
 void OpResult::add(const StrayCrashes& more) {
   const auto alike = std::ranges::find_if(strays, [&](const StrayCrashes& known) {
     return known.of_subject == more.of_subject && known.shared == more.shared && known.cause == more.cause;

@@ -6,6 +6,8 @@
 #include <set>
 #include <span>
 
+#include "results/place.h"
+#include "results/sample_set.h"
 #include "samples/observation.h"
 #include "samples/sample.h"
 
@@ -87,7 +89,13 @@ struct Verdict {
 struct Failure {
   Sample sample;
   Verdict verdict;
+  std::optional<Place> place;
+  std::optional<Consequence> consequence;  ///< only on the example of a cause
+  bool shrunk = false;
 };
+
+/// Whether the call was drawn to be invalid, and only a real kernel that doesn't check accepts it.
+bool is_quirk(const Failure& failure);
 
 /// One for each of the verdict's kinds.
 std::vector<Failure> failures_of(const Sample& sample, Verdict verdict);
@@ -103,6 +111,9 @@ struct Cell {
   int64_t by_data = 0;            ///< those that agree by a refusal or a symbol
   int64_t with_gradients = 0;
   std::string real_digest;  ///< changes when the real kernel's answers do
+  // Older results files lack these two.
+  std::map<Kind, SampleSet> samples_of;
+  SampleSet valid_mismatches;
 
   int64_t count(Kind kind) const { return kinds.contains(kind) ? kinds.at(kind) : 0; }
 };
@@ -129,6 +140,7 @@ struct OpResult {
   std::vector<StrayCrashes> strays;
   std::set<Kind> flaky;   ///< the kinds of which a mismatch went away when its sample was run again
   bool required = false;  ///< it must have a valid sample: it is a custom op, or the user named it
+  bool generated = false;  ///< torchgen made the overload from another, and no Python function leads to it
   bool vanished = false;  ///< the list remembers it, and the dispatcher no longer has it
 
   void add(const StrayCrashes& more);

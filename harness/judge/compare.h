@@ -22,6 +22,7 @@ struct CompareOptions {
   bool as_generator_1 = false;       ///< a sample has one kind at most, and is checked no further than it was then
   const Schemas* schemas = nullptr;  ///< if given, the real kernels outside aten are held against them
   bool thorough = false;             ///< each sample gets the further checks that suit it
+  bool symbolic_samples = false;     ///< one that asks for symbols is judged as with `symbolic`, and must pin no size
 };
 
 /// What the real side has found out about a sample's data.

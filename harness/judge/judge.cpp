@@ -25,7 +25,7 @@ Verdict Judge::judge(Sample& sample, Observation real) {
     return {.real = std::move(real), .not_compared = std::move(why)};
   if (wanted.valid_only && !real.succeeded() && !sample.backward) return {.real = real, .real_digest = digest_of(real)};
   if (!sample.constants.empty()) return judge_constants(referee_, sample, std::move(real));
-  const bool symbolic = wanted.symbolic || (wanted.thorough && sample.symbolic);
+  const bool symbolic = wanted.symbolic || (wanted.symbolic_samples && sample.symbolic);
   if (sample.backward && !symbolic && !wanted.values) return judge_backward(referee_, sample, std::move(real));
   const uint64_t real_digest = digest_of(real);
   Verdict verdict = sample.has_unbacked_sizes() ? judge_unbacked(referee_, sample, std::move(real))

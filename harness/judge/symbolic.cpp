@@ -40,7 +40,7 @@ Verdict judge_symbolic(Referee& referee, Sample& sample, Observation real) {
     if (referee.options().as_generator_1) return verdict;
   }
   if (!verdict.mismatch) verdict.specialisation = others.specialisation(claims, referee.sides());
-  if (referee.options().thorough && verdict.specialisation.needlessly > 0)
+  if (referee.options().symbolic_samples && verdict.specialisation.needlessly > 0)
     referee.add(sample, verdict, Kind::kSpecialised, "the guards pin a size that the real kernel leaves free");
   for (const Failure& other : others.compared(claims, referee.sides().experiments())) {
     // The answer at the sample's own sizes has shown which symbols rest on data.

@@ -92,6 +92,17 @@ void Channel::send(std::string line) const {
   }
 }
 
+bool Channel::hand_over(int descriptor) const {
+  char byte = 0;
+  iovec data{&byte, 1};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
+  msghdr message{.msg_iov = &data, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
+  cmsghdr* const header = CMSG_FIRSTHDR(&message);
+  *header = {.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+  std::memcpy(CMSG_DATA(header), &descriptor, sizeof(int));
+  return TEMP_FAILURE_RETRY(sendmsg(descriptor_, &message, MSG_NOSIGNAL)) == 1;
+}
+
 size_t Channel::read_some() {
   searched_ -= consumed_;
   received_.erase(0, std::exchange(consumed_, 0));
@@ -137,7 +148,9 @@ int Child::start(const std::function<void(Channel&)>& body) {
     run_child(ends[1], parent, body);
   }
   close(ends[1]);
-  return ends[0];
+  // A later child puts its own channel at kDescriptor, and may still need this one.
+  const Channel first_end(ends[0]);
+  return fcntl(ends[0], F_DUPFD_CLOEXEC, kDescriptor + 1);
 }
 
 std::string Child::stop() {

@@ -25,6 +25,8 @@ class Channel {
 
   /// Does nothing if the other end has gone.
   void send(std::string line) const;
+  /// Sends one byte, with a copy of the descriptor. Returns false if the other end has gone.
+  bool hand_over(int descriptor) const;
   /// The next line, or nothing if the other end has gone or the time is up. A negative time has no end.
   std::optional<std::string> receive(double timeout_seconds = -1);
 
@@ -42,9 +44,23 @@ class Channel {
   bool closed_ = false;
 };
 
+/// A process at the other end of a channel.
+class Peer {
+ public:
+  Peer() = default;
+  Peer(const Peer&) = delete;
+  Peer& operator=(const Peer&) = delete;
+  virtual ~Peer() = default;
+
+  virtual Channel& channel() = 0;
+  virtual pid_t pid() const = 0;
+  /// Kills it if it still runs. Returns what ended it: a signal's name, `exit N`, or `timeout` if it was this.
+  virtual std::string stop() = 0;
+};
+
 /// The child dies with this object and with this process. Its memory is limited, and what it prints goes nowhere,
 /// except for standard error where FAKECHECK_VERBOSE is set.
-class Child {
+class Child final : public Peer {
  public:
   /// The descriptor of the channel in the child, for a `body` that starts another program.
   static constexpr int kDescriptor = 3;
@@ -53,13 +69,11 @@ class Child {
   explicit Child(const std::function<void(Channel&)>& body);
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
-  ~Child() { stop(); }
+  ~Child() override { stop(); }
 
-  Channel& channel() { return channel_; }
-  pid_t pid() const { return pid_; }
-
-  /// Kills the child if it still runs. Returns what ended it: a signal's name, `exit N`, or `timeout` if it was this.
-  std::string stop();
+  Channel& channel() override { return channel_; }
+  pid_t pid() const override { return pid_; }
+  std::string stop() override;
 
  private:
   int start(const std::function<void(Channel&)>& body);

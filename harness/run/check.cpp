@@ -3,11 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <climits>
+#include <nlohmann/json.hpp>
 
 #include "generators/from_examples.h"
 #include "generators/layouts.h"
-#include "harness/run/novelty.h"
+#include "harness/judge/locate.h"
+#include "harness/run/shrink.h"
 #include "harness/subjects/remote_subject.h"
 #include "opinfo/opinfo.h"
 #include "results/codec.h"
@@ -26,16 +27,16 @@ struct Example {
   Failure failure;
   bool expected = false;
 
-  /// An unexpected one comes first, then one in the dtype that people think in, then one that needs no wider search,
-  /// and then one that is quick to shrink.
-  std::tuple<bool, bool, bool, int64_t> rank() const {
+  /// An unexpected one comes first, then a call that is meant to be valid, then one in the dtype that people think in,
+  /// then one that needs no wider search, and then one that is quick to shrink.
+  std::tuple<bool, bool, bool, bool, int64_t> rank() const {
     const bool is_usual =
         drawn.search == nullptr || (drawn.search->reach < gen::Reach::kAligned && drawn.search->change == nullptr);
-    return {!expected, drawn.sample.filed_dtype() == Dtype::f32, is_usual, -std::ssize(drawn.tape)};
+    return {!expected, failure.verdict.real.succeeded() && !is_quirk(failure), drawn.sample.filed_dtype() == Dtype::f32, is_usual, -std::ssize(drawn.tape)};
   }
 };
 
-void count(Cell& cell, const Verdict& verdict) {
+void count(Cell& cell, size_t position, const Verdict& verdict) {
   const bool valid = verdict.real.succeeded();
   const std::vector<Kind> kinds = verdict.kinds();
   ++cell.samples;
@@ -45,7 +46,11 @@ void count(Cell& cell, const Verdict& verdict) {
   if (kinds.empty()) return;
   ++cell.mismatched;
   cell.valid_mismatched += valid ? 1 : 0;
-  for (const Kind kind : kinds) ++cell.kinds[kind];
+  if (valid) cell.valid_mismatches.insert(position);
+  for (const Kind kind : kinds) {
+    ++cell.kinds[kind];
+    cell.samples_of[kind].insert(position);
+  }
 }
 
 void count_layouts(const Sample& sample, std::map<std::string_view, int64_t>& layouts) {
@@ -83,13 +88,14 @@ Failure judged(const Drawn& drawn, Observation real, Judge& judge) {
 /// Checks one overload.
 class OpCheck {
  public:
-  OpCheck(const Schema& schema, const Check& check, Judge& judge, const std::function<void()>& heartbeat)
+  OpCheck(const Schema& schema, const Check& check, Judge& judge, const std::function<void()>& heartbeat, Unshrunk* unshrunk)
       : schema_(schema),
         check_(check),
         judge_(judge),
         heartbeat_(heartbeat),
+        unshrunk_(unshrunk),
         sampler_(schema, check.schemas, check.sampling, judge.real(), judge.host()),
-        result_{.op = schema.name, .kernel = judge.subject().kernel_for(schema)} {}
+        result_{.op = schema.name, .kernel = judge.subject().kernel_for(schema), .generated = schema.has_tag("generated")} {}
 
   OpResult run() && {
     for (const Dtype dtype : sampler_.dtypes()) {
@@ -98,7 +104,7 @@ class OpCheck {
     if (!provisional_.empty()) seek_evidence_in_other_dtypes();
     // By now every sample has had its chance to show that data matters to the op.
     for (auto& [cell, drawn] : provisional_) record(result_.cells[cell], drawn, judged_again(drawn));
-    for (const auto& [kind, example] : examples_) result_.failures.push_back(smallest(example));
+    for (const auto& [kind, example] : examples_) result_.failures.push_back(finished(example));
     describe();
     return std::move(result_);
   }
@@ -107,8 +113,10 @@ class OpCheck {
   void run_cell(Dtype dtype) {
     Cell& cell = result_.cells.emplace_back(Cell{dtype});
     uint64_t digest = 0;
+    size_t position = 0;
     const auto visit = [&](Drawn& drawn) {
       heartbeat_();
+      drawn.position = position++;
       Failure outcome = judged(drawn, drawn.real, judge_);
       digest = mixed(digest + outcome.verdict.real_digest + 1);
       if (outcome.verdict.provisional) {
@@ -158,7 +166,7 @@ class OpCheck {
       if (!excuse.empty()) ++result_.not_compared[excuse];
       return !excuse.empty();
     });
-    count(cell, verdict);
+    count(cell, drawn.position, verdict);
     result_.specialisation += verdict.specialisation;
     if (verdict.real.succeeded()) count_layouts(drawn.sample, layouts_);
     result_.reads_values = result_.reads_values || verdict.note == kReadsValues;
@@ -179,35 +187,24 @@ class OpCheck {
     if (std::ranges::count(judged_again(drawn).verdict.kinds(), kind) == 0) result_.flaky.insert(kind);
   }
 
-  Failure smallest(const Example& example) {
-    Failure best = example.failure;
-    const Verdict& first = example.failure.verdict;
-    const Kind kind = first.kinds().front();
-    const bool hangs = first.real.text == Observation::kTimeout || first.subject.text == Observation::kTimeout;
-    if (!check_.shrinks || example.expected || hangs || example.drawn.dtype_lacking || judge_.options().recorded)
-      return best;
-    if (result_.flaky.contains(kind) || first.subject == Observation::refused(Observation::kUnsupported)) return best;
-    const auto fails_alike = [&](const Failure& failure) {
-      const Verdict& verdict = failure.verdict;
-      return verdict.mismatch == kind && verdict.real.answer == first.real.answer &&
-             gist(verdict.real) == gist(first.real) && gist(verdict.subject) == gist(first.subject);
-    };
-    // Python takes a thousand times longer over a sample, and the last tries of a search rarely gain anything.
-    const int patience = dynamic_cast<RemoteSubject*>(&judge_.subject().unwrapped()) != nullptr ? 24 : INT_MAX;
-    int fruitless = 0;
-    sampler_.shrunk(example.drawn, [&](Sample& candidate) {
-      heartbeat_();
-      if (fruitless == patience) return false;
-      Observation real = judge_.real().observe(candidate);
-      if (real.answer != example.drawn.real.answer) return false;
-      Verdict verdict = judge_.judge(candidate, std::move(real));
-      std::vector<Failure> failures = failures_of(candidate, std::move(verdict));
-      const auto alike = std::ranges::find_if(failures, fails_alike);
-      fruitless = alike != failures.end() ? 0 : fruitless + 1;
-      if (alike != failures.end()) best = std::move(*alike);
-      return fruitless == 0;
-    });
-    return best;
+  /// With its place, and shrunk now or noted for later.
+  Failure finished(const Example& example) {
+    Failure failure = example.failure;
+    const Kind kind = failure.verdict.kinds().front();
+    if (check_.shrinks && (!example.expected || check_.shrinks_expected) && !result_.flaky.contains(kind) &&
+        may_shrink(example.drawn, failure, judge_.options())) {
+      // Python is slow, and many of aten's overloads share a cause. Samples that were learnt last only in this process.
+      const bool waits = unshrunk_ != nullptr && result_.op.starts_with("aten::") &&
+                         dynamic_cast<RemoteSubject*>(&judge_.subject().unwrapped()) != nullptr;
+      if (waits) {
+        (*unshrunk_)[kind] = example.drawn;
+      } else {
+        failure = smallest(example.drawn, failure, sampler_, judge_, heartbeat_);
+      }
+    }
+    heartbeat_();
+    failure.place = locate(failure, judge_);
+    return failure;
   }
 
   void describe() {
@@ -227,6 +224,7 @@ class OpCheck {
   const Check& check_;
   Judge& judge_;
   const std::function<void()>& heartbeat_;
+  Unshrunk* unshrunk_;  ///< null to shrink every example at once
   Sampler sampler_;
   OpResult result_;
   std::map<Kind, Example> examples_;
@@ -236,9 +234,9 @@ class OpCheck {
 };
 
 /// With the crashes that no sample is to blame for.
-OpResult check_in_worker(const Schema& schema, const Check& check, Judge& judge, const Task& task) {
+OpResult check_in_worker(const Schema& schema, const Check& check, Judge& judge, const Task& task, Unshrunk& unshrunk) {
   judge.mark_subject_in(task.mark);
-  OpResult result = check_op(schema, check, judge, task.heartbeat);
+  OpResult result = OpCheck(schema, check, judge, task.heartbeat, &unshrunk).run();
   if (check.learn && !result.cells.empty() && result.total(&Cell::valid) == 0) {
     if (std::vector<Sample> examples = check.learn(schema); !examples.empty()) {
       gen::op(schema.name, nullptr) = gen::from_examples(schema, std::move(examples));
@@ -258,7 +256,7 @@ OpResult check_in_worker(const Schema& schema, const Check& check, Judge& judge,
 }  // namespace
 
 OpResult check_op(const Schema& schema, const Check& check, Judge& judge, const std::function<void()>& heartbeat) {
-  return OpCheck(schema, check, judge, heartbeat).run();
+  return OpCheck(schema, check, judge, heartbeat, /*unshrunk=*/nullptr).run();
 }
 
 void for_each_op(const std::vector<const Schema*>& ops, const PoolOptions& pool, const MakeJudge& make_judge,
@@ -288,13 +286,21 @@ void for_each_op(const std::vector<const Schema*>& ops, const PoolOptions& pool,
 }
 
 void check_ops(const std::vector<const Schema*>& ops, const Check& check, const PoolOptions& pool,
-               const MakeJudge& make_judge, const std::function<void(OpResult)>& done) {
+               const MakeJudge& make_judge, const std::function<void(OpResult, Unshrunk)>& done) {
   for_each_op(
       ops, pool, make_judge,
       [&](const Schema& schema, Judge& judge, const Task& task) {
-        return encode(check_in_worker(schema, check, judge, task));
+        Unshrunk unshrunk;
+        Json json = to_json(check_in_worker(schema, check, judge, task, unshrunk));
+        for (const auto& [kind, drawn] : unshrunk) json["unshrunk"][name_of(kind)] = to_json(drawn);
+        return dump(json);
       },
-      [&](size_t /*index*/, const std::string& line) { done(decode_op_result(line)); });
+      [&](size_t /*index*/, const std::string& line) {
+        Json json = parse_json(line);
+        Unshrunk unshrunk;
+        for (const auto& item : json["unshrunk"].items()) unshrunk[kind_from(item.key())] = drawn_from(item.value());
+        done(op_result_from(json), std::move(unshrunk));
+      });
 }
 
 }  // namespace fakecheck

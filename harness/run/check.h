@@ -25,6 +25,7 @@ struct Check {
   bool shrinks = true;  ///< the examples of unexpected mismatches are made as small as they can be
   /// If set, it is asked for examples of an overload that had no valid sample, which is then checked on those.
   Learner learn;
+  bool shrinks_expected = false;
 };
 
 /// In this process. `heartbeat` is called after each sample.
@@ -39,8 +40,11 @@ void for_each_op(const std::vector<const Schema*>& ops, const PoolOptions& pool,
                  const std::function<std::string(const Schema&, Judge&, const Task&)>& work,
                  const std::function<void(size_t, const std::string&)>& done);
 
+/// For each kind, the example that is left for `shrink_causes`.
+using Unshrunk = std::map<Kind, Drawn>;
+
 /// Calls `done` with each overload's result as it comes in.
 void check_ops(const std::vector<const Schema*>& ops, const Check& check, const PoolOptions& pool,
-               const MakeJudge& make_judge, const std::function<void(OpResult)>& done);
+               const MakeJudge& make_judge, const std::function<void(OpResult, Unshrunk)>& done);
 
 }  // namespace fakecheck

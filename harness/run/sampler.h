@@ -39,6 +39,7 @@ struct Drawn {
   bool is_undefined = false;   ///< the real kernel didn't get it: the entry forbids that, or a recording lacks it
   bool dtype_lacking = false;  ///< the real kernel takes no call of this dtype
   const gen::Search* search = nullptr;
+  size_t position = 0;  ///< among all the samples of its dtype
 };
 
 class Sampler {

@@ -1,58 +1,15 @@
 #include "harness/subjects/python.h"
 
-#include <fmt/format.h>
-#include <unistd.h>
-
 #include <nlohmann/json.hpp>
-#include <system_error>
 
 #include "harness/subjects/remote_subject.h"
-#include "samples/codec.h"
+#include "results/codec.h"
 #include "support/bad_input.h"
 
 namespace fakecheck {
 namespace {
 
-/// Importing a debug build of torch from a cold disk takes minutes.
-constexpr double kStartSeconds = 600;
 constexpr double kLearnSeconds = 120;
-
-struct Started {
-  std::unique_ptr<Child> child;
-  std::string version;
-};
-
-Json reply_of(Child& child, const std::string& interpreter) {
-  const auto line = child.channel().receive(kStartSeconds);
-  if (!line || !line->starts_with('{'))
-    throw BadInput(fmt::format("{} ended ({}) before it could answer. FAKECHECK_VERBOSE=1 shows what it printed",
-                               interpreter, line ? *line : child.stop()));
-  Json reply = parse_json(*line);
-  if (reply.contains("failed")) throw BadInput(fmt::format("{}: {}", interpreter, reply["failed"].get<std::string>()));
-  return reply;
-}
-
-std::unique_ptr<Child> start_python(std::vector<std::string> words) {
-  return std::make_unique<Child>([&](Channel& channel) {
-    std::vector<char*> argv;
-    for (std::string& word : words) argv.push_back(word.data());
-    argv.push_back(nullptr);
-    execvp(argv.front(), argv.data());
-    channel.send(
-        dump({{"failed", std::generic_category().message(errno) + ". Name a Python that has torch with --python"}}));
-  });
-}
-
-Started start_worker(const std::string& name, const PythonOptions& options) {
-  std::vector<std::string> words{options.interpreter, "-B", options.worker, name, options.device};
-  if (!options.null_driver.empty())
-    words.insert(words.end(), {"--dry", options.null_driver, "--gpu", std::to_string(options.gpu)});
-  for (const std::string& library : options.libraries) words.insert(words.end(), {"--load", library});
-  for (const std::string& module : options.imports) words.insert(words.end(), {"--import", module});
-  auto child = start_python(std::move(words));
-  std::string version = reply_of(*child, options.interpreter).at("torch");
-  return {std::move(child), std::move(version)};
-}
 
 class PythonSubject final : public RemoteSubject {
  public:
@@ -64,10 +21,30 @@ class PythonSubject final : public RemoteSubject {
     return schema.has_meta_kernel ? "meta" : schema.composite ? "composite" : "none";
   }
 
+  std::optional<Account> account_of(const Failure& failure) override {
+    if (name_ == "real") return std::nullopt;
+    const Json request{{"sample", to_json(failure.sample)},
+                       {"kind", name_of(failure.verdict.kinds().front())},
+                       {"real", failure.verdict.real.text}};
+    const std::optional<std::string> line = ask_line(dump({{"place", request}}), timeout());
+    if (!line) return std::nullopt;
+    const Json reply = parse_json(*line);
+    Account account{place_from(reply.at("place")), reply.contains("final")};
+    if (reply.contains("wrapper")) account.wrapper = place_from(reply["wrapper"]);
+    for (const Json& inner : reply.value("inner", Json::array())) {
+      try {
+        account.inner.push_back(sample_from(inner));
+      } catch (const BadInput&) {
+        continue;  // it is over a limit of the format
+      }
+    }
+    return account;
+  }
+
   Observation reads_values(const Sample& sample) { return ask(R"({"reads":)" + encode(sample) + "}", 1).front(); }
 
  private:
-  std::unique_ptr<Child> start() override { return start_worker(name_, options_).child; }
+  std::unique_ptr<Peer> start() override { return connect_to_python(name_, options_); }
 
   std::string name_;
   PythonOptions options_;
@@ -112,11 +89,12 @@ Parameter parameter_from(const Json& json) {
 
 }  // namespace
 
-PythonTorch ask_python(const PythonOptions& options) {
-  const Started worker = start_worker("real", options);
-  worker.child->channel().send(R"({"schemas":true})");
-  PythonTorch torch{worker.version};
-  const Json reply = reply_of(*worker.child, options.interpreter);
+PythonTorch ask_python(const PythonOptions& options, const std::function<void(const std::string&)>& meanwhile) {
+  const std::unique_ptr<Peer> python = connect_to_python("real", options);
+  python->channel().send(R"({"schemas":true})");
+  PythonTorch torch{options.server->version};
+  meanwhile(torch.version);
+  const Json reply = reply_of(*python, options.interpreter);
   torch.build = reply.at("build");
   for (const Json& entry : reply.at("schemas")) {
     Schema schema{.name = entry.at("name"), .text = entry.at("schema")};
@@ -134,8 +112,8 @@ PythonTorch ask_python(const PythonOptions& options) {
 }
 
 std::function<std::vector<Sample>(const std::string& op)> python_learner(const PythonOptions& options) {
-  return [options, child = std::shared_ptr<Child>()](const std::string& op) mutable {
-    if (!child) child = start_worker("real", options).child;
+  return [options, child = std::shared_ptr<Peer>()](const std::string& op) mutable {
+    if (!child) child = connect_to_python("real", options);
     child->channel().send(dump({{"learn", op}}));
     std::vector<Sample> examples;
     if (const auto line = child->channel().receive(kLearnSeconds); line && line->starts_with('{')) {
@@ -148,12 +126,11 @@ std::function<std::vector<Sample>(const std::string& op)> python_learner(const P
   };
 }
 
-void feed_script(const std::string& interpreter, const std::vector<std::string>& arguments, const std::string& lines) {
-  std::vector<std::string> words{interpreter, "-B"};
-  words.insert(words.end(), arguments.begin(), arguments.end());
-  const std::unique_ptr<Child> child = start_python(std::move(words));
-  child->channel().send(lines);
-  reply_of(*child, interpreter);
+ChangedOps ops_changed_by(const std::string& change, const PythonOptions& options) {
+  const std::unique_ptr<Peer> python = connect_to_python("real", options);
+  python->channel().send(dump({{"changed", change}}));
+  const Json reply = reply_of(*python, options.interpreter);
+  return {reply.at("ops"), reply.at("none")};
 }
 
 std::unique_ptr<Subject> python_subject(const std::string& name, const PythonOptions& options) {

@@ -1,20 +1,10 @@
 // Subjects that a Python process answers for.
 #pragma once
 
+#include "harness/subjects/python_process.h"
 #include "harness/subjects/subject.h"
 
 namespace fakecheck {
-
-struct PythonOptions {
-  std::string interpreter;
-  std::string worker;  ///< the path of worker.py
-  std::string device = "cpu";
-  std::vector<std::string> libraries;
-  std::vector<std::string> imports;
-  double timeout_seconds = 20;
-  std::string null_driver;  ///< its folder, for a dry run
-  int gpu = 0;              ///< as in SubjectOptions
-};
 
 /// What a Python's own torch is, and what it has.
 struct PythonTorch {
@@ -24,14 +14,21 @@ struct PythonTorch {
 };
 
 /// Throws BadInput with the cause if the interpreter, its torch, a library or an import fails.
-PythonTorch ask_python(const PythonOptions& options);
+/// `meanwhile` gets the version, and is called while Python lists the schemas.
+PythonTorch ask_python(
+    const PythonOptions& options, const std::function<void(const std::string&)>& meanwhile = [](const std::string&) {});
 
 /// Finds valid calls of a custom op by experiment, in a process that starts at the first use. It gives none if that
 /// dies.
 std::function<std::vector<Sample>(const std::string& op)> python_learner(const PythonOptions& options);
 
-/// Runs a script that reads `lines` and then an empty one on its channel. Throws BadInput if it replies that it failed.
-void feed_script(const std::string& interpreter, const std::vector<std::string>& arguments, const std::string& lines);
+struct ChangedOps {
+  std::vector<std::string> ops;
+  std::vector<std::string> files_without;  ///< those that lead to no op
+};
+
+/// `change` is a git diff of PyTorch, or a list of its files.
+ChangedOps ops_changed_by(const std::string& change, const PythonOptions& options);
 
 /// `name` is `real`, `python`, `python-meta` or `python-cpp`. The process starts at the first sample, and again after a
 /// crash.

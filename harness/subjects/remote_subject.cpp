@@ -11,8 +11,7 @@
 namespace fakecheck {
 namespace {
 
-/// A process that is slow to start serves from a fork of itself. It reports that fork's death with this and the cause,
-/// and makes another when told to restart.
+/// A process that is slow to start serves from forks of itself. It reports a fork's death with this and the cause.
 constexpr std::string_view kDied = "died: ";
 
 /// An answer may be over a limit, as when `unbind` gives a million tensors. That costs only its own sample.
@@ -33,7 +32,7 @@ class IsolatedSubject final : public RemoteSubject {
   Subject& unwrapped() override { return *inner_; }
 
  private:
-  std::unique_ptr<Child> start() override {
+  std::unique_ptr<Peer> start() override {
     return std::make_unique<Child>([this](Channel& channel) {
       const auto answer = [&](const Observation& observation) { channel.send(encode(observation, "")); };
       while (const auto line = channel.receive()) {
@@ -75,11 +74,7 @@ std::vector<Observation> RemoteSubject::ask(const std::string& request, size_t c
       continue;
     }
     const std::string cause = line ? line->substr(kDied.size()) : child_->stop();
-    if (line) {
-      child_->channel().send("restart");
-    } else {
-      child_.reset();
-    }
+    child_.reset();
     fresh_ = true;
     deaths_.stray.push_back(cause);
     if (!alone || (cause == "SIGKILL" && tries < kTriesWhenKilled)) continue;
@@ -88,6 +83,16 @@ std::vector<Observation> RemoteSubject::ask(const std::string& request, size_t c
     answers.resize(count, Observation::crash(cause));
     return answers;
   }
+}
+
+std::optional<std::string> RemoteSubject::ask_line(const std::string& request, double seconds) {
+  if (!child_) child_ = start();
+  child_->channel().send(request);
+  std::optional<std::string> line = child_->channel().receive(seconds);
+  fresh_ = !line || line->starts_with(kDied);
+  if (!fresh_) return line;
+  child_.reset();
+  return std::nullopt;
 }
 
 Deaths RemoteSubject::take_deaths() { return std::exchange(deaths_, {}); }

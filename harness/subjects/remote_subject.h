@@ -17,13 +17,17 @@ class RemoteSubject : public Subject {
 
  protected:
   /// A process that is ready for records.
-  virtual std::unique_ptr<Child> start() = 0;
+  virtual std::unique_ptr<Peer> start() = 0;
 
   /// Sends `request`, and returns `count` answers. If the process dies, the last ones are that crash.
   std::vector<Observation> ask(const std::string& request, size_t count);
 
+  /// Sends a request whose answer is one line of another kind. Nothing if the process dies, which blames no sample.
+  std::optional<std::string> ask_line(const std::string& request, double seconds);
+  double timeout() const { return timeout_; }
+
  private:
-  std::unique_ptr<Child> child_;
+  std::unique_ptr<Peer> child_;
   bool fresh_ = true;  ///< the next request is a process's first
   double timeout_;
   Deaths deaths_;

@@ -4,8 +4,7 @@
 #include <functional>
 #include <memory>
 
-#include "samples/observation.h"
-#include "samples/sample.h"
+#include "results/verdict.h"
 #include "samples/schema.h"
 
 namespace fakecheck {
@@ -14,6 +13,14 @@ namespace fakecheck {
 struct Deaths {
   std::vector<std::string> stray;  ///< the cause of each that didn't happen again on its sample alone
   bool any_recurred = false;
+};
+
+/// What a subject can tell of how it answers a call.
+struct Account {
+  Place place;
+  bool is_final = false;         ///< the fault is there, whatever other calls do
+  std::optional<Place> wrapper;  ///< what makes an `out=` or in-place overload of the functional kernel
+  std::vector<Sample> inner;     ///< the calls that it makes, of those that may be to blame
 };
 
 class Subject {
@@ -37,6 +44,8 @@ class Subject {
   }
   /// A word for the kernel that answers the overload, such as `rule`.
   virtual std::string kernel_for(const Schema& /*schema*/) { return "unknown"; }
+  /// Nothing if it knows no more than `kernel_for`.
+  virtual std::optional<Account> account_of(const Failure& /*failure*/) { return std::nullopt; }
   /// Those since the last call of this.
   virtual Deaths take_deaths() { return {}; }
   /// The subject that does the work, for one that only runs another in a child process.

@@ -46,9 +46,36 @@ class DrySubject final : public RealSubject {
   NullDriver driver_;
 };
 
-class FakeSubject final : public LocalSubject {
+/// One that can make its inputs' sizes symbols.
+class SymbolicSubject : public LocalSubject {
+ protected:
+  using LocalSubject::LocalSubject;
+
+  /// Null unless the inputs are to have symbols.
+  const std::shared_ptr<fake::ShapeEnv>& new_env(const Wanted& wanted) {
+    const bool has_unbacked = !std::ranges::all_of(wanted.specs, &Shape::empty, &TensorSpec::unbacked);
+    return env_ = wanted.dims != fake::Dim::kStatic || has_unbacked ? std::make_shared<fake::ShapeEnv>() : nullptr;
+  }
+
+  void add_symbols(const Wanted& wanted, Tensors& fakes) {
+    if (env_) unbacked_ = make_symbolic(*env_, wanted.specs, fakes, wanted.dims);
+  }
+
+ private:
+  void complete(const Sample& sample, const Tensors& inputs, const Returned& returned,
+                Observation& observation) override {
+    if (!env_) return;
+    for (const auto& [size, source] : unbacked_) fake::inspect::give_source(*env_, size, source);
+    add_symbolic_answers(*env_, sample, inputs, returned, observation);
+  }
+
+  std::shared_ptr<fake::ShapeEnv> env_;
+  UnbackedSizes unbacked_;
+};
+
+class FakeSubject final : public SymbolicSubject {
  public:
-  explicit FakeSubject(c10::Device device, fake::Gpu gpu = fake::Gpu::kAny) : LocalSubject(device), gpu_(gpu) {}
+  explicit FakeSubject(c10::Device device, fake::Gpu gpu = fake::Gpu::kAny) : SymbolicSubject(device), gpu_(gpu) {}
 
   std::string kernel_for(const Schema& schema) override {
     const c10::OperatorHandle op = find_op(schema.name);
@@ -61,22 +88,13 @@ class FakeSubject final : public LocalSubject {
 
  private:
   void with_inputs(const Wanted& wanted, const Body& body) override {
-    const bool has_unbacked = !std::ranges::all_of(wanted.specs, &Shape::empty, &TensorSpec::unbacked);
-    env_ = wanted.dims != fake::Dim::kStatic || has_unbacked ? std::make_shared<fake::ShapeEnv>() : nullptr;
-    const fake::Mode mode({.shape_env = env_, .gpu = device().is_cpu() ? fake::Gpu::kNone : gpu_});
+    const fake::Mode mode({.shape_env = new_env(wanted), .gpu = device().is_cpu() ? fake::Gpu::kNone : gpu_});
     const Tensors reals = wanted.converted ? real_inputs(wanted.specs, device()) : Tensors();
     const fake::Scope scope(mode);
     Tensors inputs = wanted.converted ? Tensors() : fake_inputs(wanted.specs, device(), mode, wanted.constants);
     for (const at::Tensor& real : reals) inputs.push_back(mode.from_real(real));
-    if (env_) unbacked_ = make_symbolic(*env_, wanted.specs, inputs, wanted.dims);
+    add_symbols(wanted, inputs);
     body(inputs);
-  }
-
-  void complete(const Sample& sample, const Tensors& inputs, const Returned& returned,
-                Observation& observation) override {
-    if (!env_) return;
-    for (const auto& [size, source] : unbacked_) fake::inspect::give_source(*env_, size, source);
-    add_symbolic_answers(*env_, sample, inputs, returned, observation);
   }
 
   std::optional<std::string_view> refusal_in(const std::exception& error) const override {
@@ -84,8 +102,6 @@ class FakeSubject final : public LocalSubject {
   }
 
   fake::Gpu gpu_;
-  std::shared_ptr<fake::ShapeEnv> env_;
-  UnbackedSizes unbacked_;
 };
 
 class TracedSubject final : public LocalSubject {
@@ -111,17 +127,31 @@ class TracedSubject final : public LocalSubject {
   }
 };
 
-class MetaSubject final : public LocalSubject {
+class MetaSubject final : public SymbolicSubject {
  public:
-  MetaSubject() : LocalSubject(c10::kMeta) {}
+  MetaSubject() : SymbolicSubject(c10::kMeta) {}
 
   std::string kernel_for(const Schema& schema) override {
     return schema.has_meta_kernel ? "meta" : schema.composite ? "composite" : "none";
   }
 
  private:
-  void with_inputs(const Wanted& wanted, const Body& body) override { body(meta_inputs(wanted.specs)); }
+  void with_inputs(const Wanted& wanted, const Body& body) override {
+    Tensors inputs = meta_inputs(wanted.specs);
+    if (const std::shared_ptr<fake::ShapeEnv>& env = new_env(wanted)) {
+      const fake::Mode mode({.shape_env = env});
+      Tensors fakes;
+      {
+        const fake::Scope scope(mode);
+        add_symbols(wanted, fakes = fake_inputs(wanted.specs, c10::kCPU, mode, {}));
+      }
+      for (size_t i = 0; i < inputs.size(); ++i) copy_symbols(fakes[i], inputs[i]);
+    }
+    body(inputs);
+  }
+
   std::optional<std::string_view> refusal_in(const std::exception& error) const override {
+    if (fake::inspect::is_for_lack_of_symbols(error)) return Observation::kUnsupported;
     return name_of(fake::inspect::meta_refusal_in(error));
   }
 };

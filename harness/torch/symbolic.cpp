@@ -96,6 +96,12 @@ UnbackedSizes make_symbolic(fake::ShapeEnv& env, const std::vector<TensorSpec>& 
   return unbacked;
 }
 
+void copy_symbols(const at::Tensor& fake, const at::Tensor& meta) {
+  if (meta.layout() != at::kStrided || meta.is_quantized()) return;
+  meta.unsafeGetTensorImpl()->set_sizes_and_strides(fake.sym_sizes(), fake.sym_strides(), fake.sym_storage_offset());
+  meta.storage().set_nbytes(fake.storage().sym_nbytes());
+}
+
 void add_symbolic_answers(const fake::ShapeEnv& env, const Sample& sample, const Tensors& inputs,
                           const Returned& returned, Observation& observation) {
   // An input that keeps its metadata at these sizes may change at others. One that is listed and unchanged agrees.

@@ -17,4 +17,7 @@ UnbackedSizes make_symbolic(fake::ShapeEnv& env, const std::vector<TensorSpec>& 
 void add_symbolic_answers(const fake::ShapeEnv& env, const Sample& sample, const Tensors& inputs,
                           const Returned& returned, Observation& observation);
 
+/// Gives a plain strided meta tensor the sizes, strides and offset of a fake one.
+void copy_symbols(const at::Tensor& fake, const at::Tensor& meta);
+
 }  // namespace fakecheck

@@ -114,12 +114,13 @@ def is_sparse(tensor: torch.Tensor) -> bool:
 
 
 def _describe_sparse(tensor: torch.Tensor) -> Json:
-    first, *_, values = parts_of(tensor)
+    parts = parts_of(tensor)
+    first, values = parts[0], parts[-1]
     info = {
         "sparse_dim": tensor.sparse_dim(),
         "dense_dim": tensor.dense_dim(),
         "index_dtype": SHORT_NAMES[first.dtype],
-        "nnz": _extent(parts_of(tensor)[-2].shape[-1]),
+        "nnz": _extent(parts[-2].shape[-1]),
         "coalesced": tensor.is_sparse and tensor.is_coalesced(),
     }
     if tensor.layout in (torch.sparse_bsr, torch.sparse_bsc):
@@ -162,5 +163,5 @@ def describe(tensor: torch.Tensor) -> Json:
 
 def memory_of(tensor: torch.Tensor) -> torch.UntypedStorage | None:
     if is_sparse(tensor):
-        return parts_of(tensor)[-1].untyped_storage()
+        return (tensor._values() if tensor.is_sparse else tensor.values()).untyped_storage()
     return tensor.untyped_storage() if tensor.layout == torch.strided else None

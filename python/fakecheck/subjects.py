@@ -21,7 +21,7 @@ _ERROR_TEXTS = [
 ]
 
 
-def _is_of_kind(error: Exception, *kinds: str) -> bool:
+def is_of_kind(error: Exception, *kinds: str) -> bool:
     text = str(error)
     return any(kind in kinds and sign in text for kind, _, sign in _ERROR_TEXTS)
 
@@ -39,11 +39,23 @@ def _as_without_amx(op: str) -> Iterator[None]:
         torch._C._set_mkldnn_enabled(enabled)
 
 
+Watcher = Callable[[list[torch.Tensor]], contextlib.AbstractContextManager[None]]
+
+
 class Subject:
     """The real kernels. The other subjects change how tensors are made and how errors are read."""
 
     def __init__(self, device: str) -> None:
         self.device = device
+        self._watcher: Watcher | None = None
+
+    def observe_watched(self, sample: Json, watcher: Watcher | None) -> list[Json]:
+        """Makes the call once, inside the context that `watcher` gives for its inputs."""
+        self._watcher = watcher
+        try:
+            return self.observe(sample)
+        finally:
+            self._watcher = None
 
     def observe(self, record: Json) -> list[Json]:
         """One observation for a sample, and one for each call of a program."""
@@ -67,7 +79,7 @@ class Subject:
         except Exception as error:
             if reason := self._refusal_in(error):
                 return {"refused": reason}
-            if isinstance(error, MemoryError) or _is_of_kind(error, "out-of-memory"):
+            if isinstance(error, MemoryError) or is_of_kind(error, "out-of-memory"):
                 return {"crash": "out of memory"}
             return {"error": str(error).strip() or type(error).__name__}
 
@@ -76,11 +88,15 @@ class Subject:
         return self._guarded(call)
 
     def _observe_sample(self, sample: Json) -> Json:
+        def call(tensors: list[torch.Tensor], before: InputsBefore) -> Json:
+            with self._watcher(tensors) if self._watcher else contextlib.nullcontext():
+                return self._answer(sample, tensors, before)
+
         def body() -> Json:
             with self._inputs(_without_leaves(sample)) as tensors:
                 before = InputsBefore(tensors)
                 with applied(sample["settings"], self.device) if "settings" in sample else contextlib.nullcontext():
-                    answer = self._called(lambda: self._answer(sample, tensors, before))
+                    answer = self._called(lambda: call(tensors, before))
                 return answer | before.changes() if "error" in answer else answer
 
         # Some errors under a dispatch mode leave autograd's keys excluded as they are freed, for every later call.
@@ -194,16 +210,16 @@ class WithoutData(Subject):
     """Tells a refusal from an error."""
 
     def _refusal_in(self, error: Exception) -> str | None:
-        if isinstance(error, fake_tensor.DynamicOutputShapeException) or _is_of_kind(error, "python-dynamic-shape"):
+        if isinstance(error, fake_tensor.DynamicOutputShapeException) or is_of_kind(error, "python-dynamic-shape"):
             return "dynamic_output_shape"
-        if isinstance(error, fake_tensor.DataDependentOutputException) or _is_of_kind(
+        if isinstance(error, fake_tensor.DataDependentOutputException) or is_of_kind(
             error, "reads-values", "no-memory"
         ):
             return "data_dependent_output"
         unsupported = (fake_tensor.UnsupportedOperatorException, fake_tensor.UnsupportedFakeTensorException)
         return (
             "unsupported"
-            if isinstance(error, unsupported) or _is_of_kind(error, "no-meta-kernel", "python-no-meta-kernel")
+            if isinstance(error, unsupported) or is_of_kind(error, "no-meta-kernel", "python-no-meta-kernel")
             else None
         )
 
@@ -211,6 +227,16 @@ class WithoutData(Subject):
 class MetaSubject(WithoutData):
     def __init__(self) -> None:
         super().__init__("meta")
+
+    def observe(self, record: Json) -> list[Json]:
+        if not record.get("symbolic") and not any("unbacked" in spec for spec in record["tensors"]):
+            return super().observe(record)
+        from fakecheck.symbolic import SymbolicSubject  # slow, and the other checks do without it
+
+        return SymbolicSubject(self.device, self._mode_class()).observe_watched(record, self._watcher)
+
+    def _mode_class(self) -> Any:
+        return fake_tensor.FakeTensorMode
 
     @contextlib.contextmanager
     def _inputs(self, record: Json) -> Iterator[list[torch.Tensor]]:
@@ -230,12 +256,8 @@ class FakeSubject(MetaSubject):
         self.device = device
         self._mode = fake_tensor.FakeTensorMode(allow_fallback_kernels=False)
 
-    def observe(self, record: Json) -> list[Json]:
-        if not record.get("symbolic") and not any("unbacked" in spec for spec in record["tensors"]):
-            return super().observe(record)
-        from fakecheck.symbolic import SymbolicSubject  # slow, and the other checks do without it
-
-        return SymbolicSubject(self.device).observe(record)
+    def _mode_class(self) -> Any:
+        return type(self._mode)
 
     @contextlib.contextmanager
     def _inputs(self, record: Json) -> Iterator[list[torch.Tensor]]:
@@ -270,7 +292,7 @@ class FakeSubject(MetaSubject):
         first = super()._observe_sample(sample)
         if first.get("refused") == "dynamic_output_shape" and not sample["op"].startswith("aten::"):
             return self._with_symbols(sample)
-        second = super()._observe_sample(sample) if cache and "outputs" in first else first
+        second = super()._observe_sample(sample) if cache and "outputs" in first and not self._watcher else first
         return first if second == first else {**first, "cached": second}
 
     def _with_symbols(self, sample: Json) -> Json:

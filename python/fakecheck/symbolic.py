@@ -13,8 +13,8 @@ from torch._subclasses import fake_tensor
 from torch.fx.experimental import symbolic_shapes
 
 from fakecheck.codec import Json, Symbolic, describe, encode
-from fakecheck.inputs import strides_of
-from fakecheck.subjects import WithoutData
+from fakecheck.inputs import make_inputs, strides_of
+from fakecheck.subjects import WithoutData, is_of_kind
 
 Values = dict[sympy.Symbol, sympy.Expr]
 
@@ -29,7 +29,17 @@ def _at(number: Any, values: Values) -> Any:
 
 
 class SymbolicSubject(WithoutData):
-    """Each dimension of a sample gets a symbol of its own. In a program, equal sizes share one."""
+    """Each dimension of a sample gets a symbol of its own. In a program, equal sizes share one.
+
+    On the device `meta` the mode only makes the inputs. The call then reaches the Meta kernels as it does from the mode.
+    """
+
+    def __init__(self, device: str, mode_class: Any = fake_tensor.FakeTensorMode) -> None:
+        super().__init__(device)
+        self._mode_class = mode_class
+
+    def _real(self, specs: list[Json]) -> list[torch.Tensor]:
+        return make_inputs(specs, lambda _: "cpu") if self.device == "meta" else super()._real(specs)
 
     def observe(self, record: Json) -> list[Json]:
         self._env = symbolic_shapes.ShapeEnv(duck_shape="calls" in record)
@@ -48,7 +58,7 @@ class SymbolicSubject(WithoutData):
 
     @contextlib.contextmanager
     def _inputs(self, record: Json) -> Iterator[list[torch.Tensor]]:
-        mode = fake_tensor.FakeTensorMode(allow_fallback_kernels=False, shape_env=self._env)
+        mode = self._mode_class(allow_fallback_kernels=False, shape_env=self._env)
         fakes: list[torch.Tensor] = []
         for spec, real in zip(record["tensors"], self._real(record["tensors"]), strict=True):
             # Given a source, the conversion would read the value of a 0-dim tensor.
@@ -59,9 +69,10 @@ class SymbolicSubject(WithoutData):
                 sizes = [self._symbol_for(size) if d in unbacked else size for d, size in enumerate(spec["sizes"])]
                 with mode, enable_python_dispatcher():
                     fakes[-1] = fakes[-1].new_empty(sizes)
-            self._described.append(describe(fakes[-1]))
-        with mode, enable_python_dispatcher():
-            yield fakes
+        with fake_tensor.in_kernel_invocation_manager(mode) if self.device == "meta" else mode:
+            self._described = [describe(fake) for fake in fakes]
+            with enable_python_dispatcher():
+                yield fakes
 
     def _symbol_for(self, size: int) -> torch.SymInt:
         if size not in self._unbacked:
@@ -80,6 +91,9 @@ class SymbolicSubject(WithoutData):
     def _refusal_in(self, error: Exception) -> str | None:
         if isinstance(error, symbolic_shapes.GuardOnDataDependentSymNode):
             return "data_dependent_output"
+        # A C++ Meta kernel need not take symbols. A fake mode must then find another way.
+        if self.device == "meta" and is_of_kind(error, "no-symbols"):
+            return "unsupported"
         return super()._refusal_in(error)
 
     def _pairs(self, specs: list[Json]) -> Iterator[tuple[Any, int]]:

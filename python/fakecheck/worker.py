@@ -1,22 +1,26 @@
 """Answers samples for fakecheck, in whichever Python has the torch to check.
 
-Usage: python worker.py real|python|python-meta DEVICE [--dry NULL_DRIVER --gpu N] [--load LIB.so]...
-                        [--import MODULE]...
+Usage: python worker.py fork|alone SUBJECT DEVICE [--dry NULL_DRIVER --gpu N] [--load LIB.so]... [--import MODULE]...
 
-It talks on descriptor 3, so nothing that an op prints can get in the way. Its first line is {"torch": VERSION}, or
-{"failed": CAUSE}. Then it reads a request a line, and writes a line for each answer:
+It talks on descriptor 3, so nothing that an op prints can get in the way. Its first line is {"torch": VERSION, ...}, or
+{"failed": CAUSE}. With `fork`, a fork then answers on each socket that it is handed, as fork_server.py describes.
+An accelerator's driver doesn't survive a fork, so with `alone` the process answers by itself.
+
+Whichever answers reads {"subject": NAME, "device": DEVICE}, and replies {"pid": N} or {"failed": CAUSE}. Then it reads
+a request a line, and writes a line for each answer:
 
   {"schemas": true}    one line, with every overload's schema, tags and kernels
   {"reads": SAMPLE}    an observation of one boolean: whether the call's composite kernel reads a tensor's value
   {"learn": OP}        one line, with the valid calls of a custom op that experiments found
+  {"place": SAMPLE}    one line, with the kernel that answers the call, and the calls that it makes
+  {"compile": {...}}   one line, with what torch.compile makes of a call
+  {"changed": TEXT}    one line, with the overloads whose kernels a diff changes
   {"batch": [...]}     an observation for each sample
   a sample or program  as for `fakecheck observe`
-
-Importing torch takes seconds, so on the CPU and in a dry run a fork does the answering. If that dies, the line
-"died: CAUSE" comes instead, and the line "restart" makes another.
 """
 
-import ctypes
+import contextlib
+import functools
 import gc
 import importlib
 import importlib.util
@@ -121,8 +125,8 @@ def build() -> str:
     return " ".join([str(torch.version.git_version), *(f"{zlib.crc32(file.read_bytes()):08x}" for file in files)])
 
 
-def start(subject: str, device: str, options: list[tuple[str, str]]) -> tuple[str, Callable[[Json], list[Json]]]:
-    """The version of torch, and the function that answers a record."""
+def start(options: list[tuple[str, str]]) -> Callable[[str, str], Any]:
+    """Imports torch and the user's modules. Returns the function that gives a subject, by its name and its device."""
     from fakecheck import dry, openmp_file
 
     given = dict(options)
@@ -147,17 +151,16 @@ def start(subject: str, device: str, options: list[tuple[str, str]]) -> tuple[st
             loaders[option](value)
         except (Exception, SystemExit) as error:
             raise RuntimeError(f"{option} {value} failed: {explained(error)}") from None
-    makers: dict[str, Callable[[], subjects.Subject]] = {
-        "real": lambda: subjects.DrySubject(device, driver) if driver else subjects.Subject(device),
-        "python": lambda: subjects.FakeSubject(device),
-        "python-cpp": lambda: subjects.CppFakeSubject(device),
-        "python-meta": subjects.MetaSubject,
-    }
-    made = makers[subject]()
-    # Otherwise the collector keeps walking torch's modules, for a sixth of the time.
-    gc.freeze()
-    gc.set_threshold(20_000)
-    return str(torch.__version__), made.observe
+
+    @functools.cache
+    def subject_for(name: str, device: str) -> subjects.Subject:
+        if name == "real":
+            return subjects.DrySubject(device, driver) if driver else subjects.Subject(device)
+        if name == "python-meta":
+            return subjects.MetaSubject()
+        return subjects.CppFakeSubject(device) if name == "python-cpp" else subjects.FakeSubject(device)
+
+    return subject_for
 
 
 def json_line(record: Json) -> bytes:
@@ -170,7 +173,7 @@ def send(*lines: bytes) -> None:
         channel.write(b"".join(lines))
 
 
-def answers_to(request: Json, observe: Callable[[Json], list[Json]], device: str) -> list[Json]:
+def answers_to(request: Json, subject: Any, device: str) -> list[Json]:
     if "schemas" in request:
         from fakecheck.signatures import signature_of
 
@@ -178,40 +181,51 @@ def answers_to(request: Json, observe: Callable[[Json], list[Json]], device: str
     if "reads" in request:
         from fakecheck.value_reads import reads_values
 
-        return [{"outputs": [reads_values(request["reads"], observe)]}]
+        return [{"outputs": [reads_values(request["reads"], subject.observe)]}]
     if "learn" in request:
         from fakecheck.search.learning import examples_of
 
         return [{"examples": examples_of(request["learn"], device)}]
-    return [answer for record in request.get("batch", [request]) for answer in observe(record)]
+    if "place" in request:
+        from fakecheck.causes.places import account_of
+
+        return [account_of(request["place"], subject)]
+    if "compile" in request:
+        from fakecheck.causes.consequences import consequence_of
+
+        return [consequence_of(request["compile"], device)]
+    if "changed" in request:
+        from fakecheck.causes.changes import ops_changed_by
+
+        return [ops_changed_by(request["changed"])]
+    return [answer for record in request.get("batch", [request]) for answer in subject.observe(record)]
 
 
-def serve(observe: Callable[[Json], list[Json]], device: str) -> None:
+def failure(error: BaseException) -> bytes:
+    return json_line({"failed": str(error) or type(error).__name__})
+
+
+def serve(subject_for: Callable[[str, str], Any]) -> None:
     from fakecheck import openmp_file
 
-    with open(CHANNEL, encoding="utf-8", closefd=False) as requests:
-        for number, request in enumerate(map(json.loads, requests)):
-            if number == 0:  # no sooner, as a fork that is never asked may be killed at any moment
-                # Or autograd's threads, one for each GPU, would race to renew the thread pool after the fork.
-                sys.modules["torch"].set_num_threads(sys.modules["torch"].get_num_threads())
-                openmp_file.remove()
-            send(*map(json_line, answers_to(request, observe, device)))
-
-
-def cause_of_death(body: Callable[[], None]) -> str:
-    """Runs `body` in a fork, which dies with this process."""
-    parent, child = os.getpid(), os.fork()
-    if child == 0:
+    with open(CHANNEL, encoding="utf-8", closefd=False) as lines:
+        requests = map(json.loads, lines)
+        wanted = next(requests)
+        # Or autograd's threads, one for each GPU, would race to renew the thread pool after the fork.
+        sys.modules["torch"].set_num_threads(sys.modules["torch"].get_num_threads())
+        openmp_file.remove()
         try:
-            ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
-            if os.getppid() == parent:
-                body()
-            os._exit(0)
-        except BaseException:
-            traceback.print_exc()
-        finally:
-            os._exit(1)
-    return cause_of_exit(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+            subject = subject_for(wanted["subject"], wanted["device"])
+        except Exception as error:
+            send(failure(error))
+            return
+        # Otherwise the collector keeps walking torch's modules, for a sixth of the time.
+        gc.freeze()
+        gc.set_threshold(20_000)
+        gc.enable()
+        send(json_line({"pid": os.getpid()}))
+        for request in requests:
+            send(*map(json_line, answers_to(request, subject, wanted["device"])))
 
 
 def cause_of_exit(code: int) -> str:
@@ -222,24 +236,27 @@ def main() -> None:
     warnings.simplefilter("ignore")
     sys.path[0] = str(Path(__file__).resolve().parents[1])
     os.set_inheritable(CHANNEL, False)
-    subject, device, *options = sys.argv[1:]
+    gc.disable()  # it takes a fifth of the time of an import, and finds nothing
+    way, subject, device, *options = sys.argv[1:]
     try:
-        version, observe = start(subject, device, list(zip(options[::2], options[1::2], strict=True)))
+        subject_for = start(list(zip(options[::2], options[1::2], strict=True)))
     except BaseException as error:
-        send(json_line({"failed": str(error) or type(error).__name__}))
+        send(failure(error))
         return
-    send(json_line({"torch": version}))
+    torch = sys.modules["torch"]
     # A module that was imported may have started CUDA, and torch then refuses it to a fork.
-    is_dry = "--dry" in options and not sys.modules["torch"].cuda.is_initialized()
-    if device != "cpu" and not is_dry:  # an accelerator's driver doesn't survive a fork
-        serve(observe, device)
+    send(json_line({"torch": str(torch.__version__), "started_cuda": torch.cuda.is_initialized()}))
+    if way == "alone":
+        serve(subject_for)
         return
-    # Unbuffered, so as to leave what follows "restart" for the next fork.
-    with open(CHANNEL, "rb", buffering=0) as unanswered:
-        while True:
-            send(f"died: {cause_of_death(lambda: serve(observe, device))}\n".encode())
-            if b"restart\n" not in unanswered:
-                return
+    from fakecheck.fork_server import ForkServer
+
+    server = ForkServer(CHANNEL, lambda: serve(subject_for))
+    # The first fork lists the schemas while the subject imports what it needs. A fork reports it if that fails.
+    server.accept()
+    with contextlib.suppress(Exception):
+        subject_for(subject, device if "--dry" in options else "cpu")
+    server.run()
 
 
 if __name__ == "__main__":

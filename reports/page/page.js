@@ -3,6 +3,7 @@
 const data = JSON.parse(document.getElementById("data").textContent);
 const PAGE_ROWS = 100;
 const OPEN_ROWS = 10;
+const FIRST_CAUSES = 12;
 
 const byId = (id) => document.getElementById(id);
 
@@ -37,7 +38,7 @@ function update(changes) {
 
 function searchText(op) {
   op.text ??= [op.op, op.why, ...op.findings.map((finding) => finding.message),
-    ...op.failures.flatMap((failure) => [failure.real, failure.subject, failure.note])].join("\n").toLowerCase();
+    ...op.failures.flatMap((failure) => [failure.real, failure.subject, failure.note, failure.place])].join("\n").toLowerCase();
   return op.text;
 }
 
@@ -70,6 +71,7 @@ function example(failure) {
   const sides = element("div", "sides", field("real", "real", ...marked(failure.real, subject)),
     field("subject", "subject", ...marked(subject, failure.real)));
   return [field("call", "", failure.call), sides, failure.note && field("note", "", failure.note),
+    failure.place && field("place", "", failure.place),
     field("repro (--emit python or --emit cpp makes it a standalone program)", "command", failure.repro)];
 }
 
@@ -141,7 +143,59 @@ function render() {
   addPage(now.view === "all" ? 0 : OPEN_ROWS);
 }
 
+const GRAVE = ["wrong result", "error"];
+const IS_COMPILED = data.causes.some((cause) => cause.consequence);
+
+function effects({ consequence, quirk }) {
+  if (!consequence) return [element("span", "quiet", quirk ? "a quirk of the real kernel" : "")];
+  const from = { public: consequence.function, internal: "internal op", generated: "generated overload" }[consequence.access];
+  const badge = (name, effect) => element("span", "badge " + (GRAVE.includes(effect) ? "fails" : "same"), `${name}: ${effect}`);
+  return [badge("aot_eager", consequence.aot_eager), badge("Inductor", consequence.inductor), element("div", "quiet", from)];
+}
+
+function causeDetails(cause) {
+  const { consequence } = cause;
+  const cell = element("td", "", element("div", "finding", ...example(cause.example),
+    consequence?.detail ? field("torch.compile", "", consequence.detail) : "",
+    consequence?.repro ? field("the program that was run", "command program", consequence.repro) : "",
+    field("overloads", "command", cause.ops.join(" "))));
+  cell.colSpan = 5;
+  return element("tr", "details", cell);
+}
+
+function addCauses(count) {
+  const body = byId("causes").querySelector("tbody");
+  const first = body.querySelectorAll(".cause").length;
+  data.causes.slice(first, first + count).forEach((cause, i) => {
+    const { what, name, where } = cause.place;
+    const button = element("button", "", String(first + i + 1));
+    button.setAttribute("aria-expanded", "false");
+    const row = element("tr", "cause", element("th", "", button),
+      element("td", "", element("span", "badge " + (cause.fails ? "fails" : "listed"), cause.kind)),
+      element("td", "", element("span", "quiet", what + " "), element("code", "", name), element("div", "", element("code", "", where ?? ""))),
+      element("td", "", element("code", "", cause.ops[0]), element("span", "quiet", cause.ops.length > 1 ? ` and ${cause.ops.length - 1} more` : "")),
+      element("td", "", ...effects(cause)));
+    row.addEventListener("click", () => {
+      const opens = button.getAttribute("aria-expanded") === "false";
+      button.setAttribute("aria-expanded", String(opens));
+      if (opens) row.after(causeDetails(cause));
+      else row.nextSibling.remove();
+    });
+    body.append(row);
+  });
+  byId("more-causes").hidden = first + count >= data.causes.length;
+}
+
+function startCauses() {
+  byId("causes").hidden = data.causes.length === 0;
+  byId("summary").textContent = data.summary;
+  if (!IS_COMPILED) byId("compiled").textContent = "";
+  byId("more-causes").addEventListener("click", () => addCauses(PAGE_ROWS));
+  addCauses(FIRST_CAUSES);
+}
+
 function start() {
+  startCauses();
   byId("name").textContent = "fakecheck " + data.name;
   byId("verdict").textContent = data.outcome;
   byId("verdict").className = data.passed ? "agrees" : "fails";

@@ -53,13 +53,12 @@ void Torch::start_python() {
              flags_.dry ? null_driver_folder().string() : "",
              target_.capability(),
              flags_.subject};
-  PythonTorch torch = ask_python(*python_, [](const std::string& version) {
-    // With the same kernels in this process, experiments are quicker, and --backward names the inner op that departs.
-    if (minor_version(version) == minor_version(built_with_torch())) try_to_load_libtorch();
-  });
+  PythonTorch torch = ask_python(*python_);
   version_ = std::move(torch.version);
   build_ = std::move(torch.build);
   schemas_ = std::move(torch.schemas);
+  // With the same kernels in this process, experiments are quicker, and --backward names the inner op that departs.
+  if (minor_version(version_) == minor_version(built_with_torch())) try_to_load_libtorch();
   gen::use_torch_version(version_);
 }
 
@@ -93,7 +92,8 @@ const Schemas& Torch::schemas() const {
 }
 
 ChangedOps Torch::ops_changed_by(const std::string& change) const {
-  return fakecheck::ops_changed_by(change, python_.value_or(PythonOptions{interpreter(flags_), resource("python/fakecheck/worker.py")}));
+  return fakecheck::ops_changed_by(
+      change, python_.value_or(PythonOptions{interpreter(flags_), resource("python/fakecheck/worker.py")}));
 }
 
 std::string Torch::lacking_facts() const {

@@ -36,7 +36,7 @@ std::vector<Cause> failing_causes(const Results& results) {
 
 std::string cause_details(const Cause& cause) {
   std::string text = labelled("affects", fmt::format("{} samples of {}", cause.samples, names_text(cause.ops())));
-  if (cause.is_quirk()) text += labelled("quirk", "the call was drawn to be invalid, and the real kernel doesn't check");
+  if (cause.is_quirk()) text += labelled("quirk", "the call is invalid, and the real kernel doesn't check");
   if (const std::optional<Consequence>& consequence = cause.example().consequence) {
     text += labelled("compile", consequence->text());
     if (!consequence->detail.empty()) text += labelled("", consequence->detail);

@@ -65,7 +65,8 @@ Cell cell_from(const Json& json) {
     for (const auto& item : kinds->items()) cell.kinds[kind_from(item.key())] = count_from(item.value());
   }
   if (const Json* which = find(json, "which")) {
-    for (const auto& item : which->items()) cell.samples_of[kind_from(item.key())] = SampleSet(digest_from(item.value()));
+    for (const auto& item : which->items())
+      cell.samples_of[kind_from(item.key())] = SampleSet(digest_from(item.value()));
   }
   read(json, "which_valid", cell.valid_mismatches, [](const Json& digits) { return SampleSet(digest_from(digits)); });
   return cell;
@@ -100,16 +101,21 @@ Place place_from(const Json& json) {
 }
 
 Json to_json(const Consequence& consequence) {
-  return {{"aot_eager", name_of(consequence.aot_eager)}, {"inductor", name_of(consequence.inductor)},
-          {"access", name_of(consequence.access)}, {"function", consequence.function},
-          {"detail", consequence.detail}, {"repro", consequence.repro}};
+  return {{"aot_eager", name_of(consequence.aot_eager)},
+          {"inductor", name_of(consequence.inductor)},
+          {"access", name_of(consequence.access)},
+          {"function", consequence.function},
+          {"detail", consequence.detail},
+          {"repro", consequence.repro}};
 }
 
 Consequence consequence_from(const Json& json) {
   return {named_in<Effect>(effect_names(), member(json, "aot_eager")),
           named_in<Effect>(effect_names(), member(json, "inductor")),
           named_in<Access>(access_names(), member(json, "access")),
-          text_from(member(json, "function")), text_from(member(json, "detail")), text_from(member(json, "repro"))};
+          text_from(member(json, "function")),
+          text_from(member(json, "detail")),
+          text_from(member(json, "repro"))};
 }
 
 Json to_json(const Failure& failure) {
@@ -120,6 +126,7 @@ Json to_json(const Failure& failure) {
   if (!failure.verdict.note.empty()) json["note"] = failure.verdict.note;
   if (failure.place) json["place"] = to_json(*failure.place);
   if (failure.consequence) json["consequence"] = to_json(*failure.consequence);
+  if (failure.only_if_empty) json["only_if_empty"] = true;
   if (failure.shrunk) json["shrunk"] = true;
   return json;
 }
@@ -131,6 +138,7 @@ Failure failure_from(const Json& json) {
   read(json, "note", failure.verdict.note, text_from);
   read(json, "place", failure.place, place_from);
   read(json, "consequence", failure.consequence, consequence_from);
+  read(json, "only_if_empty", failure.only_if_empty, flag_from);
   read(json, "shrunk", failure.shrunk, flag_from);
   return failure;
 }
@@ -164,7 +172,8 @@ Json to_json(const OpResult& result) {
   Json json = {{"op", result.op}};
   json["kernel"] = result.kernel;
   json["cells"] = array_of(result.cells, cell_json);
-  if (!result.failures.empty()) json["failures"] = array_of(result.failures, [](const Failure& each) { return to_json(each); });
+  if (!result.failures.empty())
+    json["failures"] = array_of(result.failures, [](const Failure& each) { return to_json(each); });
   if (!result.layouts.empty()) json["layouts"] = result.layouts;
   if (!result.why_no_samples.empty()) json["why_no_samples"] = result.why_no_samples;
   if (!result.not_sampled.empty()) json["not_sampled"] = result.not_sampled;

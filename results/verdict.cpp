@@ -85,7 +85,8 @@ bool is_quirk(const Failure& failure) {
     return tensor != nullptr && std::ranges::any_of(tensor->sizes, [](const Extent& size) { return size < Extent(0); });
   };
   return std::ranges::any_of(failure.verdict.real.outputs, has_negative_size) ||
-         (failure.verdict.mismatch == Kind::kSpuriousError && failure.sample.origin.starts_with("changed-"));
+         (failure.verdict.mismatch == Kind::kSpuriousError &&
+          (failure.only_if_empty || failure.sample.origin.starts_with("changed-")));
 }
 
 void OpResult::add(const StrayCrashes& more) {

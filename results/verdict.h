@@ -92,9 +92,10 @@ struct Failure {
   std::optional<Place> place;
   std::optional<Consequence> consequence;  ///< only on the example of a cause
   bool shrunk = false;
+  bool only_if_empty = false;  ///< the real kernel takes the dtype only where a tensor is empty
 };
 
-/// Whether the call was drawn to be invalid, and only a real kernel that doesn't check accepts it.
+/// Whether the call is invalid, and the real kernel accepts it only because it doesn't check.
 bool is_quirk(const Failure& failure);
 
 /// One for each of the verdict's kinds.
@@ -138,10 +139,10 @@ struct OpResult {
   Specialisation specialisation;
   std::map<std::string, int64_t> not_compared;  ///< by reason, the samples that the cells leave out
   std::vector<StrayCrashes> strays;
-  std::set<Kind> flaky;   ///< the kinds of which a mismatch went away when its sample was run again
-  bool required = false;  ///< it must have a valid sample: it is a custom op, or the user named it
+  std::set<Kind> flaky;    ///< the kinds of which a mismatch went away when its sample was run again
+  bool required = false;   ///< it must have a valid sample: it is a custom op, or the user named it
   bool generated = false;  ///< torchgen made the overload from another, and no Python function leads to it
-  bool vanished = false;  ///< the list remembers it, and the dispatcher no longer has it
+  bool vanished = false;   ///< the list remembers it, and the dispatcher no longer has it
 
   void add(const StrayCrashes& more);
   /// Its stray crashes that were no kill from outside. With `apart`, only those in a process of the subject's own.

@@ -34,10 +34,6 @@ std::map<Place, std::string> symbols_in(const Verdict& verdict, bool numbers) {
   return symbols;
 }
 
-bool has_empty_tensor(const Sample& sample) {
-  return std::ranges::any_of(sample.tensors, [](const TensorSpec& tensor) { return tensor.numel() == 0; });
-}
-
 /// Whether an argument is the `item()` of a tensor.
 bool takes_item(const Sample& sample) {
   return std::ranges::count(sample.before, "aten::_local_scalar_dense", &OpCall::op) > 0;

@@ -19,6 +19,14 @@ bool gets_gradients(const Sample& sample) {
 
 }  // namespace
 
+void Judge::expect(const Sample& sample, const Observation& real) {
+  const CompareOptions& wanted = options();
+  const bool is_plain = !wanted.symbolic && !wanted.values && !sample.symbolic && !sample.backward &&
+                        sample.constants.empty() && !sample.has_unbacked_sizes();
+  const bool is_compared = real.succeeded() || (real.answer == Observation::Answer::kError && !wanted.valid_only);
+  if (is_plain && is_compared && why_unknown(real, wanted).empty()) subject().expect(sample);
+}
+
 Verdict Judge::judge(Sample& sample, Observation real) {
   const CompareOptions& wanted = options();
   if (std::string why = why_unknown(real, wanted); !why.empty())

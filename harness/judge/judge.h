@@ -14,6 +14,9 @@ class Judge : public Sides {
   /// `real` is the real side's answer to `sample`.
   Verdict judge(Sample& sample, Observation real);
 
+  /// Lets the subject start on a sample, if `judge` will begin by asking it just that. They must come in that order.
+  void expect(const Sample& sample, const Observation& real);
+
   const CompareOptions& options() const { return referee_.options(); }
 
  private:

@@ -59,7 +59,7 @@ class Locator {
     const bool is_python = !account.place.where.empty();
     const bool asks_functional = is_python ? account.wrapper.has_value() : account.inner.empty();
     if (const auto functional = asks_functional ? functional_call(failure.sample, schemas_) : std::nullopt) {
-      const std::optional<Failure> alike = of_kind(failures_on(*functional), kind);
+      const std::optional<Failure> alike = passed_on(*functional, failure);
       if (alike) return locate(*alike, depth + 1);
       if (account.wrapper) return *account.wrapper;
     }
@@ -102,13 +102,14 @@ class Locator {
     return std::nullopt;
   }
 
-  /// A Python kernel goes its own way, so an inner call is to blame only if it shows just the same difference.
+  /// A Python kernel goes its own way, so another call is to blame only if it shows just the same difference.
   std::optional<Failure> passed_on(const Sample& inner, const Failure& outer) const {
     std::optional<Failure> alike = of_kind(failures_on(inner), outer.verdict.kinds().front());
     if (!alike || !is_about_metadata(alike->verdict.kinds().front())) return alike;
     const Kind kind = alike->verdict.kinds().front();
-    const bool is_same = shares_facet(alike->verdict.real, outer.verdict.real, kind) &&
-                         shares_facet(alike->verdict.subject, outer.verdict.subject, kind);
+    const bool is_same =
+        outer.verdict.real.outputs.empty() || (shares_facet(alike->verdict.real, outer.verdict.real, kind) &&
+                                               shares_facet(alike->verdict.subject, outer.verdict.subject, kind));
     return is_same ? alike : std::nullopt;
   }
 
@@ -117,7 +118,8 @@ class Locator {
     const std::vector<Failure> failures = failures_on(inner);
     const Kind kind = outer.verdict.kinds().front();
     if (std::optional<Failure> alike = of_kind(failures, kind)) return alike;
-    const bool may_follow = !failures.empty() && is_about_metadata(kind) && failures.front().verdict.mismatch < Kind::kOffset;
+    const bool may_follow =
+        !failures.empty() && is_about_metadata(kind) && failures.front().verdict.mismatch < Kind::kOffset;
     return may_follow ? std::optional(failures.front()) : std::nullopt;
   }
 

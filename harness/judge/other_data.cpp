@@ -268,4 +268,8 @@ bool any_with_one_position_apart(const Sample& sample, const std::function<bool(
   return false;
 }
 
+bool has_empty_tensor(const Sample& sample) {
+  return std::ranges::any_of(sample.tensors, [](const TensorSpec& tensor) { return tensor.numel() == 0; });
+}
+
 }  // namespace fakecheck

@@ -30,4 +30,6 @@ bool any_with_negative_integers(const Sample& sample, const std::function<bool(c
 /// The same for a short vector of sizes or of split points, where each variant singles out one of its elements.
 bool any_with_one_position_apart(const Sample& sample, const std::function<bool(const Sample&)>& visit);
 
+bool has_empty_tensor(const Sample& sample);
+
 }  // namespace fakecheck

@@ -3,13 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <deque>
 #include <nlohmann/json.hpp>
 
 #include "generators/from_examples.h"
 #include "generators/layouts.h"
 #include "harness/judge/locate.h"
+#include "harness/judge/other_data.h"
 #include "harness/run/shrink.h"
-#include "harness/subjects/remote_subject.h"
 #include "opinfo/opinfo.h"
 #include "results/codec.h"
 #include "results/notation.h"
@@ -28,11 +29,16 @@ struct Example {
   bool expected = false;
 
   /// An unexpected one comes first, then a call that is meant to be valid, then one in the dtype that people think in,
-  /// then one that needs no wider search, and then one that is quick to shrink.
-  std::tuple<bool, bool, bool, bool, int64_t> rank() const {
+  /// then one that needs no wider search, then one with elements, and then one that is quick to shrink.
+  std::tuple<bool, bool, bool, bool, bool, int64_t> rank() const {
     const bool is_usual =
         drawn.search == nullptr || (drawn.search->reach < gen::Reach::kAligned && drawn.search->change == nullptr);
-    return {!expected, failure.verdict.real.succeeded() && !is_quirk(failure), drawn.sample.filed_dtype() == Dtype::f32, is_usual, -std::ssize(drawn.tape)};
+    return {!expected,
+            failure.verdict.real.succeeded() && !is_quirk(failure),
+            drawn.sample.filed_dtype() == Dtype::f32,
+            is_usual,
+            !has_empty_tensor(drawn.sample),
+            -std::ssize(drawn.tape)};
   }
 };
 
@@ -88,45 +94,67 @@ Failure judged(const Drawn& drawn, Observation real, Judge& judge) {
 /// Checks one overload.
 class OpCheck {
  public:
-  OpCheck(const Schema& schema, const Check& check, Judge& judge, const std::function<void()>& heartbeat, Unshrunk* unshrunk)
+  OpCheck(const Schema& schema, const Check& check, Judge& judge, const std::function<void()>& heartbeat,
+          Unshrunk* unshrunk)
       : schema_(schema),
         check_(check),
         judge_(judge),
         heartbeat_(heartbeat),
         unshrunk_(unshrunk),
         sampler_(schema, check.schemas, check.sampling, judge.real(), judge.host()),
-        result_{.op = schema.name, .kernel = judge.subject().kernel_for(schema), .generated = schema.has_tag("generated")} {}
+        result_{
+            .op = schema.name, .kernel = judge.subject().kernel_for(schema), .generated = schema.has_tag("generated")} {
+  }
 
   OpResult run() && {
     for (const Dtype dtype : sampler_.dtypes()) {
       if (!check_.list.never(result_.op, dtype)) run_cell(dtype);
     }
+    take_all_but(0);
+    for (size_t i = 0; i < digests_.size(); ++i)
+      result_.cells[i].real_digest = fmt::format("{:06x}", digests_[i] >> 40U);
     if (!provisional_.empty()) seek_evidence_in_other_dtypes();
     // By now every sample has had its chance to show that data matters to the op.
     for (auto& [cell, drawn] : provisional_) record(result_.cells[cell], drawn, judged_again(drawn));
+    for (const auto& [kind, mismatches] : reruns_) {
+      if (is_flaky(mismatches, kind)) result_.flaky.insert(kind);
+    }
     for (const auto& [kind, example] : examples_) result_.failures.push_back(finished(example));
     describe();
     return std::move(result_);
   }
 
  private:
+  /// A slow subject works on the earlier samples while the later ones are drawn.
   void run_cell(Dtype dtype) {
-    Cell& cell = result_.cells.emplace_back(Cell{dtype});
-    uint64_t digest = 0;
+    constexpr size_t kMostWaiting = 24;
+    const size_t cell = result_.cells.size();
+    result_.cells.push_back({dtype});
+    digests_.push_back(0);
     size_t position = 0;
     const auto visit = [&](Drawn& drawn) {
-      heartbeat_();
       drawn.position = position++;
-      Failure outcome = judged(drawn, drawn.real, judge_);
-      digest = mixed(digest + outcome.verdict.real_digest + 1);
-      if (outcome.verdict.provisional) {
-        provisional_.emplace_back(result_.cells.size() - 1, std::move(drawn));
-      } else {
-        record(cell, drawn, std::move(outcome));
-      }
+      if (!judge_.subject().is_slow()) return take(cell, drawn);
+      judge_.expect(drawn.sample, drawn.real);
+      waiting_.emplace_back(cell, std::move(drawn));
+      take_all_but(kMostWaiting);
     };
     sampler_.each(dtype, visit, heartbeat_);
-    cell.real_digest = fmt::format("{:06x}", digest >> 40U);
+  }
+
+  void take_all_but(size_t count) {
+    for (; waiting_.size() > count; waiting_.pop_front()) take(waiting_.front().first, waiting_.front().second);
+  }
+
+  void take(size_t cell, Drawn& drawn) {
+    heartbeat_();
+    Failure outcome = judged(drawn, drawn.real, judge_);
+    digests_[cell] = mixed(digests_[cell] + outcome.verdict.real_digest + 1);
+    if (outcome.verdict.provisional) {
+      provisional_.emplace_back(cell, std::move(drawn));
+    } else {
+      record(result_.cells[cell], drawn, std::move(outcome));
+    }
   }
 
   /// So that the verdict on a refusal is the same whichever dtypes are selected. A custom op is left alone, as its
@@ -168,35 +196,45 @@ class OpCheck {
     });
     count(cell, drawn.position, verdict);
     result_.specialisation += verdict.specialisation;
+    if (verdict.real.succeeded() && !has_empty_tensor(drawn.sample)) taken_with_elements_.insert(cell.dtype);
     if (verdict.real.succeeded()) count_layouts(drawn.sample, layouts_);
     result_.reads_values = result_.reads_values || verdict.note == kReadsValues;
     const bool is_provisional = verdict.provisional;
     for (Failure& failure : failures_of(outcome.sample, std::move(outcome.verdict))) {
       const Kind kind = failure.verdict.kinds().front();
       Example example{drawn, std::move(failure), check_.list.expected(result_.op, cell, kind)};
-      if (!example.expected && !is_provisional) confirm(drawn, kind);
+      constexpr size_t kMostReruns = 8;
+      // A crash has been run again already.
+      if (!example.expected && !is_provisional && kind != Kind::kCrash && reruns_[kind].size() < kMostReruns)
+        reruns_[kind].push_back(drawn);
       if (!examples_.contains(kind) || examples_.at(kind).rank() < example.rank())
         examples_.insert_or_assign(kind, std::move(example));
     }
   }
 
-  /// Runs a mismatch again, to see whether it is flaky. A crash has been run again already.
-  void confirm(const Drawn& drawn, Kind kind) {
-    constexpr int kMostReruns = 8;
-    if (kind == Kind::kCrash || result_.flaky.contains(kind) || ++reruns_[kind] > kMostReruns) return;
-    if (std::ranges::count(judged_again(drawn).verdict.kinds(), kind) == 0) result_.flaky.insert(kind);
+  /// Whether a mismatch goes away when it is run again.
+  bool is_flaky(const std::vector<Drawn>& mismatches, Kind kind) {
+    return std::ranges::any_of(mismatches, [&](const Drawn& drawn) {
+      // PyTorch's Python kernels are slow and steady. After the first, only another real answer calls for them.
+      const bool asks_real_first = is_slow_aten() && &drawn != mismatches.data();
+      if (asks_real_first && (judge_.options().recorded || judge_.real().observe(drawn.sample) == drawn.real))
+        return false;
+      return std::ranges::count(judged_again(drawn).verdict.kinds(), kind) == 0;
+    });
   }
+
+  bool is_slow_aten() const { return result_.op.starts_with("aten::") && judge_.subject().is_slow(); }
 
   /// With its place, and shrunk now or noted for later.
   Failure finished(const Example& example) {
     Failure failure = example.failure;
     const Kind kind = failure.verdict.kinds().front();
-    if (check_.shrinks && (!example.expected || check_.shrinks_expected) && !result_.flaky.contains(kind) &&
+    failure.only_if_empty = kind == Kind::kSpuriousError && !taken_with_elements_.empty() &&
+                            !taken_with_elements_.contains(example.drawn.sample.filed_dtype());
+    if (check_.shrinks && (!example.expected || check_.shrinks_in_full) && !result_.flaky.contains(kind) &&
         may_shrink(example.drawn, failure, judge_.options())) {
       // Python is slow, and many of aten's overloads share a cause. Samples that were learnt last only in this process.
-      const bool waits = unshrunk_ != nullptr && result_.op.starts_with("aten::") &&
-                         dynamic_cast<RemoteSubject*>(&judge_.subject().unwrapped()) != nullptr;
-      if (waits) {
+      if (unshrunk_ != nullptr && is_slow_aten()) {
         (*unshrunk_)[kind] = example.drawn;
       } else {
         failure = smallest(example.drawn, failure, sampler_, judge_, heartbeat_);
@@ -228,9 +266,13 @@ class OpCheck {
   Sampler sampler_;
   OpResult result_;
   std::map<Kind, Example> examples_;
-  std::map<Kind, int> reruns_;
+  std::map<Kind, std::vector<Drawn>> reruns_;
   std::map<std::string_view, int64_t> layouts_;
-  std::vector<std::pair<size_t, Drawn>> provisional_;  ///< each with the position of its cell
+  std::set<Dtype> taken_with_elements_;
+  std::vector<uint64_t> digests_;  ///< of each cell's real answers
+  // Each with the position of its cell.
+  std::deque<std::pair<size_t, Drawn>> waiting_;
+  std::vector<std::pair<size_t, Drawn>> provisional_;
 };
 
 /// With the crashes that no sample is to blame for.

@@ -25,7 +25,7 @@ struct Check {
   bool shrinks = true;  ///< the examples of unexpected mismatches are made as small as they can be
   /// If set, it is asked for examples of an overload that had no valid sample, which is then checked on those.
   Learner learn;
-  bool shrinks_expected = false;
+  bool shrinks_in_full = false;  ///< expected mismatches too, and however many causes there are
 };
 
 /// In this process. `heartbeat` is called after each sample.

@@ -30,7 +30,10 @@ struct Judged {
 class OpDiff {
  public:
   OpDiff(const Schema& schema, const Check& check, Judge& before, Judge& after, const Task& task)
-      : op_(schema.name), before_(before), after_(after), task_(task),
+      : op_(schema.name),
+        before_(before),
+        after_(after),
+        task_(task),
         sampler_(schema, check.schemas, check.sampling, before.real(), before.host()) {}
 
   Changes run(bool adds_symbolic) && {
@@ -53,8 +56,7 @@ class OpDiff {
   void compare(const Drawn& drawn) {
     task_.heartbeat();
     const Judged old(before_, drawn.sample, drawn.real);
-    const std::optional<Judged> now =
-        drawn.is_undefined ? std::nullopt : std::optional(Judged(after_, drawn.sample));
+    const std::optional<Judged> now = drawn.is_undefined ? std::nullopt : std::optional(Judged(after_, drawn.sample));
     if (!now || !old.is_compared() || !now->is_compared()) {
       ++changes_.not_compared;
       return;
@@ -65,7 +67,9 @@ class OpDiff {
     if (was.real.succeeded() || is.real.succeeded()) changes_.overloads = 1;
     const bool real_changed = was.real_digest != is.real_digest;
     const bool subject_changed = digest_of(was.subject) != digest_of(is.subject);
-    const Change::By by = !real_changed ? Change::By::kSubject : subject_changed ? Change::By::kBoth : Change::By::kReal;
+    const Change::By by = !real_changed     ? Change::By::kSubject
+                          : subject_changed ? Change::By::kBoth
+                                            : Change::By::kReal;
     const bool broke = note(Type::kBroke, by, drawn, *now, old);
     const bool fixed = note(Type::kFixed, by, drawn, old, *now);
     if (real_changed && !broke && !fixed)
@@ -80,11 +84,15 @@ class OpDiff {
     for (const Failure& failure : wrong.failures) {
       const Kind kind = failure.verdict.kinds().front();
       // An error or a refusal hides whatever else was wrong, and fixes none of it.
-      const bool is_hidden = type == Type::kFixed && !right.failures.empty() && !right.whole.verdict.subject.succeeded();
+      const bool is_hidden =
+          type == Type::kFixed && !right.failures.empty() && !right.whole.verdict.subject.succeeded();
       // Nor has a call broken that was rejected, and now gets an answer with a lesser fault.
-      const bool is_revealed = type == Type::kBroke && right.whole.verdict.real.succeeded() && !right.failures.empty() &&
-                               !right.whole.verdict.subject.succeeded() && failure.verdict.subject.succeeded();
-      if (right.has(kind) || is_hidden || is_revealed || !recurs(drawn.sample, kind, wrong_side, right_side)) continue;
+      const bool is_revealed = type == Type::kBroke && right.whole.verdict.real.succeeded() &&
+                               !right.failures.empty() && !right.whole.verdict.subject.succeeded() &&
+                               failure.verdict.subject.succeeded();
+      if (right.has(kind) || is_hidden || is_revealed) continue;
+      if (!seen_.contains({type, kind}) && !recurs(drawn.sample, kind, wrong_side, right_side)) continue;
+      seen_.emplace(type, kind);
       any = true;
       Change& change = changes_.add({type, by, kind, op_, {drawn.sample.filed_dtype()}, 1});
       if (change.mismatching() != nullptr) continue;
@@ -106,9 +114,9 @@ class OpDiff {
     if (!may_shrink(drawn, failure, wrong_side.options())) return failure;
     Drawn on_that_side = drawn;
     on_that_side.real = wrong_side.real().observe(drawn.sample);
-    return smallest(on_that_side, failure, sampler_, wrong_side, task_.heartbeat, [&](const Failure& smaller) {
-      return !Judged(right_side, smaller.sample).has(failure.verdict.kinds().front());
-    });
+    return smallest(on_that_side, failure, sampler_, wrong_side, task_.heartbeat, {[&](const Failure& smaller) {
+                      return !Judged(right_side, smaller.sample).has(failure.verdict.kinds().front());
+                    }});
   }
 
   const std::string& op_;
@@ -117,6 +125,7 @@ class OpDiff {
   const Task& task_;
   Sampler sampler_;
   Changes changes_;
+  std::set<std::pair<Type, Kind>> seen_;
 };
 
 }  // namespace
@@ -128,7 +137,9 @@ Changes diff_ops(const std::vector<const Schema*>& ops, const Check& check, cons
     const std::unique_ptr<Judge> careful = task.careful ? sides.after(/*careful=*/true) : nullptr;
     if (!careful && !quick) quick = sides.after(/*careful=*/false);
     const Changes found = OpDiff(schema, check, before, careful ? *careful : *quick, task).run(sides.adds_symbolic);
-    return dump({{"overloads", found.overloads}, {"samples", found.samples}, {"not_compared", found.not_compared},
+    return dump({{"overloads", found.overloads},
+                 {"samples", found.samples},
+                 {"not_compared", found.not_compared},
                  {"changes", array_of(found.changes, [](const Change& change) { return to_json(change); })}});
   };
   Changes all;

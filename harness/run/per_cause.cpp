@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "harness/judge/locate.h"
+#include "harness/judge/other_data.h"
 #include "harness/run/shrink.h"
 #include "results/causes.h"
 #include "results/codec.h"
@@ -66,20 +67,32 @@ void shrink_causes(Results& results, const std::map<std::string, Unshrunk>& unsh
     const Kind kind = failure.verdict.kinds().front();
     return of_op != unshrunk.end() && of_op->second.contains(kind) ? &of_op->second.at(kind) : nullptr;
   };
+  // In a long list, the smallest sample that was drawn will do for the causes that nobody starts with.
+  constexpr size_t kFewCauses = 20;
+  constexpr int kFewTries = 12;
+  const std::vector<Cause> causes = causes_of(results);
   std::vector<Cause::Member> examples;
-  for (const Cause& cause : causes_of(results)) {
-    const auto first = std::ranges::find_if(cause.members, drawn_for, [](const auto& each) -> auto& { return *each.failure; });
-    if (first != cause.members.end()) examples.push_back(*first);
+  for (const Cause& cause : causes) {
+    const auto first = std::ranges::find_if(cause.members, [&](const auto& each) { return drawn_for(*each.failure); });
+    if (first != cause.members.end() && (examples.size() < kFewCauses || cause.is_wrong_answer()))
+      examples.push_back(*first);
   }
+  const bool is_brief = examples.size() >= kFewCauses && !check.shrinks_in_full;
   const Rework shrink = [&](const Failure& failure, Sampler& sampler, Judge& judge, const Task& task) {
-    Failure small = smallest(*drawn_for(failure), failure, sampler, judge, task.heartbeat);
-    small.place = locate(small, judge);
-    if (small.place->text() == failure.place.value_or(Place()).text()) return small;
-    // On the way it became another fault of the same kind.
     const auto is_there = [&](const Failure& other) {
       return locate(other, judge).text() == failure.place.value_or(Place()).text();
     };
-    small = smallest(*drawn_for(failure), failure, sampler, judge, task.heartbeat, is_there);
+    // Kernels skip their checks for an empty tensor, and few programs have one.
+    const auto keeps_elements = [&](const Failure& other) {
+      return has_empty_tensor(failure.sample) || !has_empty_tensor(other.sample);
+    };
+    Shrinking options{keeps_elements, is_brief ? kFewTries : INT_MAX};
+    Failure small = smallest(*drawn_for(failure), failure, sampler, judge, task.heartbeat, options);
+    // On the way it may have become another fault of the same kind.
+    if (encode(small.sample) != encode(failure.sample) && !is_there(small)) {
+      options.also_holds = [&](const Failure& other) { return keeps_elements(other) && is_there(other); };
+      small = smallest(*drawn_for(failure), failure, sampler, judge, task.heartbeat, options);
+    }
     small.place = failure.place;
     return small;
   };

@@ -295,13 +295,16 @@ void Sampler::each_of(const gen::Search& search, Dtype dtype, Novelty& seen, con
   }
 }
 
-Sample Sampler::shrunk(const Drawn& drawn, const std::function<bool(Sample&)>& fails) const {
-  if (generator_of(drawn.stream)->entry().varies_examples) return simplified(drawn.sample, fails);
+Sample Sampler::shrunk(const Drawn& drawn, const std::function<bool(Sample&)>& fails,
+                       const std::function<bool()>& gives_up) const {
+  if (generator_of(drawn.stream)->entry().varies_examples)
+    return simplified(drawn.sample, [&](Sample& candidate) { return !gives_up() && fails(candidate); });
   Sample smallest = drawn.sample;
   // Many tapes make the same sample, and a subject may take milliseconds over each.
   std::set<std::string> tried;
   std::string latest;
   gen::shrink(drawn.tape, kShrinkAttempts, [&](const gen::Tape& tape) {
+    if (gives_up()) return false;
     gen::Choices choices(tape);
     try {
       const Dtype dtype = drawn.sample.filed_dtype();

@@ -54,7 +54,9 @@ class Sampler {
   void each(Dtype dtype, const std::function<void(Drawn&)>& visit, const std::function<void()>& heartbeat = [] {});
 
   /// The smallest sample that the entry can make, starting from `drawn`, for which `fails` holds. That may complete it.
-  Sample shrunk(const Drawn& drawn, const std::function<bool(Sample&)>& fails) const;
+  Sample shrunk(
+      const Drawn& drawn, const std::function<bool(Sample&)>& fails,
+      const std::function<bool()>& gives_up = [] { return false; }) const;
 
   /// Why no sample so far was valid, or nothing if one was.
   std::string why_none_valid() const;

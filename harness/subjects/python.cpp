@@ -21,6 +21,8 @@ class PythonSubject final : public RemoteSubject {
     return schema.has_meta_kernel ? "meta" : schema.composite ? "composite" : "none";
   }
 
+  bool is_slow() const override { return true; }
+
   std::optional<Account> account_of(const Failure& failure) override {
     if (name_ == "real") return std::nullopt;
     const Json request{{"sample", to_json(failure.sample)},
@@ -89,11 +91,10 @@ Parameter parameter_from(const Json& json) {
 
 }  // namespace
 
-PythonTorch ask_python(const PythonOptions& options, const std::function<void(const std::string&)>& meanwhile) {
+PythonTorch ask_python(const PythonOptions& options) {
   const std::unique_ptr<Peer> python = connect_to_python("real", options);
   python->channel().send(R"({"schemas":true})");
   PythonTorch torch{options.server->version};
-  meanwhile(torch.version);
   const Json reply = reply_of(*python, options.interpreter);
   torch.build = reply.at("build");
   for (const Json& entry : reply.at("schemas")) {

@@ -14,9 +14,7 @@ struct PythonTorch {
 };
 
 /// Throws BadInput with the cause if the interpreter, its torch, a library or an import fails.
-/// `meanwhile` gets the version, and is called while Python lists the schemas.
-PythonTorch ask_python(
-    const PythonOptions& options, const std::function<void(const std::string&)>& meanwhile = [](const std::string&) {});
+PythonTorch ask_python(const PythonOptions& options);
 
 /// Finds valid calls of a custom op by experiment, in a process that starts at the first use. It gives none if that
 /// dies.

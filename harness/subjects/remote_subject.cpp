@@ -50,10 +50,47 @@ class IsolatedSubject final : public RemoteSubject {
 
 }  // namespace
 
-std::vector<Observation> RemoteSubject::ask(const std::string& request, size_t count) {
+void RemoteSubject::expect(const Sample& sample) {
+  // Neither end may have to wait to write, as then both could.
+  constexpr size_t kMostBytes = 32 << 10;
+  if (fresh_) return;
+  std::string request = encode(sample);
+  size_t bytes = request.size();
+  for (const Early& each : early_) bytes += each.request.size();
+  if (bytes <= kMostBytes) child_->channel().send(early_.emplace_back(std::move(request)).request);
+}
+
+void RemoteSubject::collect(size_t count) {
+  for (size_t i = 0; i < std::min(count, early_.size()); ++i) {
+    Early& early = early_[i];
+    if (early.answer || !early.death.empty()) continue;
+    const std::optional<std::string> line = child_->channel().receive(timeout_);
+    if (line && !line->starts_with(kDied)) {
+      early.answer = answer_in(*line);
+    } else {
+      early.death = bury(line);
+      early_.resize(i + 1);
+    }
+  }
+}
+
+std::string RemoteSubject::bury(const std::optional<std::string>& line) {
+  std::string cause = line ? line->substr(kDied.size()) : child_->stop();
+  child_.reset();
+  fresh_ = true;
+  return cause;
+}
+
+std::vector<Observation> RemoteSubject::ask(const std::string& request, size_t count, const std::string& first_death) {
   // No kernel raises SIGKILL. It comes from outside, so it gets more tries before the sample is blamed.
   constexpr int kTriesWhenKilled = 8;
   const size_t earlier_strays = deaths_.stray.size();
+  collect(early_.size());
+  if (!first_death.empty()) {
+    deaths_.stray.push_back(first_death);
+    child_.reset();
+    fresh_ = true;
+  }
   for (int tries = 1;; ++tries) {
     const bool alone = std::exchange(fresh_, false);
     if (!child_) child_ = start();
@@ -73,9 +110,7 @@ std::vector<Observation> RemoteSubject::ask(const std::string& request, size_t c
       if (alone) return answers;
       continue;
     }
-    const std::string cause = line ? line->substr(kDied.size()) : child_->stop();
-    child_.reset();
-    fresh_ = true;
+    const std::string cause = bury(line);
     deaths_.stray.push_back(cause);
     if (!alone || (cause == "SIGKILL" && tries < kTriesWhenKilled)) continue;
     deaths_.stray.resize(earlier_strays);
@@ -86,18 +121,33 @@ std::vector<Observation> RemoteSubject::ask(const std::string& request, size_t c
 }
 
 std::optional<std::string> RemoteSubject::ask_line(const std::string& request, double seconds) {
+  collect(early_.size());
   if (!child_) child_ = start();
   child_->channel().send(request);
   std::optional<std::string> line = child_->channel().receive(seconds);
-  fresh_ = !line || line->starts_with(kDied);
-  if (!fresh_) return line;
-  child_.reset();
+  fresh_ = false;
+  if (line && !line->starts_with(kDied)) return line;
+  bury(line);
   return std::nullopt;
 }
 
 Deaths RemoteSubject::take_deaths() { return std::exchange(deaths_, {}); }
 
-Observation RemoteSubject::observe(const Sample& sample) { return std::move(ask(encode(sample), 1).front()); }
+Observation RemoteSubject::observe(const Sample& sample) {
+  const std::string request = encode(sample);
+  collect(1);
+  if (early_.empty() || early_.front().request != request) return std::move(ask(request, 1).front());
+  Early early = std::move(early_.front());
+  early_.pop_front();
+  if (early.answer && !poisons_device(*early.answer)) return *std::move(early.answer);
+  if (early.answer) {
+    collect(early_.size());
+    early_.clear();
+    child_.reset();
+    fresh_ = true;
+  }
+  return std::move(ask(request, 1, early.death).front());
+}
 
 std::vector<Observation> RemoteSubject::observe_all(const std::vector<Sample>& samples) {
   if (samples.size() < 2) return Subject::observe_all(samples);

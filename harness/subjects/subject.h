@@ -42,6 +42,10 @@ class Subject {
   virtual void observe(const Program& program, const Visit& visit) {
     for (size_t i = 0; i < program.calls.size(); ++i) visit(Observation::refused(Observation::kUnsupported));
   }
+  /// Whether it takes milliseconds over a sample, as Python does.
+  virtual bool is_slow() const { return false; }
+  /// Says that `observe` will soon be asked for it, so that a subject in another process can start on it.
+  virtual void expect(const Sample& /*sample*/) {}
   /// A word for the kernel that answers the overload, such as `rule`.
   virtual std::string kernel_for(const Schema& /*schema*/) { return "unknown"; }
   /// Nothing if it knows no more than `kernel_for`.

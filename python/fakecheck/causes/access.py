@@ -12,6 +12,13 @@ from fakecheck.codec import Json, decode
 from fakecheck.inputs import make_inputs
 
 
+_INDEXING = {
+    "aten::index.Tensor": "torch.Tensor.__getitem__",
+    "aten::slice.Tensor": "torch.Tensor.__getitem__",
+    "aten::index_put_": "torch.Tensor.__setitem__",
+}
+
+
 class _Seen(TorchDispatchMode):
     def __init__(self) -> None:
         super().__init__()
@@ -51,6 +58,8 @@ def access_to(sample: Json, device: str) -> Json:
         return {"access": "public", "function": f"torch.ops.{op}", "same_arguments": False}
     if torch.Tag.generated in op.tags:
         return {"access": "generated", "function": "", "same_arguments": False}
+    if op.name() in _INDEXING:
+        return {"access": "public", "function": _INDEXING[op.name()], "same_arguments": False}
     # A mode sees only the parts of an implicit composite.
     own = [] if sample.get("before") else _ops_called(op, sample, device, packs_out=False)
     has_out = any(argument.is_out for argument in op._schema.arguments)

@@ -45,7 +45,9 @@ _USE = "(r.reshape(-1).clone(), torch.zeros(r.shape, dtype=r.dtype))"
 _SPARSE_USE = "r.to_dense()"
 _WRITES = "    for r in filter(torch.is_tensor, results):\n        r.zero_()\n"
 _VALUES = "torch.testing.assert_close(actual, expected, equal_nan=True, rtol=0.02, atol=0.02)"
-_METADATA = 'torch.testing.assert_close(*(tree_map_only(torch.Tensor, lambda t: t.to("meta"), x) for x in (actual, expected)))'
+_METADATA = (
+    'torch.testing.assert_close(*(tree_map_only(torch.Tensor, lambda t: t.to("meta"), x) for x in (actual, expected)))'
+)
 
 
 def _program(call: Json, kind: str, device: str, backend: str, *, values: bool) -> str:
@@ -63,7 +65,7 @@ def _program(call: Json, kind: str, device: str, backend: str, *, values: bool) 
         use=_SPARSE_USE if is_sparse else _USE,
         inputs=f", [{names}]" if writes or kind == "input-metadata" else "",
         device=device,
-        setting='torch._inductor.config.fallback_random = True\n' if is_random and backend == "inductor" else "",
+        setting="torch._inductor.config.fallback_random = True\n" if is_random and backend == "inductor" else "",
         backend=backend,
         dynamic=", dynamic=True" if call["sample"].get("symbolic") else "",
         check=_VALUES if values else _METADATA,
@@ -124,17 +126,28 @@ def _has_steady_values(program: str) -> bool:
 
 
 @functools.cache
-def _prepare(backends: tuple[str, ...]) -> None:
-    """Once, so that no fork has to import the compilers or probe the CPU."""
+def _why_unusable(backend: str) -> str:
+    """Empty if it compiles `x + 1`. After that no fork has to import the compiler or probe the CPU."""
     torch._inductor.config.compile_threads = 1
     # A cache would not notice that a fake kernel has changed.
     torch._inductor.config.fx_graph_cache = False
     torch._functorch.config.enable_autograd_cache = False
-    for backend in backends:
-        with contextlib.suppress(Exception):  # each experiment then reports it
-            torch.compile(lambda x: x + 1, backend=backend)(torch.ones(2))
+    try:
+        torch.compile(lambda x: x + 1, backend=backend)(torch.ones(2))
+    except Exception as error:
+        return f"{backend} can't compile x + 1 here: {_gist(error)}"
     torch._dynamo.reset()
     torch._dynamo.utils.counters.clear()
+    return ""
+
+
+def _is_due_to_fault(effect: str, message: str, error: str, effect_of_control: Callable[[], str]) -> bool:
+    """It is if the message shows the fault, or if a call on which the subject is right fares better."""
+    if error:
+        shows_fault = error[:40] in message or repr(error[:40])[1:-1] in message
+    else:
+        shows_fault = _SIGNS.search(message) is not None
+    return shows_fault or effect_of_control() in ("nothing", "nothing" if effect == "graph break" else "graph break")
 
 
 def _effect(request: Json, device: str, backend: str) -> tuple[str, str, str]:
@@ -146,16 +159,14 @@ def _effect(request: Json, device: str, backend: str) -> tuple[str, str, str]:
             return with_values
         return _program(call, request["kind"], device, backend, values=False)
 
+    def effect_of_control() -> str:
+        return _run(program_of(request["control"]))[0] if "control" in request else "unknown"
+
+    if why := _why_unusable(backend):
+        return "unknown", why, ""
     program = program_of(request["call"])
     effect, detail, message = _run(program)
-    if effect in ("nothing", "unknown"):
-        return effect, detail, program
-    error = request["error"][:40]
-    if error and (error in message or repr(error)[1:-1] in message):
-        return effect, detail, program
-    if "control" in request and _EFFECTS.index(_run(program_of(request["control"]))[0]) > _EFFECTS.index("graph break" if effect == "graph break" else "error"):
-        return effect, detail, program
-    if _SIGNS.search(message) and not error:
+    if effect in ("nothing", "unknown") or _is_due_to_fault(effect, message, request["error"], effect_of_control):
         return effect, detail, program
     return "unknown", f"{effect}, which may have another cause: {detail}", program
 
@@ -173,7 +184,6 @@ def consequence_of(request: Json, device: str) -> Json:
         call["body"] = call["body"].replace(call["function"] + "(", access["function"] + "(")
     # Triton needs a GPU to compile for.
     backends = ("aot_eager",) if request["dry"] else ("aot_eager", "inductor")
-    _prepare(backends)
     effects = {backend: _effect(request, device, backend) for backend in backends}
     _, detail, repro = min(effects.values(), key=lambda each: _EFFECTS.index(each[0]))
     detail = detail or next((each[1] for each in effects.values() if each[1]), "")

@@ -37,14 +37,16 @@ def _is_users(file: str) -> bool:
 def _has_users_kernel(op: Any) -> bool:
     """One from `Library.impl` or `custom_op` is in no table, or only inside a function of PyTorch's."""
     return op.namespace not in ("aten", "prims") or any(
-        _is_users(file) for file in re.findall(r"(?m)^Meta: registered at (.*\.py):", torch._C._dispatch_dump(op.name()))
+        _is_users(file)
+        for file in re.findall(r"(?m)^Meta: registered at (.*\.py):", torch._C._dispatch_dump(op.name()))
     )
 
 
 class _Watch:
     """The first of the op's kernels that runs and doesn't pass the call on by returning NotImplemented."""
 
-    def __init__(self, op: Any) -> None:
+    def __init__(self, op: Any, *, needs_error: bool) -> None:
+        self._needs_error = needs_error
         self._has_users = _has_users_kernel(op)
         self._by_code = {kernel.codes[-1]: kernel for kernel in reversed(kernels_of(op))}
         self._frame: FrameType | None = None
@@ -69,10 +71,12 @@ class _Watch:
     def _on_event(self, frame: FrameType, event: str, returned: Any) -> None:
         if event == "call" and self.code is None:
             code = frame.f_code
-            if code in self._by_code or (
-                self._has_users and _is_users(code.co_filename)
-            ):
+            if code in self._by_code or (self._has_users and _is_users(code.co_filename)):
                 self.code, self._frame = code, frame
+                if self.kernel and self.kernel.what != "fake impl":
+                    sys.setprofile(None)
+                    if not self._needs_error:
+                        raise RuntimeError("the rest of the call would tell nothing more")
         elif event == "return" and frame is self._frame:
             self._frame = None
             if returned is NotImplemented:
@@ -89,7 +93,7 @@ def _mode_place(name: str, what: str = "fake mode") -> Json | None:
 def _outside_kernel(watch: _Watch, kind: str, real_error: str, subject: Subject) -> Json | None:
     """The place of a fault that is not the kernel's, but that of the mode or of a decorator."""
     if kind == "cache":
-        return _mode_place("_output_from_cache_entry", "cache")
+        return _mode_place("_output_from_cache_entry", "FakeTensor's cache")
     is_about_devices = kind == "device" or (kind == "missing-error" and "on the same device" in real_error)
     if is_about_devices and type(subject) is FakeSubject and (not watch.kernel or watch.kernel.what != "fake impl"):
         return _mode_place("_find_common_device")
@@ -124,7 +128,7 @@ def account_of(request: Json, subject: Subject) -> Json:
     """The `place`, the `wrapper` that adds `out=` or writes in place, and the `inner` calls that may be to blame."""
     sample, kind = request["sample"], request["kind"]
     op = find_op(sample["op"])
-    watch = _Watch(op)
+    watch = _Watch(op, needs_error=kind == "spurious-error")
     is_sequence = bool(sample.get("backward") or sample.get("before") or sample.get("after"))
     if not is_sequence:
         subject.observe_watched(sample, watch.watching)

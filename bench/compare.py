@@ -107,6 +107,31 @@ def rate(bench: Bench) -> Iterator[Row]:
     yield "`run --jobs 2`", f"{two:,.0f}", f"{two / one:.2f} times one job"
 
 
+def python_rate(bench: Bench) -> Iterator[Row]:
+    selection = (*SELECTION, "--samples", "20")
+    python = ("run", "--subject", "python", "--no-expect", "--failures", "", "--json", "-")
+    run = bench.timed(*python, *selection, "--shard", "1/4", "--jobs", 1)
+    results = json.loads(run.output)
+    (bench.folder / "ops").write_text("\n".join(op["op"] for op in results["ops"]))
+    dense = [line for line in bench.valid_samples(run, *SELECTION, "--op", "@ops") if '"parts"' not in line]
+    theirs = 1 / peers.cross_ref_seconds([json.loads(line) for line in random.Random(0).sample(dense, 4000)])
+    yield "checker", "a second", "ratio"
+    yield "`CrossRefFakeMode`, valid samples", f"{theirs:,.0f}", ""
+    for name, key in (("valid samples", "valid"), ("all samples", "samples")):
+        ours = results["totals"][key] / run.wall
+        yield f"`run --subject python --no-expect --jobs 1`, {name}", f"{ours:,.0f}", f"{ours / theirs:.2f} times that"
+
+
+def python_start(bench: Bench) -> Iterator[Row]:
+    one_op = ("run", "--subject", "python", "--no-expect", "--failures", "", "--op", "channel_shuffle")
+    importing = min(bench.timed("-c", "import torch", command=sys.executable).wall for _ in range(3))
+    yield "command", "seconds", "of `import torch`"
+    yield "`python -c 'import torch'`", f"{importing:.2f}", ""
+    for name, dtypes in (("in f32", ("--dtype", "f32")), ("in every dtype", ())):
+        seconds = bench.best(*one_op, *dtypes).wall
+        yield f"`run --subject python --op channel_shuffle`, {name}", f"{seconds:.2f}", f"{seconds / importing:.2f}"
+
+
 def gate(bench: Bench) -> Iterator[Row]:
     whole, single = bench.timed("run", "--json", "-"), bench.best("run", "--op", "aten::add.Tensor", "--json", "-")
     calls = (
@@ -161,7 +186,7 @@ def scaling(bench: Bench) -> Iterator[Row]:
 
 
 SECTIONS: dict[str, Callable[[Bench], Iterator[Row]]] = {
-    section.__name__: section for section in (single_ops, programs, rate, gate, scaling)
+    section.__name__: section for section in (single_ops, programs, rate, python_rate, python_start, gate, scaling)
 }
 
 

@@ -52,6 +52,13 @@ class Reports(CommandTest):
             document.querySelector("button[value=all]").click();"""
         self.assertEqual(rows_of(self.shown(then=typing)), ["planted::right"])
 
+    def test_the_page_leads_with_the_causes(self):
+        self.report(self.planted("dtype", "strides", "right"))
+        page = self.shown(then="document.querySelector('tr.cause').click()")
+        causes = page.partition("By overload")[0]
+        self.assertEqual(re.findall(r'class="badge fails">(.*?)<', causes), ["dtype", "strides"])
+        self.assertIn("| fakecheck replay", causes)
+
     def test_with_every_overload_failing_the_reports_stay_small(self):
         one = self.planted("strides")
         names = [f"aten::op{number:04}" + "x" * 300 for number in range(4000)]
@@ -69,6 +76,7 @@ class Reports(CommandTest):
         (op,), (finding,) = results["ops"], results["findings"]
         op["op"] = finding["op"] = finding["message"] = op["failures"][0]["note"] = HOSTILE
         op["failures"][0]["subject"] = {"error": HOSTILE}
+        op["failures"][0]["place"] = dict.fromkeys(("what", "name", "where"), HOSTILE)
         finding["accept"] = ["xfail x {f32} strides  # " + HOSTILE]
         self.report(results)
 

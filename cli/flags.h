@@ -62,6 +62,8 @@ struct Flags {
 
   std::string file;
   std::vector<std::string> dynamic;
+  std::string train;
+  std::optional<int64_t> fit;
   int64_t repeat = 1;
   bool stats = false;
 

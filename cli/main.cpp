@@ -30,7 +30,9 @@ void ops(CLI::App& app, Flags& flags) {
 
 void selection(CLI::App& app, Flags& flags) {
   ops(app, flags);
-  app.add_option("--changed", flags.changed, "Only the ops whose kernels a git diff of PyTorch changes, or that are in a list of its files")->type_name("FILE");
+  app.add_option("--changed", flags.changed,
+                 "Only the ops whose kernels a git diff of PyTorch changes, or that are in a list of its files")
+      ->type_name("FILE");
   repeatable(app, "--dtype", flags.dtypes, "LIST", "Dtypes, such as f32,bf16 (default: all)")->delimiter(',');
   repeatable(app, "--examples", flags.examples, "FILE", "Valid calls to vary, for ops whose schema is not enough");
   app.add_option("--seed", flags.seed, "The seed of the samples (default: as in the list, or 0)")
@@ -147,8 +149,10 @@ void results_files(CLI::App& app, Flags& flags) {
 
 void diff_flags(CLI::App& app, Flags& flags) {
   app.add_option("SIDES", flags.sides,
-                 "Before and after: each a subject or the path of a Python, such as 'python --import patch.py', or a results file")
-      ->required()->expected(2);
+                 "Before and after: each a subject or the path of a Python, such as 'python --import patch.py', or a "
+                 "results file")
+      ->required()
+      ->expected(2);
   json(app, flags);
   app.add_option("--markdown", flags.markdown, "Write a summary that fits a CI job's")->type_name("FILE");
   failures(app, flags);
@@ -178,10 +182,19 @@ void sample_file(CLI::App& app, Flags& flags) {
 
 void propagation(CLI::App& app, Flags& flags) {
   app.add_option("FILE", flags.file, "A program as JSON Lines, or a .pt2 archive")->required();
-  app.add_option("--device", flags.device, "Put the CPU's tensors on this device, which need not exist");
+  app.add_option("--device", flags.device, "Put the CPU's and the meta tensors on this device, which need not exist");
   gpu(app, flags);
-  repeatable(app, "--dynamic", flags.dynamic, "INPUT:DIM", "Make a dimension symbolic; INPUT is a position or a name");
+  repeatable(app, "--dynamic", flags.dynamic, "INPUT:DIM[=SIZE]",
+             "Make a dimension symbolic, at its own size or another; INPUT is a position or a name. `archive` takes "
+             "those that it declares");
+  app.add_option("--train", flags.train, "Give the peak memory of a training step with this optimizer")
+      ->check(CLI::IsMember({"sgd", "momentum", "adamw"}));
+  app.add_option("--fit", flags.fit, "Find the largest size of the first dynamic dimension that fits, such as in 80GiB")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
+      ->type_name("MEMORY");
   repeatable(app, "--load", flags.load, "LIB.so", "A library of ops or rules to load first");
+  repeatable(app, "--import", flags.imports, "MODULE", "A Python module or file that defines ops");
+  app.add_option("--python", flags.python, "The Python that imports it")->type_name("PATH");
   app.add_option("--repeat", flags.repeat, "Run it this many times, each in a new mode")
       ->check(CLI::Range(1, 1'000'000'000).description(""));
   app.add_flag("--stats", flags.stats, "End with a line of JSON that counts the nodes and calls");
@@ -225,8 +238,13 @@ std::vector<Command> commands() {
        "Rewrite the list so that the selection passes",
        regen,
        {selection, subject, checks, thorough, list, jobs, reference, regen_flags}},
-      {"report", "Merge results, and report on them", report, {results_files, reports, baseline, narrowing, compile, extensions, jobs}},
-      {"diff", "Say what broke and what was fixed between two subjects, two torches or two results files", diff,
+      {"report",
+       "Merge results, and report on them",
+       report,
+       {results_files, reports, baseline, narrowing, compile, extensions, jobs}},
+      {"diff",
+       "Say what broke and what was fixed between two subjects, two torches or two results files",
+       diff,
        {diff_flags, selection, kernels, symbolic, checks, thorough, jobs, shard}},
       {"audit",
        "Decide by experiment which ops rest on data, and check their tags",
@@ -313,7 +331,9 @@ Flags flags_of_side(const Flags& shared, const std::string& side) {
     throw BadInput("the side '" + first + "' is neither a subject, nor the path of a Python or of a results file");
   Flags flags = shared;
   flags.subject = is_subject ? first : "python";
-  flags.python = !is_subject ? std::filesystem::absolute(first).string() : own.python.empty() ? shared.python : own.python;
+  flags.python = !is_subject          ? std::filesystem::absolute(first).string()
+                 : own.python.empty() ? shared.python
+                                      : own.python;
   flags.load.insert(flags.load.end(), own.load.begin(), own.load.end());
   flags.imports.insert(flags.imports.end(), own.imports.begin(), own.imports.end());
   return flags;

@@ -7,7 +7,7 @@ set(headers)
 set(libraries)
 set(bundled fmt::fmt)
 if(FAKECHECK_WITH_TORCH)
-  list(APPEND headers fake/mode.h fake/refusal.h fake/tensor_meta.h fake/symbolic/shape_env.h
+  list(APPEND headers fake/mode.h fake/peak_memory.h fake/refusal.h fake/tensor_meta.h fake/symbolic/shape_env.h
     fake/trace/graph.h fake/trace/make_fx.h fake/trace/propagate.h
     fake/rule.h fake/checks.h fake/dtypes.h fake/elementwise.h fake/results.h fake/shapes.h fake/symbols.h fake/unboxing.h)
   list(APPEND libraries fakecheck_fake fakecheck_fake_core)
@@ -38,6 +38,10 @@ if(FAKECHECK_HARNESS)
   install(DIRECTORY python/fakecheck DESTINATION share/fakecheck/python PATTERN __pycache__ EXCLUDE)
   install(PROGRAMS scripts/fakecheck-nightly DESTINATION $<IF:$<BOOL:${SKBUILD}>,${SKBUILD_SCRIPTS_DIR},bin>)
   install(DIRECTORY docs examples/nightly DESTINATION share/doc/fakecheck)
+endif()
+if(FAKECHECK_HARNESS AND FAKECHECK_WITH_TORCH)
+  set_target_properties(fakecheck_python PROPERTIES INSTALL_RPATH "${library_path}")
+  install(TARGETS fakecheck_python LIBRARY DESTINATION lib)
 endif()
 install(FILES README.md LICENSE DESTINATION share/doc/fakecheck)
 

@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX /interpose/[^/]*$)
+list(FILTER sources EXCLUDE REGEX "/fake/(interpose|python)/[^/]*$")
 add_library(fakecheck_fake_objects OBJECT ${sources})
 target_include_directories(fakecheck_fake_objects PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(fakecheck_fake_objects PRIVATE fakecheck::torch fmt::fmt)
@@ -18,6 +18,9 @@ foreach(name fake fake_core)
   target_link_options(fakecheck_${name} PRIVATE -Wl,-Bsymbolic-functions)
 endforeach()
 target_sources(fakecheck_fake PRIVATE interpose/print.cpp interpose/saving.cpp)
+
+add_library(fakecheck_python MODULE python/bridge.cpp)
+target_link_libraries(fakecheck_python PRIVATE fakecheck_fake_core)
 
 # nearest_table(DEVICE RESULT): the version whose kernel facts count. It is this version of torch, or else the newest
 # before it that has a table, or else the oldest.

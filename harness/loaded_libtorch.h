@@ -26,6 +26,8 @@ struct LibTorch {
   decltype(&fakecheck::remove_own_openmp_file) remove_own_openmp_file;
   decltype(&fakecheck::exported_json_in) exported_json_in;
   decltype(&fakecheck::propagate) propagate;
+  decltype(&fakecheck::has_op) has_op;
+  decltype(&fakecheck::define_remote_op) define_remote_op;
   decltype(&fakecheck::facts_of) facts_of;
 };
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "harness/subjects/subject.h"
 #include "results/propagated.h"
 #include "samples/exported.h"
 
@@ -18,8 +19,14 @@ struct PropagationRequest {
   std::string device;  ///< empty to leave the tensors where they are
   std::vector<std::pair<size_t, int64_t>> dynamic;
   int64_t rounds = 1;
-  int gpu = 0;  ///< as in SubjectOptions
+  int gpu = 0;           ///< as in SubjectOptions
+  std::string training;  ///< `sgd`, `momentum` or `adamw`, or empty for inference
 };
+
+bool has_op(const std::string& overload);
+
+/// Defines an op that only another process has, whose answers `subject` gives. It must outlive every call of it.
+void define_remote_op(const Schema& schema, Subject& subject);
 
 /// A plain program is an Exported with nothing but `program`. Throws BadInput.
 Propagated propagate(const Exported& source, const PropagationRequest& request);

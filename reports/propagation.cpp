@@ -14,11 +14,15 @@ namespace {
 using Status = PropagatedNode::Status;
 
 std::string node_text(const PropagatedNode& node) {
-  if (node.status == Status::kAnswered)
+  if (node.status == Status::kAnswered || node.status == Status::kStoredResult)
     return printable(
                fmt::format("{}{}{}", node.call, node.outputs.empty() ? "" : ": ", fmt::join(node.outputs, ", "))) +
            "\n";
   if (node.status == Status::kOutOfMemory) return printable(node.call) + ": out of memory\n";
+  if (node.status == Status::kStored)
+    return printable(
+               fmt::format("{}: unknown: {}, so its results are taken from the archive", node.call, node.reason)) +
+           "\n";
   const char* label = node.status == Status::kGraphBreak ? "graph break"
                       : node.status == Status::kInvalid  ? "invalid"
                                                          : "skipped";
@@ -27,20 +31,12 @@ std::string node_text(const PropagatedNode& node) {
   return text;
 }
 
-std::string bytes_text(int64_t bytes) {
-  constexpr std::array kUnits{"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
-  std::string scaled;
-  auto amount = static_cast<double>(bytes);
-  for (size_t unit = 0; amount >= 1024; ++unit) scaled = fmt::format(" ({:.1f} {})", amount /= 1024, kUnits.at(unit));
-  return fmt::format("{} bytes{}", bytes, scaled);
-}
-
 std::string comparison_text(const Propagated& report, const std::string& difference) {
   if (!difference.empty()) return "first node that differs: " + printable(difference);
   if (report.compared == 0) return "no node was compared with the archive's metadata";
   if (report.is_answered()) return "the answers agree with the archive's metadata";
   return fmt::format("only {} of {} nodes could be compared with the archive's metadata, and those match",
-                     report.compared, report.nodes.size());
+                     report.compared, report.node_count());
 }
 
 }  // namespace
@@ -52,13 +48,15 @@ std::string propagation_text(const Propagated& report) {
   if (report.guards.empty()) text += "no guards\n";
   for (const std::string& guard : report.guards) text += "guard " + printable(guard) + "\n";
   for (const std::string& assertion : report.assertions) text += "assert " + printable(assertion) + "\n";
-  text += fmt::format("peak memory: {}{}\n", report.peak_is_complete ? "" : "at least ", bytes_text(report.peak_bytes));
+  text += report.memory;
+  if (!report.fit.empty()) text += printable(report.fit) + "\n";
   if (report.difference) text += comparison_text(report, *report.difference) + "\n";
   const char* outcome = report.passes() ? "PASSED" : report.ran_out_of_memory() ? "INCOMPLETE" : "FAILED";
-  text += fmt::format("{}: {} of {} nodes answered", outcome, report.count(Status::kAnswered), report.nodes.size());
+  text += fmt::format("{}: {} of {} nodes answered", outcome, report.count(Status::kAnswered), report.node_count());
   for (const auto& [status, label] :
        {std::pair(Status::kGraphBreak, "refused"), std::pair(Status::kInvalid, "invalid"),
-        std::pair(Status::kOutOfMemory, "out of memory"), std::pair(Status::kSkipped, "skipped")}) {
+        std::pair(Status::kOutOfMemory, "out of memory"), std::pair(Status::kSkipped, "skipped"),
+        std::pair(Status::kStored, "taken from the archive")}) {
     if (report.count(status) > 0) text += fmt::format(", {} {}", report.count(status), label);
   }
   return text + "\n";

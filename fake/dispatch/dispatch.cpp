@@ -17,6 +17,7 @@
 #include "fake/libtorch/boxed_tensors.h"
 #include "fake/libtorch/compat.h"
 #include "fake/symbolic/specialise.h"
+#include "fake/tensor/ledger.h"
 #include "fake/tensor/tensor.h"
 
 namespace fakecheck::fake {
@@ -211,6 +212,8 @@ void dispatch(const c10::OperatorHandle& op, c10::DispatchKeySet keys, Stack* st
   ThreadState& thread = this_thread();
   if (thread.interceptor != nullptr) [[unlikely]] {
     thread.interceptor->intercept(op, *stack, [&] { dispatch_call(thread, op, keys, stack); });
+  } else if (thread.mode != nullptr && thread.mode->watcher) [[unlikely]] {
+    thread.mode->watcher->intercept(op, *stack, [&] { dispatch_call(thread, op, keys, stack); });
   } else {
     dispatch_call(thread, op, keys, stack);
   }
@@ -229,7 +232,10 @@ void answer(const c10::OperatorHandle& op, const Call& call, Stack& stack) {
     for (const Kernel& check : RuleAccess::checks(*bound.rule)) check(call.args, none);
     if (RuleAccess::kernel(*bound.rule)) {
       ++statistics.rule;
+      Ledger* const ledger = call.mode.ledger.get();
+      const size_t mark = ledger != nullptr ? ledger->mark() : 0;
       answer_by_rule(bound, call, stack);
+      if (ledger != nullptr) ledger->end_rule(mark);
       return;
     }
   }

@@ -85,7 +85,10 @@ class Takeover final : public c10::OperatorKernel {
     if (!applies || !autograd_is_next(below)) return op.redispatchBoxed(below, stack);
     if (!below.has_any(c10::autograd_dispatch_keyset) && below.has_any(kLazyKeys) && !op.schema().is_mutable())
       resolve_lazy_bits(std::span(*stack).last(op.schema().arguments().size()));
-    call_trying_paths(op, *stack, [&](Stack& args) { kernel_(op, &args); });
+    const auto answer = [&] { call_trying_paths(op, *stack, [&](Stack& args) { kernel_(op, &args); }); };
+    const ModeState* mode = this_thread().mode;
+    if (mode == nullptr || !mode->watcher) return answer();
+    mode->watcher->intercept(op, *stack, answer);
   }
 
  private:

@@ -63,8 +63,10 @@ ModeState* plain_mode_of(const Tensor& self, const Tensor& other) {
       mode != nullptr && (&other == &self || (plain_mode_of(other) == mode && other.dtype() == self.dtype() &&
                                               other.device() == self.device()));
   const ThreadState& thread = this_thread();
-  return alike && thread.interceptor == nullptr && thread.facts_watch == nullptr && has_our_rule_alone<Op>() ? mode
-                                                                                                             : nullptr;
+  return alike && !mode->watcher && thread.interceptor == nullptr && thread.facts_watch == nullptr &&
+                 has_our_rule_alone<Op>()
+             ? mode
+             : nullptr;
 }
 
 /// Undefined unless this is the plain case.

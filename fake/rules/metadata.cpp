@@ -1,8 +1,12 @@
 // Ops that change a tensor's own sizes, strides or storage.
 #include <ATen/EmptyTensor.h>
 
+#include <cstring>
+
+#include "fake/dispatch/constants.h"
 #include "fake/rule.h"
 #include "fake/rules/view.h"
+#include "fake/tensor/state.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -41,8 +45,22 @@ Tensor as_strided_(const Tensor& self, const Sizes& sizes, const Sizes& strides,
   return self;
 }
 
-Tensor set_storage(const Tensor& self, const c10::Storage& storage, const Geometry& geometry) {
-  require(FakeStorage::from(storage) != nullptr, "can't give the fake tensor {} a real storage", self);
+/// A loader reads a file into a storage that can't be resized, and then sets a tensor to it. A small one keeps its
+/// values.
+c10::Storage loaded(const Tensor& self, const c10::Storage& real) {
+  require(!real.resizable(), "can't give the fake tensor {} a real storage", self);
+  c10::Storage storage = storage_of(self).mode().converter.convert(real, real.device());
+  FakeStorage& fake = *FakeStorage::from(storage);
+  const bool is_small = std::cmp_less_equal(real.nbytes() / self.element_size(), kMaxConstantElements);
+  if (is_small && real.device().is_cpu() && real.nbytes() > 0 && storage.use_count() == 1) {
+    fake.become_constant();
+    std::memcpy(fake.mutable_data(), real.data(), real.nbytes());
+  }
+  return storage;
+}
+
+Tensor set_storage(const Tensor& self, const c10::Storage& given, const Geometry& geometry) {
+  const c10::Storage storage = FakeStorage::from(given) != nullptr ? given : loaded(self, given);
   require(storage.device() == self.device(), "can't give {} a storage on {}", self, storage.device());
   require(geometry.sizes.size() == geometry.strides.size(), "sizes {} and strides {} differ in length", geometry.sizes,
           geometry.strides);

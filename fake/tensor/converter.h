@@ -18,6 +18,7 @@ class Converter {
 
   /// The mode must be active.
   at::Tensor convert(const at::Tensor& real);
+  c10::Storage convert(const c10::Storage& real, c10::Device device);
   /// Whether `convert` would give a fake that someone may have used already.
   bool was_handed_out(const at::Tensor& real) const;
 
@@ -40,7 +41,6 @@ class Converter {
   at::Tensor build(const at::Tensor& real);
   at::Tensor build_plain(const at::Tensor& real);
   at::Tensor build_view(const at::Tensor& real);
-  c10::Storage convert(const c10::Storage& real, c10::Device device);
   void drop_dead_entries();
 
   ModeState& mode_;

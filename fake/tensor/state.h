@@ -17,6 +17,8 @@ class Env;
 }
 
 class FactsWatch;
+class Interceptor;
+class Ledger;
 class Memo;
 
 struct ModeState : c10::intrusive_ptr_target {
@@ -26,7 +28,10 @@ struct ModeState : c10::intrusive_ptr_target {
   symbolic::Env* env;  ///< that of `options.shape_env`, or null
   Statistics statistics;
   Converter converter{*this};
-  std::shared_ptr<Memo> memo;  ///< of the calls with symbolic sizes, once there is one
+  std::shared_ptr<Memo> memo;      ///< of the calls with symbolic sizes, once there is one
+  std::shared_ptr<Ledger> ledger;  ///< if the peak of memory is wanted
+  /// Sees the calls of a thread that has this mode active. Unlike the thread's interceptor, it changes no answer.
+  std::shared_ptr<Interceptor> watcher;
 };
 
 /// Sees each call that a program makes, but not those that kernels make in turn.

@@ -7,6 +7,7 @@
 
 #include "fake/libtorch/compat.h"
 #include "fake/libtorch/stand_in_devices.h"
+#include "fake/tensor/ledger.h"
 #include "fake/tensor/state.h"
 
 namespace fakecheck::fake {
@@ -45,9 +46,14 @@ FakeStorage::FakeStorage(ModeState& mode, c10::Device device, c10::SymInt bytes)
     : StorageImpl(use_byte_size_t{}, std::move(bytes), c10::DataPtr(nullptr, device), &no_memory, /*resizable=*/true),
       mode_(c10::intrusive_ptr<ModeState>::reclaim_copy(&mode)) {
   forbid_data_access(*this, refuse_data_access);
+  if (mode.ledger) [[unlikely]]
+    mode.ledger->allocate(*this);
 }
 
-FakeStorage::~FakeStorage() = default;
+FakeStorage::~FakeStorage() {
+  if (mode_ && mode_->ledger) [[unlikely]]
+    mode_->ledger->free(*this);
+}
 
 FakeStorage* FakeStorage::from(const c10::Storage& storage) {
   c10::StorageImpl* impl = storage.unsafeGetStorageImpl();
@@ -102,11 +108,13 @@ void FakeStorage::grow_to(const c10::SymInt& bytes) {
   } else {
     set_nbytes(grown);
   }
+  if (mode_->ledger) mode_->ledger->allocate(*this);
 }
 
 // The converter's weak references keep this object, and the mode owns the converter.
 void FakeStorage::release_resources() {
   StorageImpl::release_resources();
+  if (mode_->ledger) mode_->ledger->free(*this);
   mode_.reset();
 }
 

@@ -11,6 +11,8 @@ namespace {
 
 using Property = Source::Property;
 
+bool takes_symbols(const at::Tensor& fake) { return fake.layout() == at::kStrided && !fake.is_quantized(); }
+
 Sizes symbolic_strides(Env& env, const at::Tensor& fake, const std::string& name, SizesRef sizes) {
   const c10::IntArrayRef steps = fake.strides();
   Ints order(sizes.size());
@@ -34,10 +36,7 @@ Sizes symbolic_strides(Env& env, const at::Tensor& fake, const std::string& name
   return strides;
 }
 
-void assign_symbols(Env& env, const at::Tensor& fake, const std::string& name, c10::ArrayRef<Dim> dims) {
-  Sizes sizes = sizes_of(fake);
-  for (int64_t d = 0; d < std::ssize(dims); ++d)
-    sizes[d] = to_int(env, env.backed({name, Property::kSize, d}, fake.size(d), dims[d]));
+void assign_symbols(Env& env, const at::Tensor& fake, const std::string& name, SizesRef sizes) {
   if (std::ranges::none_of(sizes, &SymInt::is_heap_allocated)) return;
   const Sizes strides = symbolic_strides(env, fake, name, sizes);
   const Geometry geometry{sizes, strides,
@@ -64,7 +63,14 @@ void assign_symbols(Env& env, const at::Tensor& fake, const std::string& name, c
 void make_symbolic(Env& env, const at::Tensor& fake, const std::string& name, c10::ArrayRef<Dim> dims) {
   TORCH_CHECK(std::ssize(dims) <= fake.dim(), "the input `", name, "` is ", describe(fake), ", and has no dimension ",
               dims.size() - 1);
-  if (fake.layout() == at::kStrided && !fake.is_quantized()) assign_symbols(env, fake, name, dims);
+  Sizes sizes = sizes_of(fake);
+  for (int64_t d = 0; d < std::ssize(dims) && takes_symbols(fake); ++d)
+    sizes[d] = to_int(env, env.backed({name, Property::kSize, d}, fake.size(d), dims[d]));
+  give_sizes(env, fake, name, sizes);
+}
+
+void give_sizes(Env& env, const at::Tensor& fake, const std::string& name, c10::SymIntArrayRef sizes) {
+  if (takes_symbols(fake)) assign_symbols(env, fake, name, sizes);
   declare_input(env, fake, name);
 }
 

@@ -9,6 +9,9 @@ namespace fakecheck::fake::symbolic {
 /// are sparse and quantized tensors. Strides are products of sizes where they can be.
 void make_symbolic(Env& env, const at::Tensor& fake, const std::string& name, c10::ArrayRef<Dim> dims);
 
+/// The same with these sizes, whose hints are those of `fake`. So inputs can share a symbol.
+void give_sizes(Env& env, const at::Tensor& fake, const std::string& name, c10::SymIntArrayRef sizes);
+
 /// Notes that the input `name` must have the sizes, strides and offset of `tensor`.
 void declare_input(Env& env, const at::Tensor& tensor, const std::string& name);
 

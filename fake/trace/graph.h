@@ -36,11 +36,21 @@ struct Argument {
   std::vector<Argument> items;
 };
 
+/// As `torch.autocast` takes it.
+struct Autocast {
+  c10::DeviceType device = c10::kCPU;
+  std::optional<at::ScalarType> dtype;
+  bool enabled = true;
+};
+
 struct Node {
   c10::OperatorHandle op;
   std::vector<Argument> args;  ///< all of the schema's
   std::vector<Meta> outputs;   ///< as they were when it was traced
   std::string name;            ///< empty to go by its position
+  // The blocks that an exported node is in. Only `propagate` heeds them.
+  std::vector<Autocast> autocasts;  ///< from the outermost
+  std::optional<bool> grad_mode;
 };
 
 struct GraphInput {
@@ -56,6 +66,9 @@ struct GraphInput {
   at::Tensor value;
   std::optional<size_t> shares;  ///< an earlier input whose memory it has
   int64_t storage_bytes = 0;
+  // Only `propagate` heeds these.
+  bool is_weight = false;  ///< a parameter or a buffer of an exported model
+  bool requires_grad = false;
 };
 
 struct Graph {

@@ -42,11 +42,7 @@ class Tracer final : public Interceptor {
   Tracer& operator=(const Tracer&) = delete;
 
   /// Autograd sees the real parameters, and leaves fake gradients in them.
-  ~Tracer() override {
-    for (auto& [impl, captured] : captured_) {
-      if (captured.real.is_leaf() && captured.real.requires_grad()) captured.real.mutable_grad() = captured.grad;
-    }
-  }
+  ~Tracer() override { restore_gradients(); }
 
   Graph trace(const Traceable& function, const std::vector<at::Tensor>& inputs) {
     std::vector<at::Tensor> arguments;
@@ -64,6 +60,8 @@ class Tracer final : public Interceptor {
     builder_.add_assertions();
     std::vector<Argument> outputs;
     each_output(results, [&](IValue result) { outputs.push_back(argument_for(result, /*written=*/false)); });
+    results.clear();
+    require_no_new_state();
     return std::move(builder_).finish(std::move(outputs));
   }
 
@@ -88,6 +86,8 @@ class Tracer final : public Interceptor {
       args.push_back(argument_for(value, is_written));
       if (is_written) each_tensor(value, [&](const at::Tensor& tensor) { written.push_back(tensor); });
     }
+    if (std::ranges::any_of(written, [&](const at::Tensor& tensor) { return is_trained(tensor); }))
+      note_sources_of_update(torch::jit::last(stack, plan.arguments));
     std::vector<Ref> written_refs;
     for (const uint8_t index : plan.written) each_ref(args[index], [&](Ref ref) { written_refs.push_back(ref); });
     {
@@ -107,6 +107,34 @@ class Tracer final : public Interceptor {
     at::Tensor traced;
     at::Tensor grad;
   };
+
+  void restore_gradients() {
+    for (auto& [impl, captured] : captured_) {
+      if (captured.real.is_leaf() && captured.real.requires_grad()) captured.real.mutable_grad() = captured.grad;
+    }
+  }
+
+  static const c10::StorageImpl* memory_of(const at::Tensor& tensor) {
+    return tensor.unsafeGetTensorImpl()->unsafe_storage().unsafeGetStorageImpl();
+  }
+
+  bool is_trained(const at::Tensor& tensor) const { return trained_.contains(memory_of(tensor)); }
+
+  void note_sources_of_update(c10::ArrayRef<IValue> args) {
+    each_tensor_in(args, [&](const at::Tensor& tensor) {
+      if (tensor.has_storage() && made_.contains(memory_of(tensor)))
+        update_sources_.push_back(made_.at(memory_of(tensor)));
+    });
+  }
+
+  /// An optimizer's first step makes its state and keeps it, so the graph would start from nothing on every run.
+  void require_no_new_state() {
+    restore_gradients();
+    TORCH_CHECK(std::ranges::all_of(update_sources_, &WeakStorage::expired),
+                "can't trace a function that updates a parameter from a tensor that it makes and keeps, as a new "
+                "optimizer does with its state: the graph would make that again on every run. Take one step before "
+                "tracing. The optimizer now holds tensors of this trace, so clear its state() first");
+  }
 
   at::Tensor add_argument(const at::Tensor& real, size_t position) {
     const std::string name = "x" + std::to_string(position);
@@ -145,6 +173,7 @@ class Tracer final : public Interceptor {
       // Autograd's saved copy of a parameter has that parameter's memory.
       if (const auto alias = ref ? ref : tracker_.find(traced)) tracker_.track(traced, ref.emplace(*alias));
     }
+    if (real.requires_grad() && traced.has_storage()) trained_.insert(memory_of(traced));
     if (!ref)
       add_input({.name = "p" + std::to_string(parameters_++), .role = Role::kParameter, .value = real}, real, traced);
     return traced;
@@ -204,6 +233,9 @@ class Tracer final : public Interceptor {
     Ref ref = builder_.add_node(op, std::move(args), std::move(outputs));
     each_output(results, [&](const IValue& result) {
       if (result.isTensor() && result.toTensor().defined()) tracker_.track(result.toTensor(), ref);
+      if (result.isTensor() && result.toTensor().has_storage() && !plan_for(op).returns_view &&
+          plan_for(op).written.empty())
+        made_.emplace(memory_of(result.toTensor()), result.toTensor().storage().getWeakStorageImpl());
       ++ref.index;
     });
   }
@@ -227,6 +259,10 @@ class Tracer final : public Interceptor {
   Tracker tracker_{builder_};
   std::unordered_map<const c10::TensorImpl*, Captured> captured_;
   std::unordered_map<const c10::StorageImpl*, size_t> owners_;
+  using WeakStorage = c10::weak_intrusive_ptr<c10::StorageImpl>;
+  std::set<const c10::StorageImpl*> trained_;                      ///< of the captured tensors that require grad
+  std::unordered_map<const c10::StorageImpl*, WeakStorage> made_;  ///< by a traced call
+  std::vector<WeakStorage> update_sources_;                        ///< those that a write to a trained one read
   std::set<std::string> decomposing_;
   size_t parameters_ = 0;
 };

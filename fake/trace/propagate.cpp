@@ -1,16 +1,22 @@
 #include "fake/trace/propagate.h"
 
+#include <ATen/ThreadLocalState.h>
+#include <ATen/autocast_mode.h>
 #include <ATen/core/LegacyTypeDispatch.h>
+#include <c10/util/ScopeExit.h>
 
 #include <set>
 
 #include "fake/dispatch/constants.h"
 #include "fake/dispatch/plan.h"
 #include "fake/inspect.h"
+#include "fake/symbolic/env.h"
+#include "fake/tensor/ledger.h"
+#include "fake/tensor/state.h"
 #include "fake/tensor/symbolic_inputs.h"
 #include "fake/tensor/tensor.h"
 #include "fake/trace/frame.h"
-#include "fake/trace/live_memory.h"
+#include "fake/trace/training.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -25,6 +31,8 @@ c10::SymDimVector hints_of(c10::SymIntArrayRef numbers) {
   return hints;
 }
 
+bool is_movable(c10::Device device) { return device.is_cpu() || device.is_meta(); }
+
 at::Tensor fake_input(const GraphInput& input, const std::vector<IValue>& earlier, std::optional<c10::Device> device,
                       const Mode& mode) {
   const TensorMeta& meta = input.meta;
@@ -33,7 +41,7 @@ at::Tensor fake_input(const GraphInput& input, const std::vector<IValue>& earlie
                 "` is sparse or quantized, and the graph has no example of it");
     return mode.from_real(input.value);
   }
-  const bool moves = device && meta.device.is_cpu();
+  const bool moves = device && is_movable(meta.device);
   if (input.role == GraphInput::Role::kConstant && input.value.defined() && !moves)
     return constant_from(input.value, mode.state());
   c10::Storage storage = input.shares ? earlier.at(*input.shares).toTensor().storage()
@@ -48,23 +56,60 @@ at::Tensor fake_input(const GraphInput& input, const std::vector<IValue>& earlie
   return fake;
 }
 
-std::vector<IValue> fake_inputs(const Graph& graph, const PropagateOptions& options, const Mode& mode, ShapeEnv* env) {
-  std::map<size_t, std::vector<Dim>> dims;
-  for (const auto& [position, dim] : options.dynamic) {
+void add_symbols(const Graph& graph, const PropagateOptions& options, const std::vector<IValue>& inputs,
+                 ShapeEnv& env) {
+  using Dimension = std::pair<size_t, int64_t>;
+  std::map<Dimension, Dimension> leaders;
+  for (const std::vector<Dimension>& group : options.equal) {
+    for (const Dimension& each : group) leaders.emplace(each, std::ranges::min(group));
+  }
+  for (const Dimension& each : options.dynamic) leaders.emplace(each, each);
+  std::map<size_t, c10::SymDimVector> sizes;
+  for (const auto& [dimension, leader] : leaders) {
+    const auto [position, dim] = dimension;
     TORCH_CHECK(position < graph.inputs.size(), "there is no input ", position, ": the graph has ",
                 graph.inputs.size());
     const GraphInput& input = graph.inputs[position];
     TORCH_CHECK(dim >= 0 && dim < std::ssize(input.meta.sizes), "the input `", input.name, "` is ", input.meta.str(),
                 ", and has no dimension ", dim);
-    dims[position].resize(input.meta.sizes.size(), Dim::kStatic);
-    dims[position][dim] = Dim::kDynamic;
+    const at::Tensor& fake = inputs[position].toTensor();
+    c10::SymInt& size = sizes.try_emplace(position, fake.sym_sizes()).first->second[dim];
+    const c10::SymInt symbol = dimension == leader
+                                   ? env.symbol({input.name, Source::Property::kSize, dim}, fake.size(dim))
+                                   : sizes.at(leader.first).at(leader.second);
+    TORCH_CHECK(hint_of(symbol) == fake.size(dim), "dimension ", dim, " of `", input.name,
+                "` differs from one that it is said to equal");
+    size = symbol;
   }
+  for (const auto& [position, given] : sizes)
+    symbolic::give_sizes(env.state(), inputs[position].toTensor(), graph.inputs[position].name, given);
+}
+
+std::vector<IValue> fake_inputs(const Graph& graph, const PropagateOptions& options, const Mode& mode, ShapeEnv* env) {
+  if (options.details) mode.state().ledger = std::make_shared<Ledger>();
   std::vector<IValue> inputs;
   inputs.reserve(graph.inputs.size() + 2 * graph.nodes.size());
   for (const GraphInput& input : graph.inputs) inputs.emplace_back(fake_input(input, inputs, options.device, mode));
-  for (const auto& [position, chosen] : dims)
-    symbolic::make_symbolic(env->state(), inputs[position].toTensor(), graph.inputs[position].name, chosen);
+  if (env != nullptr) add_symbols(graph, options, inputs, *env);
+  for (size_t i = 0; i < inputs.size() && options.grad_mode; ++i) {
+    if (graph.inputs[i].requires_grad) inputs[i].toTensor().set_requires_grad(true);
+  }
   return inputs;
+}
+
+/// Calls the node's op inside its blocks. Those for the CPU go with its tensors to `device`.
+void call_in_blocks(const Node& node, const PropagateOptions& options, torch::jit::Stack& stack) {
+  const at::ThreadLocalStateGuard restore((at::ThreadLocalState()));
+  c10::GradMode::set_enabled(options.grad_mode && node.grad_mode.value_or(true));
+  const bool cached = at::autocast::is_autocast_cache_enabled();
+  at::autocast::set_autocast_cache_enabled(false);
+  const auto restore_cache = c10::make_scope_exit([was = cached] { at::autocast::set_autocast_cache_enabled(was); });
+  for (const Autocast& block : node.autocasts) {
+    const c10::DeviceType device = options.device && block.device == c10::kCPU ? options.device->type() : block.device;
+    at::autocast::set_autocast_enabled(device, block.enabled);
+    if (block.dtype) at::autocast::set_autocast_dtype(device, *block.dtype);
+  }
+  node.op.callBoxed(stack);
 }
 
 /// A factory without a device has the CPU.
@@ -72,7 +117,7 @@ void move_to(c10::Device device, const Node& node, torch::jit::Stack& stack) {
   const Plan& plan = plan_for(node.op);
   if (!plan.device_argument) return;
   IValue& given = stack[*plan.device_argument];
-  if (given.isNone() ? plan.tensor_arguments.empty() : given.toDevice().is_cpu()) given = device;
+  if (given.isNone() ? plan.tensor_arguments.empty() : is_movable(given.toDevice())) given = device;
 }
 
 class Pass {
@@ -81,25 +126,26 @@ class Pass {
       : graph_(graph),
         last_uses_(last_uses),
         options_(options),
-        result_{.shape_env = options.dynamic.empty() ? nullptr : std::make_shared<ShapeEnv>()},
+        result_{.shape_env = options.dynamic.empty() && options.equal.empty() && !options.has_symbols ? nullptr : std::make_shared<ShapeEnv>()},
         mode_({.shape_env = result_.shape_env, .gpu = options.gpu}),
         frame_(graph, fake_inputs(graph, options, mode_, result_.shape_env.get())) {}
 
   Propagation run() && {
     const Scope scope(mode_);
-    const at::AutoDispatchBelowADInplaceOrView below_autograd;
+    std::optional<at::AutoDispatchBelowADInplaceOrView> below_autograd;
+    if (!options_.grad_mode) below_autograd.emplace();
     if (options_.details) start_details();
     torch::jit::Stack stack;
     for (size_t node = 0; node < graph_.nodes.size(); ++node) {
+      const size_t mark = options_.details ? ledger().mark() : 0;
       NodeResult outcome = answer(node, stack);
       const std::span<IValue> outputs = frame_.store(stack);
       if (outcome.status == Status::kAnswered) ++result_.answered;
-      if (options_.details) add_details(std::move(outcome), node, outputs);
+      if (options_.details) add_details(std::move(outcome), node, outputs, mark);
       for (const Ref ref : last_uses_[node]) release(ref);
     }
     result_.calls = mode_.statistics();
-    result_.peak_bytes = memory_.peak();
-    result_.peak_is_complete = memory_.complete() && result_.answered == graph_.nodes.size();
+    if (options_.details) finish_details();
     return std::move(result_);
   }
 
@@ -115,7 +161,11 @@ class Pass {
     try {
       frame_.load(node, stack);
       if (options_.device) move_to(*options_.device, node, stack);
-      node.op.callBoxed(stack);
+      if (node.autocasts.empty() && !node.grad_mode) {
+        node.op.callBoxed(stack);
+      } else {
+        call_in_blocks(node, options_, stack);
+      }
       return {};
     } catch (const std::exception& error) {
       stack.clear();
@@ -165,24 +215,44 @@ class Pass {
     return outcome;
   }
 
-  static bool holds_memory(const IValue& value) { return value.isTensor() && value.toTensor().has_storage(); }
+  Ledger& ledger() const { return *mode_.state().ledger; }
 
   void start_details() {
+    Tensors trained;
     for (int32_t i = 0; i < std::ssize(graph_.inputs); ++i) {
-      const IValue& input = frame_[{Ref::kInput, i}];
-      result_.inputs.push_back(TensorMeta::of(input.toTensor()));
-      if (holds_memory(input)) memory_.add(input.toTensor());
+      const at::Tensor& input = frame_[{Ref::kInput, i}].toTensor();
+      const GraphInput& declared = graph_.inputs[i];
+      result_.inputs.push_back(TensorMeta::of(input));
+      if (!declared.is_weight && declared.role != GraphInput::Role::kParameter) continue;
+      ledger().label(input, &PeakMemory::parameters);
+      if (input.requires_grad()) trained.push_back(input);
     }
+    if (options_.training) step_.emplace(std::move(trained), *options_.training, ledger());
     const auto use = [this](Ref ref) { used_.emplace(ref.node, ref.index); };
     for (const Node& node : graph_.nodes) each_input(node, use);
     for (const Argument& output : graph_.outputs) each_ref(output, use);
   }
 
-  void add_details(NodeResult outcome, size_t node, std::span<IValue> outputs) {
-    for (const IValue& output : outputs) {
-      outcome.outputs.push_back(meta_of(output));
-      if (holds_memory(output)) memory_.add(output.toTensor());
+  void finish_details() {
+    const bool is_answered = result_.answered == graph_.nodes.size();
+    if (step_ && is_answered) {
+      Tensors outputs;
+      for (const Argument& output : graph_.outputs) {
+        each_ref(output, [&](Ref ref) {
+          if (frame_[ref].isTensor()) outputs.push_back(frame_[ref].toTensor());
+        });
+      }
+      step_->finish(outputs);
     }
+    result_.memory = ledger().peak();
+    result_.memory.is_complete = result_.memory.is_complete && is_answered;
+  }
+
+  void add_details(NodeResult outcome, size_t node, std::span<IValue> outputs, size_t mark) {
+    ledger().end_call(mark);
+    ledger().attribute(mark, plan_for(graph_.nodes[node].op).name);
+    if (result_.shape_env) result_.guard_nodes.resize(result_.shape_env->state().guards.size(), node);
+    for (const IValue& output : outputs) outcome.outputs.push_back(meta_of(output));
     result_.nodes.push_back(std::move(outcome));
     for (Ref ref{static_cast<int32_t>(node), 0}; ref.index < std::ssize(outputs); ++ref.index) {
       if (!used_.contains({ref.node, ref.index})) release(ref);
@@ -190,9 +260,7 @@ class Pass {
   }
 
   void release(Ref ref) {
-    if (!frame_.has(ref)) return;
-    const IValue value = std::exchange(frame_[ref], IValue());
-    if (options_.details && holds_memory(value)) memory_.remove(value.toTensor());
+    if (frame_.has(ref)) frame_[ref] = IValue();
   }
 
   const Graph& graph_;
@@ -201,20 +269,38 @@ class Pass {
   Propagation result_;
   Mode mode_;
   Frame frame_;
-  LiveMemory memory_;
+  std::optional<TrainingStep> step_;
   std::set<Key> used_;
   std::unordered_map<int32_t, int32_t> unanswered_;  ///< with the node that is the cause
   std::unordered_map<const c10::TensorImpl*, std::pair<at::Tensor, int32_t>> spoiled_;
 };
+
+Propagation with_peak_bytes(Propagation result) {
+  result.peak_bytes = result.memory.bytes;
+  result.peak_is_complete = result.memory.is_complete;
+  return result;
+}
 
 }  // namespace
 
 Propagator::Propagator(const Graph& graph) : graph_(graph), last_uses_(last_uses(graph)) {}
 
 Propagation Propagator::operator()(const PropagateOptions& options) const {
-  // A graph has no use for a history or for version counters, and its calls are quicker without.
-  const c10::InferenceMode inference;
-  return Pass(graph_, last_uses_, options).run();
+  const auto pass = [&](const PropagateOptions& chosen) {
+    // Calls are quicker without a history or version counters.
+    const c10::InferenceMode inference(!chosen.grad_mode);
+    return Pass(graph_, last_uses_, chosen).run();
+  };
+  if (!options.grad_mode && !options.training) return with_peak_bytes(pass(options));
+  PropagateOptions other = options;
+  other.training.reset();
+  Propagation result = pass(other);
+  if (!options.details) return result;
+  // Inference saves nothing for a backward, and training does, however the graph was made.
+  other.training = options.training;
+  other.grad_mode = options.training.has_value();
+  result.memory = pass(other).memory;
+  return with_peak_bytes(std::move(result));
 }
 
 }  // namespace fakecheck::fake

@@ -55,6 +55,10 @@ Expr truncated(Algebra& algebra, Expr a) {
                        algebra.apply(Kind::kMin, algebra.apply(Kind::kCeil, a), zero));
 }
 
+Expr power_of_two(Algebra& algebra, Expr exponent) {
+  return truncated(algebra, power(algebra, algebra.integer(2), exponent));
+}
+
 template <typename Compute>
 void binary(torch::Library& library, const std::string& name, Compute compute) {
   library.def((name + "(Scalar a, Scalar b) -> Scalar").c_str(),
@@ -90,6 +94,17 @@ TORCH_LIBRARY_FRAGMENT(sym, library) {
   unary(library, "trunc", truncated);
   unary(library, "neg", [](Algebra& algebra, Expr a) { return algebra.apply(Kind::kMul, a, algebra.integer(-1)); });
   unary(library, "sqrt", [](Algebra& algebra, Expr a) { return algebra.apply(Kind::kPow, a, algebra.real(0.5)); });
+  unary(library, "pos", [](Algebra& /*algebra*/, Expr a) { return a; });
+  binary(library, "lshift",
+         [](Algebra& algebra, Expr a, Expr b) { return algebra.apply(Kind::kMul, a, power_of_two(algebra, b)); });
+  binary(library, "rshift",
+         [](Algebra& algebra, Expr a, Expr b) { return algebra.apply(Kind::kFloorDiv, a, power_of_two(algebra, b)); });
+  binary(library, "if_true", [](Algebra& algebra, Expr condition, Expr a) {
+    return algebra.apply(Kind::kMul, algebra.apply(Kind::kToInt, condition), a);
+  });
+  // The algebra has neither of these, so they take their operands' values, with a guard.
+  library.def("bitwise_and(int a, int b) -> int", [](int64_t a, int64_t b) { return a & b; });
+  library.def("bitwise_or(int a, int b) -> int", [](int64_t a, int64_t b) { return a | b; });
 }
 
 }  // namespace fakecheck::fake

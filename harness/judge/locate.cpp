@@ -63,6 +63,8 @@ class Locator {
       if (alike) return locate(*alike, depth + 1);
       if (account.wrapper) return *account.wrapper;
     }
+    if (account.promoter && kind == Kind::kStrides && agrees_without_promotion(failure.sample))
+      return *account.promoter;
     for (const Sample& inner : std::span(account.inner).first(std::min(account.inner.size(), kMostInnerCalls))) {
       const std::optional<Failure> culprit = is_python ? passed_on(inner, failure) : first_of(inner, failure);
       if (!culprit) continue;
@@ -90,6 +92,21 @@ class Locator {
     for (const Kind kind : differences(sample, verdict.real, verdict.subject, judge_.options()))
       failures.push_back({sample, {verdict.real, verdict.subject, kind}});
     return failures;
+  }
+
+  /// A converted input has new strides, and the result then follows those.
+  bool agrees_without_promotion(Sample sample) const {
+    for (TensorSpec& tensor : sample.tensors) {
+      if (!tensor.parts.empty()) return false;
+      if (tensor.dtype != Dtype::b8)
+        tensor = {.dtype = Dtype::f32,
+                  .sizes = tensor.sizes,
+                  .strides = tensor.strides,
+                  .offset = tensor.offset,
+                  .device = tensor.device};
+    }
+    const Observation real = judge_.experiments().observe(sample);
+    return real.succeeded() && !compare(sample, real, judge_.subject().observe(sample), judge_.options());
   }
 
   static std::optional<Failure> of_kind(const std::vector<Failure>& failures, Kind kind) {

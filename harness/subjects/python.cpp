@@ -33,6 +33,7 @@ class PythonSubject final : public RemoteSubject {
     const Json reply = parse_json(*line);
     Account account{place_from(reply.at("place")), reply.contains("final")};
     if (reply.contains("wrapper")) account.wrapper = place_from(reply["wrapper"]);
+    if (reply.contains("promoter")) account.promoter = place_from(reply["promoter"]);
     for (const Json& inner : reply.value("inner", Json::array())) {
       try {
         account.inner.push_back(sample_from(inner));

@@ -18,9 +18,10 @@ struct Deaths {
 /// What a subject can tell of how it answers a call.
 struct Account {
   Place place;
-  bool is_final = false;         ///< the fault is there, whatever other calls do
-  std::optional<Place> wrapper;  ///< what makes an `out=` or in-place overload of the functional kernel
-  std::vector<Sample> inner;     ///< the calls that it makes, of those that may be to blame
+  bool is_final = false;          ///< the fault is there, whatever other calls do
+  std::optional<Place> wrapper;   ///< what makes an `out=` or in-place overload of the functional kernel
+  std::optional<Place> promoter;  ///< what converts the inputs to the dtype of the computation
+  std::vector<Sample> inner;      ///< the calls that it makes, of those that may be to blame
 };
 
 class Subject {

@@ -32,11 +32,11 @@ bool agrees(const Output& stored, Output ours) {
 
 void compare_with_archive(const Exported& source, const fake::Graph& graph, const fake::Propagation& result,
                           Propagated& report) {
-  for (size_t node = 0; node < source.stored.size(); ++node) {
+  for (size_t node = 0; node < source.calls.size(); ++node) {
     const std::vector<fake::Meta>& outputs = result.nodes[node].outputs;
     bool compared = false;
-    for (size_t i = 0; i < std::min(outputs.size(), source.stored[node].size()); ++i) {
-      const std::optional<Output>& stored = source.stored[node][i];
+    for (size_t i = 0; i < std::min(outputs.size(), source.calls[node].stored.size()); ++i) {
+      const std::optional<Output>& stored = source.calls[node].stored[i];
       const Output ours = output_of(outputs[i]);
       // Export gives an empty tensor for some results that the kernel leaves undefined.
       if (!stored || ours == Output(Value())) continue;
@@ -51,19 +51,43 @@ void compare_with_archive(const Exported& source, const fake::Graph& graph, cons
   report.difference.emplace();
 }
 
-/// Dimensions that the archive knows to be equal become dynamic together.
-std::vector<std::pair<size_t, int64_t>> with_equal_dimensions(const Exported& source,
-                                                              std::vector<std::pair<size_t, int64_t>> dynamic) {
+/// Dimensions that the archive knows to be equal become dynamic together, as one symbol.
+void add_dynamic(const Exported& source, const PropagationRequest& request, fake::PropagateOptions& options) {
   const auto& symbols = source.input_symbols;
-  for (const auto& [input, dim] : std::vector(dynamic)) {
+  for (const auto& [input, dim] : request.dynamic) {
+    options.dynamic.emplace_back(input, dim);
     if (input >= symbols.size() || dim >= std::ssize(symbols[input]) || symbols[input][dim].empty()) continue;
+    auto& group = options.equal.emplace_back();
     for (size_t other = 0; other < symbols.size(); ++other) {
       for (int64_t d = 0; d < std::ssize(symbols[other]); ++d) {
-        if (symbols[other][d] == symbols[input][dim]) dynamic.emplace_back(other, d);
+        if (symbols[other][d] == symbols[input][dim]) group.emplace_back(other, d);
       }
     }
   }
-  return dynamic;
+}
+
+fake::Graph graph_with_blocks(const Exported& source) {
+  fake::Graph graph = graph_of(source.program);
+  for (size_t i = 0; i < graph.inputs.size(); ++i) {
+    graph.inputs[i].requires_grad = source.program.tensors[i].requires_grad;
+    graph.inputs[i].is_weight = source.input_symbols.empty() ? graph.inputs[i].requires_grad : i >= source.user_inputs;
+  }
+  for (size_t i = 0; i < source.calls.size(); ++i) {
+    const ExportedCall& call = source.calls[i];
+    fake::Node& node = graph.nodes[i];
+    node.name = call.name;
+    node.grad_mode = call.blocks.grad_mode;
+    for (const auto& [device, dtype, enabled] : call.blocks.autocasts)
+      node.autocasts.push_back(
+          {to_device(device).type(), dtype ? std::optional(to_torch(*dtype)) : std::nullopt, enabled});
+  }
+  return graph;
+}
+
+std::optional<fake::Optimizer> optimizer_named(const std::string& name) {
+  using enum fake::Optimizer;
+  if (name.empty()) return std::nullopt;
+  return name == "sgd" ? kSgd : name == "momentum" ? kMomentum : kAdamW;
 }
 
 void add_details(const fake::Graph& graph, const fake::Propagation& result, Propagated& report) {
@@ -78,8 +102,15 @@ void add_details(const fake::Graph& graph, const fake::Propagation& result, Prop
   }
   report.peak_bytes = result.peak_bytes;
   report.peak_is_complete = result.peak_is_complete;
+  report.memory = result.memory.str();
   if (!result.shape_env) return;
   report.guards = result.shape_env->guards();
+  for (size_t i = 0; i < std::min(report.guards.size(), result.guard_nodes.size()); ++i) {
+    const size_t node = result.guard_nodes[i];
+    report.guards[i] += fmt::format(
+        "  # from {}, {}", graph.nodes[node].name.empty() ? fmt::format("%{}", node) : "%" + graph.nodes[node].name,
+        c10::toString(graph.nodes[node].op.operator_name()));
+  }
   report.assertions = result.shape_env->assertions();
 }
 
@@ -94,15 +125,38 @@ void add_counts(const fake::Propagation& result, Propagated& report) {
 }  // namespace
 
 Propagated propagate(const Exported& source, const PropagationRequest& request) try {
-  fake::Graph graph = graph_of(source.program);
-  for (size_t i = 0; i < source.node_names.size(); ++i) graph.nodes[i].name = source.node_names[i];
-  fake::PropagateOptions options{.dynamic = with_equal_dimensions(source, request.dynamic), .gpu = to_gpu(request.gpu)};
+  fake::Graph graph = graph_with_blocks(source);
+  fake::PropagateOptions options{.gpu = to_gpu(request.gpu), .training = optimizer_named(request.training)};
+  options.has_symbols = source.has_blocks;
+  add_dynamic(source, request, options);
   if (!request.device.empty()) options.device = to_device(request.device);
+
+  // What the archive stored says nothing about another device, or other sizes.
+  const auto is_moved = [&](const fake::GraphInput& input) {
+    return input.meta.device.is_meta() || !options.device->is_cpu();
+  };
+  const bool compares =
+      !source.calls.empty() && !source.resized && (!options.device || std::ranges::none_of(graph.inputs, is_moved));
+  // An archive doesn't say whether it was exported under no_grad. Where that matters, its metadata tells.
+  const bool may_have_grad =
+      !source.calls.empty() && std::ranges::any_of(graph.inputs, &fake::GraphInput::requires_grad);
+  options.grad_mode = may_have_grad && !compares;
 
   Propagated report;
   const fake::Propagator propagator(graph);
   const auto start = std::chrono::steady_clock::now();
-  const fake::Propagation first = propagator(options);
+  fake::Propagation first = propagator(options);
+  const auto agreeing = [&](const fake::Propagation& result) {
+    Propagated trial;
+    compare_with_archive(source, graph, result, trial);
+    return trial.compared;
+  };
+  if (may_have_grad && compares && agreeing(first) < std::ssize(graph.nodes)) {
+    options.grad_mode = true;
+    fake::Propagation other = propagator(options);
+    options.grad_mode = agreeing(other) > agreeing(first);
+    if (options.grad_mode) first = std::move(other);
+  }
   add_counts(first, report);
   options.details = false;
   for (int64_t round = 1; round < request.rounds; ++round) add_counts(propagator(options), report);
@@ -110,9 +164,14 @@ Propagated propagate(const Exported& source, const PropagationRequest& request) 
 
   for (size_t i = 0; i < graph.nodes.size(); ++i) graph.nodes[i].outputs = first.nodes[i].outputs;
   add_details(graph, first, report);
-  // What the archive stored says nothing about another device.
-  if (!source.stored.empty() && (!options.device || options.device->is_cpu()))
-    compare_with_archive(source, graph, first, report);
+  for (size_t i = 0; i < source.calls.size(); ++i) {
+    if (source.calls[i].makes_stored && report.nodes[i].status == PropagatedNode::Status::kAnswered)
+      report.nodes[i].status = PropagatedNode::Status::kStoredResult;
+    if (source.calls[i].unknown.empty()) continue;
+    report.nodes[i].status = PropagatedNode::Status::kStored;
+    report.nodes[i].reason = source.calls[i].unknown;
+  }
+  if (compares) compare_with_archive(source, graph, first, report);
   return report;
 } catch (const c10::Error& error) {
   if (fake::inspect::is_out_of_memory(error)) throw std::bad_alloc();

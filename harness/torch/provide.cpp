@@ -21,6 +21,8 @@ constexpr LibTorch kFunctions{.require_device_name = require_device_name,
                               .remove_own_openmp_file = remove_own_openmp_file,
                               .exported_json_in = exported_json_in,
                               .propagate = propagate,
+                              .has_op = has_op,
+                              .define_remote_op = define_remote_op,
                               .facts_of = facts_of};
 
 [[gnu::constructor]] void provide() {

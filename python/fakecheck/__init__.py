@@ -5,11 +5,31 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fakecheck.checking.api import CheckError, check
+    from fakecheck.faking.errors import DataDependentError, FakeError, UnsupportedOpError
+    from fakecheck.faking.mode import fake_mode
     from fakecheck.recorder import record
     from fakecheck.suggesting.api import suggest
 
-__all__ = ["CheckError", "check", "record", "suggest"]
-_HOMES = {"CheckError": "checking.api", "check": "checking.api", "record": "recorder", "suggest": "suggesting.api"}
+__all__ = [
+    "CheckError",
+    "DataDependentError",
+    "FakeError",
+    "UnsupportedOpError",
+    "check",
+    "fake_mode",
+    "record",
+    "suggest",
+]
+_HOMES = {
+    "CheckError": "checking.api",
+    "DataDependentError": "faking.errors",
+    "FakeError": "faking.errors",
+    "UnsupportedOpError": "faking.errors",
+    "check": "checking.api",
+    "fake_mode": "faking.mode",
+    "record": "recorder",
+    "suggest": "suggesting.api",
+}
 
 
 def __getattr__(name: str) -> Any:

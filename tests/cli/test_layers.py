@@ -25,7 +25,7 @@ FAKE_LAYERS = [
     ["fake/dispatch/"],
     ["fake/rules/"],
     ["fake/composites/"],
-    ["fake/trace/", "fake/interpose/"],
+    ["fake/trace/", "fake/interpose/", "fake/python/"],
 ]
 INSTALLED = set(re.findall(r"fake/[\w/]+\.h", (ROOT / "cmake" / "Install.cmake").read_text()))
 

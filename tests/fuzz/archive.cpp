@@ -9,6 +9,6 @@ extern "C" const char* __lsan_default_suppressions() { return "leak:mz_zip_reade
 
 void fakecheck::fuzz(std::string_view input) {
   const Exported exported = read_exported(input.starts_with('{') ? std::string(input) : exported_json(input));
-  insist(exported.node_names.size() == exported.program.calls.size());
+  insist(exported.calls.size() == exported.program.calls.size());
   encode(exported.program);
 }

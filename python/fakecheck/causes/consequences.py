@@ -115,12 +115,12 @@ def _run(program: str) -> tuple[str, str, str]:
 
 
 def _has_steady_values(program: str) -> bool:
-    """Not if the result holds memory that the kernel leaves as it finds it."""
+    """Not if the result holds memory that the kernel leaves as it finds it, or has a dtype without arithmetic."""
     names: Json = {}
     exec(program.partition("actual = ")[0], names)
     torch.use_deterministic_algorithms(True, warn_only=True)  # which fills new memory
     with contextlib.suppress(Exception):
-        torch.testing.assert_close(names["run"](names["f"]), names["expected"], equal_nan=True)
+        exec(f"actual = run(f)\n{_VALUES}", names)
         return True
     return False
 

@@ -24,6 +24,9 @@ _KEY = torch._C.DispatchKey
 _COMPOSITES = (_KEY.CompositeExplicitAutogradNonFunctional, _KEY.CompositeExplicitAutograd)
 # The decorators that make an `out=` or an in-place overload of a functional kernel.
 _WRAPPERS = {"out_wrapper": "out= wrapper", "_make_inplace": "in-place wrapper"}
+# Those that convert the inputs to the dtype of the computation.
+_PROMOTERS = ("elementwise_type_promotion_wrapper", "type_casts")
+_CALL_OF_OP = torch._ops.OpOverload.__call__.__code__
 _OURS = str(Path(__file__).parents[1])
 _INVALID = ("missing-error", "unsupported-dtype")
 
@@ -34,19 +37,24 @@ def _is_users(file: str) -> bool:
     return not (is_standard or is_library or is_torchs(file) or file.startswith((_OURS, "<")))
 
 
+def _python_meta_files(op: Any) -> list[str]:
+    """Where its Meta kernel was registered, if Python did that."""
+    return re.findall(r"(?m)^Meta: registered at (.*\.py):", torch._C._dispatch_dump(op.name()))
+
+
 def _has_users_kernel(op: Any) -> bool:
     """One from `Library.impl` or `custom_op` is in no table, or only inside a function of PyTorch's."""
-    return op.namespace not in ("aten", "prims") or any(
-        _is_users(file)
-        for file in re.findall(r"(?m)^Meta: registered at (.*\.py):", torch._C._dispatch_dump(op.name()))
-    )
+    return op.namespace not in ("aten", "prims") or any(map(_is_users, _python_meta_files(op)))
 
 
 class _Watch:
-    """The first of the op's kernels that runs and doesn't pass the call on by returning NotImplemented."""
+    """The first of the op's kernels that runs, and doesn't leave the call to another."""
 
-    def __init__(self, op: Any, *, needs_error: bool) -> None:
-        self._needs_error = needs_error
+    def __init__(self, op: Any, kind: str) -> None:
+        self._op = op
+        self._needs_error = kind == "spurious-error"
+        # A fake impl that calls the op again, on meta tensors, decides only the device and the aliasing.
+        self._follows_fake_impl = kind not in ("device", "alias", "identity", "refused")
         self._has_users = _has_users_kernel(op)
         self._by_code = {kernel.codes[-1]: kernel for kernel in reversed(kernels_of(op))}
         self._frame: FrameType | None = None
@@ -69,18 +77,29 @@ class _Watch:
             sys.setprofile(None)
 
     def _on_event(self, frame: FrameType, event: str, returned: Any) -> None:
-        if event == "call" and self.code is None:
-            code = frame.f_code
-            if code in self._by_code or (self._has_users and _is_users(code.co_filename)):
-                self.code, self._frame = code, frame
-                if self.kernel and self.kernel.what != "fake impl":
-                    sys.setprofile(None)
-                    if not self._needs_error:
-                        raise RuntimeError("the rest of the call would tell nothing more")
-        elif event == "return" and frame is self._frame:
+        code = frame.f_code
+        if event == "return" and frame is self._frame:
             self._frame = None
-            if returned is NotImplemented:
-                self.code = None
+            self.code = None if returned is NotImplemented else self.code
+        if event != "call":
+            return
+        if self._frame is not None and self._follows_fake_impl and self.kernel and self.kernel.what == "fake impl":
+            calls_op = code is _CALL_OF_OP and frame.f_locals["self"] is self._op
+            if calls_op or (code in self._by_code and code is not self.code):
+                self.code = self._frame = None
+        if self.code is None and (code in self._by_code or (self._has_users and _is_users(code.co_filename))):
+            self.code, self._frame = code, frame
+            if self.kernel and self.kernel.what != "fake impl":
+                sys.setprofile(None)
+                if not self._needs_error:
+                    raise RuntimeError("the rest of the call would tell nothing more")
+
+    def blame_registration(self) -> None:
+        """A function whose parameters don't fit the schema raises before it starts."""
+        registered = self._op.py_kernels.get(_KEY.Meta)
+        if self.code is None and self.stack and registered and _python_meta_files(self._op):
+            self.code = Kernel("", registered).codes[-1]
+            self.stack.append(self.code)
 
 
 def _mode_place(name: str, what: str = "fake mode") -> Json | None:
@@ -125,20 +144,24 @@ def _cpp_kernel(op: Any, sample: Json) -> tuple[str, Callable[..., Any] | None]:
 
 
 def account_of(request: Json, subject: Subject) -> Json:
-    """The `place`, the `wrapper` that adds `out=` or writes in place, and the `inner` calls that may be to blame."""
+    """The `place`, and the `wrapper`, `promoter` and `inner` calls that may be to blame in its stead."""
     sample, kind = request["sample"], request["kind"]
     op = find_op(sample["op"])
-    watch = _Watch(op, needs_error=kind == "spurious-error")
+    watch = _Watch(op, kind)
     is_sequence = bool(sample.get("backward") or sample.get("before") or sample.get("after"))
     if not is_sequence:
         subject.observe_watched(sample, watch.watching)
     if place := _outside_kernel(watch, kind, request["real"], subject):
         return {"place": place, "final": True}
+    if kind == "spurious-error" and not any("parts" in spec for spec in sample["tensors"]):
+        watch.blame_registration()
     if watch.code is None:
         what, kernel = _cpp_kernel(op, sample)
         if is_sequence:
             what, kernel = "backward" if sample.get("backward") else "sequence of calls", None
         account: Json = {"place": {"what": what, "name": sample["op"]}}
+        if what == "composite" and torch.Tag.generated in op.tags and any("parts" in t for t in sample["tensors"]):
+            account["place"]["name"] = "of torchgen, on sparse tensors"
         has_inner = what == "composite" or is_sequence
     else:
         what, kernel = (watch.kernel.what, watch.kernel.function) if watch.kernel else ("Python meta", None)
@@ -146,6 +169,8 @@ def account_of(request: Json, subject: Subject) -> Json:
         for code in reversed(watch.kernel.codes[:-1] if watch.kernel else []):
             if wrapper := _WRAPPERS.get(outermost_name(code)):
                 account["wrapper"] = place_of(wrapper, code)
+            if outermost_name(code) in _PROMOTERS:
+                account["promoter"] = place_of("type promotion", code)
         # Python's kernels make their own checks, so one that is missing is theirs.
         has_inner = kernel is not None and what != "fake impl" and kind not in _INVALID
     if has_inner:

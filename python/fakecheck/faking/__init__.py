@@ -1,0 +1,1 @@
+"""`fakecheck.fake_mode`: our fake tensors, from Python."""

@@ -12,7 +12,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import llama
 import peers
+
+import fakecheck
+from fakecheck.command import native_command
 
 Row = tuple[str, ...]
 SELECTION = ("--dtype", "f32,i64")
@@ -31,7 +35,7 @@ class Bench:
         self.binaries, self.folder, self.given_programs = binaries, folder, programs
 
     def timed(self, *args: object, command: str = "fakecheck") -> Timing:
-        words = [str(self.binaries / command), *map(str, args)]
+        words = [str(native_command() if command == "fakecheck" else self.binaries / command), *map(str, args)]
         measured = [sys.executable, str(Path(__file__).with_name("usage.py")), "usage", *words]
         output = subprocess.check_output(measured, cwd=self.folder, stderr=subprocess.DEVNULL, text=True)
         code, *figures = json.loads((self.folder / "usage").read_text())
@@ -72,7 +76,7 @@ def single_ops(bench: Bench) -> Iterator[Row]:
 
 
 def programs(bench: Bench) -> Iterator[Row]:
-    yield "program", "calls", "fakecheck, µs a call", "Python's FakeTensor, µs", "ratio"
+    yield "program", "calls", "fakecheck, µs a call", *(f"{name}, µs (ratio)" for name in peers.MODES)
     for path in bench.programs():
         program = json.loads(path.read_text())
         calls = len(program["calls"])
@@ -80,9 +84,18 @@ def programs(bench: Bench) -> Iterator[Row]:
             command = ("propagate", path, *(("--dynamic", "0:0") if symbolic else ()), "--repeat")
             rounds = (400_000 if symbolic else 2_000_000) // calls
             ours = (bench.timed(*command, rounds + 1).cpu - bench.timed(*command, 1).cpu) / (rounds * calls)
-            theirs = peers.fake_tensor_seconds(program, symbolic)
+            theirs = [peers.fake_tensor_seconds(mode, program, symbolic) for mode in peers.MODES.values()]
             name = path.stem + (", symbolic batch" if symbolic else "")
-            yield name, str(calls), f"{ours * 1e6:.2f}", f"{theirs * 1e6:.0f}", f"{theirs / ours:.0f}"
+            yield name, str(calls), f"{ours * 1e6:.2f}", *(f"{each * 1e6:.1f} ({each / ours:.0f})" for each in theirs)
+
+
+def from_python(_bench: Bench) -> Iterator[Row]:
+    ours = llama.step_seconds(fakecheck.fake_mode())
+    yield "a training step of Llama 3 8B", "ms", "ratio"
+    yield "`fakecheck.fake_mode`", f"{ours * 1e3:.0f}", ""
+    for name, mode in peers.MODES.items():
+        theirs = llama.step_seconds(mode())
+        yield name, f"{theirs * 1e3:.0f}", f"{theirs / ours:.1f}"
 
 
 def rate(bench: Bench) -> Iterator[Row]:
@@ -186,7 +199,8 @@ def scaling(bench: Bench) -> Iterator[Row]:
 
 
 SECTIONS: dict[str, Callable[[Bench], Iterator[Row]]] = {
-    section.__name__: section for section in (single_ops, programs, rate, python_rate, python_start, gate, scaling)
+    section.__name__: section
+    for section in (single_ops, programs, from_python, rate, python_rate, python_start, gate, scaling)
 }
 
 

@@ -1,4 +1,4 @@
-"""Times PyTorch's own FakeTensorMode and CrossRefFakeMode. Only their calls are on the clock."""
+"""Times PyTorch's own fake tensors and CrossRefFakeMode. Only their calls are on the clock."""
 
 import contextlib
 import logging
@@ -7,6 +7,7 @@ import warnings
 from typing import Any
 
 import torch
+from torch._subclasses import fake_tensor
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch._subclasses.fake_utils import CrossRefFakeMode
 from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv, StatelessSymbolicContext
@@ -18,14 +19,18 @@ from fakecheck.inputs import make_tensors
 warnings.simplefilter("ignore")
 logging.disable(logging.CRITICAL)
 
+MODES: dict[str, Any] = {"Python's FakeTensor": FakeTensorMode}
+if cpp := getattr(fake_tensor, "CppFakeTensorMode", None):
+    MODES["PyTorch's C++ FakeTensor"] = cpp
+
 
 def _bound(call: Json, tensors: list[torch.Tensor], results: list[list[Any]]) -> tuple[Any, list[Any], Json]:
     kwargs = {name: decode(value, tensors, results) for name, value in call.get("kwargs", {}).items()}
     return find_op(call["op"]), decode(call["args"], tensors, results), kwargs
 
 
-def _round(program: Json, reals: list[torch.Tensor], symbolic: bool) -> float:
-    mode = FakeTensorMode(shape_env=ShapeEnv() if symbolic else None, allow_fallback_kernels=False)
+def _round(kind: Any, program: Json, reals: list[torch.Tensor], symbolic: bool) -> float:
+    mode = kind(shape_env=ShapeEnv() if symbolic else None, allow_fallback_kernels=False)
     tensors: list[torch.Tensor] = [mode.from_tensor(real, static_shapes=True) for real in reals]
     if symbolic:
         dims = [DimDynamic.DYNAMIC] + [DimDynamic.STATIC] * (reals[0].dim() - 1)
@@ -42,10 +47,10 @@ def _round(program: Json, reals: list[torch.Tensor], symbolic: bool) -> float:
     return seconds
 
 
-def fake_tensor_seconds(program: Json, symbolic: bool) -> float:
+def fake_tensor_seconds(kind: Any, program: Json, symbolic: bool) -> float:
     """For one call, in the best of the rounds that follow a first one, which warms the cache."""
     reals = make_tensors(program["tensors"], lambda _: "cpu")
-    return min([_round(program, reals, symbolic) for _ in range(4)][1:]) / len(program["calls"])
+    return min([_round(kind, program, reals, symbolic) for _ in range(4)][1:]) / len(program["calls"])
 
 
 def cross_ref_seconds(samples: list[Json]) -> float:

@@ -46,7 +46,8 @@ std::string propagation_text(const Propagated& report) {
   for (const std::string& input : report.inputs) text += "input " + printable(input) + "\n";
   for (const PropagatedNode& node : report.nodes) text += node_text(node);
   if (report.guards.empty()) text += "no guards\n";
-  for (const std::string& guard : report.guards) text += "guard " + printable(guard) + "\n";
+  for (size_t i = 0; i < report.guards.size(); ++i)
+    text += fmt::format("guard {}\n  from {}\n", printable(report.guards[i]), printable(report.guard_nodes.at(i)));
   for (const std::string& assertion : report.assertions) text += "assert " + printable(assertion) + "\n";
   text += report.memory;
   if (!report.fit.empty()) text += printable(report.fit) + "\n";

@@ -31,7 +31,8 @@ struct PropagatedNode {
 struct Propagated {
   std::vector<std::string> inputs;
   std::vector<PropagatedNode> nodes;
-  std::vector<std::string> guards;  ///< each with the node that made it
+  std::vector<std::string> guards;
+  std::vector<std::string> guard_nodes;  ///< the one that made each
   std::vector<std::string> assertions;
   int64_t peak_bytes = 0;
   bool peak_is_complete = true;
@@ -54,7 +55,8 @@ struct Propagated {
   bool ran_out_of_memory() const { return count(PropagatedNode::Status::kOutOfMemory) > 0; }
   bool passes() const {
     const int64_t count_answered = count(PropagatedNode::Status::kAnswered);
-    return count_answered > 0 && count_answered + count(PropagatedNode::Status::kStored) == node_count() && difference.value_or("").empty();
+    return count_answered > 0 && count_answered + count(PropagatedNode::Status::kStored) == node_count() &&
+           difference.value_or("").empty();
   }
 };
 

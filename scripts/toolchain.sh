@@ -59,6 +59,9 @@ build_folder() {
   if [ "$1" = release ]; then echo "$root/build"; else echo "$root/build/$1"; fi
 }
 
+# Where scripts/check-torch builds against the LibTorch in a prefix.
+torch_build_folder() { echo "$root/build/torch-$(sha256sum <<<"$1" | cut -c1-8)"; }
+
 # build_preset PRESET [TARGET...]: brings the targets up to date. Says nothing when they are.
 build_preset() {
   local preset=$1 dir

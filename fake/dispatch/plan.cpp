@@ -108,7 +108,10 @@ Routing routing_of(const c10::OperatorHandle& op, const Plan& plan, c10::DeviceT
   if (bound.rule != nullptr && RuleAccess::kernel(*bound.rule)) return {Route::kRule};
 
   const auto composite = composite_kernel(op);
-  if (composite && !has_kernel(op, plan, device)) return {Route::kComposite, *composite};
+  // `torch.library.custom_op` registers the real kernel as an explicit composite, and the fake one for Meta.
+  const bool has_own_meta = !plan.name.starts_with("aten::") && composite != DispatchKey::CompositeImplicitAutograd &&
+                            op.hasKernelForDispatchKey(DispatchKey::Meta);
+  if (composite && !has_own_meta && !has_kernel(op, plan, device)) return {Route::kComposite, *composite};
   if (has_no_real_kernel(op, plan, device)) return {Route::kNoRealKernel};
   if (op.hasKernelForDispatchKey(DispatchKey::Meta)) return {Route::kMeta, DispatchKey::Meta};
   if (composite) return {Route::kComposite, *composite};

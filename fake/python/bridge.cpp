@@ -3,8 +3,9 @@
 #include <c10/util/ScopeExit.h>
 #include <torch/custom_class.h>
 
-#include "fake/dispatch/plan.h"
+#include "fake/dispatch/constants.h"
 #include "fake/libtorch/boxed_tensors.h"
+#include "fake/libtorch/error_texts.h"
 #include "fake/libtorch/stand_in_devices.h"
 #include "fake/tensor/ledger.h"
 #include "fake/tensor/state.h"
@@ -24,10 +25,20 @@ std::string kind_of(const c10::Error& error) {
 }
 
 /// Only Python can make an exception of its own class, so an op whose kernel is in Python throws it.
-void raise_in_python(const std::string& op, const c10::Error& error) {
+void raise_in_python(const std::string& kind, const std::string& op, const std::string& message) {
   const Suspend suspend;
-  Stack stack{kind_of(error), op, std::string(error.what_without_backtrace())};
+  Stack stack{kind, op, message};
   c10::Dispatcher::singleton().findSchemaOrThrow("_fakecheck::fail", "").callBoxed(stack);
+}
+
+/// Models read their schedules and positions out of small ranges, whose values follow from the arguments alone.
+void give_values(const at::Tensor& range, const c10::OperatorHandle& op, Stack arguments) {
+  if (!range.is_cpu() || !is_small(range) || range.numel() == 0) return;
+  const Suspend suspend;
+  const BelowFake below_fake;
+  op.callBoxed(arguments);
+  storage_of(range).become_constant();
+  values_of(range).copy_(arguments.back().toTensor());
 }
 
 /// Of the outermost calls: converts real inputs, tells temporaries from results, and gives errors their types.
@@ -43,9 +54,19 @@ class Watcher final : public Interceptor {
       inside_ = true;
       const auto leave = c10::make_scope_exit([this] { inside_ = false; });
       convert_real_inputs(plan, stack);
+      const bool is_range = plan.tensor_arguments.empty() &&
+                            (op.schema().name() == "aten::linspace" || op.schema().name() == "aten::arange");
+      Stack arguments = is_range ? torch::jit::last(stack, plan.arguments).vec() : Stack();
       proceed();
+      if (is_range) give_values(stack.back().toTensor(), op, std::move(arguments));
     } catch (const c10::Error& error) {
-      raise_in_python(plan.name, error);
+      raise_in_python(kind_of(error), plan.name, error.what_without_backtrace());
+      throw;
+    } catch (const std::exception& error) {
+      // Any other error of a fake kernel in Python goes on as it is.
+      if (is_of_kind(error, "python-no-meta-kernel"))
+        raise_in_python("unsupported", plan.name, "it has no fake kernel");
+      if (is_of_kind(error, "python-dynamic-shape")) raise_in_python("data", plan.name, "its sizes depend on data");
       throw;
     }
     mode_.ledger->end_call(mark);

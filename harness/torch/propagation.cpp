@@ -105,11 +105,10 @@ void add_details(const fake::Graph& graph, const fake::Propagation& result, Prop
   report.memory = result.memory.str();
   if (!result.shape_env) return;
   report.guards = result.shape_env->guards();
-  for (size_t i = 0; i < std::min(report.guards.size(), result.guard_nodes.size()); ++i) {
-    const size_t node = result.guard_nodes[i];
-    report.guards[i] += fmt::format(
-        "  # from {}, {}", graph.nodes[node].name.empty() ? fmt::format("%{}", node) : "%" + graph.nodes[node].name,
-        c10::toString(graph.nodes[node].op.operator_name()));
+  for (const size_t node : result.guard_nodes) {
+    const std::string& name = graph.nodes[node].name;
+    report.guard_nodes.push_back(fmt::format("%{}, {}", name.empty() ? std::to_string(node) : name,
+                                             c10::toString(graph.nodes[node].op.operator_name())));
   }
   report.assertions = result.shape_env->assertions();
 }

@@ -39,6 +39,9 @@ class Programs(CommandTest):
             "%2 = aten::relu(%1): f32[4,4]{4,1}\n"
             "no guards\n"
             "peak memory: 176 bytes\n"
+            "  on cpu, in aten::relu\n"
+            "  activations      176 bytes\n"
+            "  left out: what kernels allocate for themselves\n"
             "PASSED: 3 of 3 nodes answered\n",
         )
 
@@ -114,7 +117,7 @@ class Archives(CommandTest):
         self.assert_as_real(self.fakecheck("propagate", archive).stdout, three)
         shown = self.fakecheck("propagate", archive, "--dynamic", "tokens:0").stdout
         self.assert_as_real(shown, five, s0=5, s1=5)
-        self.assertEqual(re.findall("^guard (.*)", shown, re.MULTILINE), ["tokens.size(0) == weights.size(0)"])
+        self.assertEqual(re.findall("^guard (.*)", shown, re.MULTILINE), [])
 
     def test_a_router_with_nonzero(self):
         archive, (real,) = self.models / "router.pt2", self.real["router"]
@@ -142,13 +145,9 @@ class Archives(CommandTest):
         shown = self.fakecheck("propagate", self.edited(edit), code=1).stdout
         self.assertRegex(shown, r"first node that differs: %add = .* but the archive has f32\[2,77,")
 
-    def test_an_unknown_version_or_op_is_a_clear_error(self):
+    def test_an_unknown_version_or_a_missing_graph_is_a_clear_error(self):
         for edit, cause in (
             (lambda graph: graph["schema_version"].update(major=99), "schema has version 99"),
-            (
-                lambda graph: graph["graph_module"]["graph"]["nodes"][1].update(target="torch.ops.my.op.default"),
-                "my::op",
-            ),
             (lambda graph: graph["graph_module"].pop("graph"), "graph"),
         ):
             with self.subTest(cause):

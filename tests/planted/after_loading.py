@@ -8,7 +8,7 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 
 
 def kernels():
-    """Every registration, but for those at the keys that only fake tensors have, and for our own ops on sizes."""
+    """Every registration, but for those at the keys that only fake tensors have, and for our own ops in graphs."""
     return {
         (name, line)
         for name in torch._C._dispatch_get_all_op_names()

@@ -56,6 +56,8 @@ class Locator {
     const Account account = account_of(failure);
     if (account.is_final || kind == Kind::kCrash || depth == kMostDepth || judge_.options().recorded)
       return account.place;
+    if (account.rejected && account.wrapper)
+      return has_right_dtype(failure.sample, *account.rejected) ? *account.wrapper : account.place;
     const bool is_python = !account.place.where.empty();
     const bool asks_functional = is_python ? account.wrapper.has_value() : account.inner.empty();
     if (const auto functional = asks_functional ? functional_call(failure.sample, schemas_) : std::nullopt) {
@@ -92,6 +94,14 @@ class Locator {
     for (const Kind kind : differences(sample, verdict.real, verdict.subject, judge_.options()))
       failures.push_back({sample, {verdict.real, verdict.subject, kind}});
     return failures;
+  }
+
+  /// Whether the real functional call gives that dtype too, or none to compare with.
+  bool has_right_dtype(const Sample& sample, Dtype dtype) const {
+    const std::optional<Sample> functional = functional_call(sample, schemas_);
+    const Observation real = functional ? judge_.experiments().observe(*functional) : Observation();
+    const auto* first = real.outputs.empty() ? nullptr : std::get_if<TensorInfo>(&real.outputs.front());
+    return first == nullptr || first->dtype == dtype;
   }
 
   /// A converted input has new strides, and the result then follows those.

@@ -27,13 +27,15 @@ class PythonSubject final : public RemoteSubject {
     if (name_ == "real") return std::nullopt;
     const Json request{{"sample", to_json(failure.sample)},
                        {"kind", name_of(failure.verdict.kinds().front())},
-                       {"real", failure.verdict.real.text}};
+                       {"real", failure.verdict.real.text},
+                       {"subject", to_json(failure.verdict.subject)}};
     const std::optional<std::string> line = ask_line(dump({{"place", request}}), timeout());
     if (!line) return std::nullopt;
     const Json reply = parse_json(*line);
     Account account{place_from(reply.at("place")), reply.contains("final")};
     if (reply.contains("wrapper")) account.wrapper = place_from(reply["wrapper"]);
     if (reply.contains("promoter")) account.promoter = place_from(reply["promoter"]);
+    if (reply.contains("rejected")) account.rejected = parse_dtype(reply["rejected"].get<std::string>());
     for (const Json& inner : reply.value("inner", Json::array())) {
       try {
         account.inner.push_back(sample_from(inner));

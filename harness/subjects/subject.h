@@ -21,6 +21,7 @@ struct Account {
   bool is_final = false;          ///< the fault is there, whatever other calls do
   std::optional<Place> wrapper;   ///< what makes an `out=` or in-place overload of the functional kernel
   std::optional<Place> promoter;  ///< what converts the inputs to the dtype of the computation
+  std::optional<Dtype> rejected;  ///< that of the kernel's result, if `wrapper` raised on it
   std::vector<Sample> inner;      ///< the calls that it makes, of those that may be to blame
 };
 

@@ -31,7 +31,7 @@ class Places(CommandTest):
         whats = {key: cause["place"]["what"] for key, cause in causes.items()}
         self.assertEqual(whats["strides", "channel_shuffle"], "decomposition")
         self.assertEqual(whats["strides", "index_tensor"], "fake impl")
-        self.assertEqual(whats["cache", "FakeTensorMode._output_from_cache_entry"], "FakeTensor's cache")
+        self.assertEqual(whats["cache", "FakeTensorMode._get_output_info_for_cache_entry"], "FakeTensor's cache")
         self.assertEqual(whats["unsupported-dtype", "aten::upsample_nearest3d_backward"], "C++ Meta kernel")
         self.assertEqual(sorted(causes["strides", "out_wrapper._fn"]["ops"]), ["aten::exp.out", "aten::log1p.out"])
         self.assertNotIn(("input-metadata", "out_wrapper._fn"), causes)
@@ -42,13 +42,17 @@ class Places(CommandTest):
 
     def test_every_report_leads_with_the_causes(self):
         done = self.fakecheck("run", *OURS, "--markdown", "r.md", code=1)
-        self.assertRegex(done.stdout, r"\A2 causes, 2 with a wrong answer to a valid call\n1\. dtype in fake impl narrow")
+        self.assertRegex(
+            done.stdout, r"\A2 causes, 2 with a wrong answer to a valid call\n1\. dtype in fake impl narrow"
+        )
         self.assertLess(self.read("r.md").index("### Causes (2)"), self.read("r.md").index("### Findings"))
 
     def test_regen_gives_a_new_line_its_place_and_leaves_a_persons_reason(self):
         self.write("l.txt", "xfail causes::wide {f32} dtype  # mine\n")
         self.fakecheck("regen", *OURS, "--expect", "l.txt")
-        self.assertRegex(self.read("l.txt"), r"causes::outer \{f32\} dtype  # place: fake impl narrow, .*causes.py:\d+\n")
+        self.assertRegex(
+            self.read("l.txt"), r"causes::outer \{f32\} dtype  # place: fake impl narrow, .*causes.py:\d+\n"
+        )
         self.assertIn("xfail causes::wide {f32} dtype  # mine\n", self.read("l.txt"))
         self.fakecheck("regen", *OURS, "--expect", "l.txt", "--check")
 
@@ -89,6 +93,8 @@ class Symbols(CommandTest):
     def test_meta_kernels_get_symbols(self):
         for subject in ("meta", "python-meta"):
             options = ["--subject", subject, "--symbolic", "--op", "permute", "--dtype", "f32", "--valid-only"]
-            self.fakecheck("run", "--no-expect", "--json", "r.json", *options, "--ignore-kind", "layout,refused,spurious-error")
+            self.fakecheck(
+                "run", "--no-expect", "--json", "r.json", *options, "--ignore-kind", "layout,refused,spurious-error"
+            )
             counts = self.read_json("r.json")["ops"][0]["specialisation"]
             self.assertLess(counts["pinned"], counts["sizes"] / 2)

@@ -126,12 +126,14 @@ def _has_steady_values(program: str) -> bool:
 
 
 @functools.cache
-def _why_unusable(backend: str) -> str:
+def _why_unusable(backend: str, device: str) -> str:
     """Empty if it compiles `x + 1`. After that no fork has to import the compiler or probe the CPU."""
     torch._inductor.config.compile_threads = 1
     # A cache would not notice that a fake kernel has changed.
     torch._inductor.config.fx_graph_cache = False
     torch._functorch.config.enable_autograd_cache = False
+    if device != "cpu":  # compiling starts the device, which the forks could then not use
+        return ""
     try:
         torch.compile(lambda x: x + 1, backend=backend)(torch.ones(2))
     except Exception as error:
@@ -162,7 +164,7 @@ def _effect(request: Json, device: str, backend: str) -> tuple[str, str, str]:
     def effect_of_control() -> str:
         return _run(program_of(request["control"]))[0] if "control" in request else "unknown"
 
-    if why := _why_unusable(backend):
+    if why := _why_unusable(backend, device):
         return "unknown", why, ""
     program = program_of(request["call"])
     effect, detail, message = _run(program)

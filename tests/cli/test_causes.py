@@ -30,7 +30,7 @@ class Places(CommandTest):
         causes = causes_in(self.results("--subject", "python", *names, "--dtype", "f32,i64"))
         whats = {key: cause["place"]["what"] for key, cause in causes.items()}
         self.assertEqual(whats["strides", "channel_shuffle"], "decomposition")
-        self.assertEqual(whats["strides", "index_tensor"], "fake impl")
+        self.assertEqual(whats["strides", "meta_index_Tensor"], "Python meta")
         self.assertEqual(whats["cache", "FakeTensorMode._get_output_info_for_cache_entry"], "FakeTensor's cache")
         self.assertEqual(whats["unsupported-dtype", "aten::upsample_nearest3d_backward"], "C++ Meta kernel")
         self.assertEqual(sorted(causes["strides", "out_wrapper._fn"]["ops"]), ["aten::exp.out", "aten::log1p.out"])
@@ -92,7 +92,7 @@ class Narrowing(CommandTest):
 class Symbols(CommandTest):
     def test_meta_kernels_get_symbols(self):
         for subject in ("meta", "python-meta"):
-            options = ["--subject", subject, "--symbolic", "--op", "permute", "--dtype", "f32", "--valid-only"]
+            options = ["--subject", subject, "--symbolic", "--op", "transpose.int", "--dtype", "f32", "--valid-only"]
             self.fakecheck(
                 "run", "--no-expect", "--json", "r.json", *options, "--ignore-kind", "layout,refused,spurious-error"
             )

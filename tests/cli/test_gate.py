@@ -123,7 +123,7 @@ class Crashes(DaysTest):
         shown = self.day("run", ["flaky:0123", "dtype:0"], expect=None, code=1)
         self.assertEqual(re.findall(r"FAIL days::(op\d).*flaky", shown), ["op0"])
         self.day("regen", ["flaky:0123"])
-        self.assertEqual(self.lines(), ["flaky days::op0 {f32} dtype"])
+        self.assertEqual(self.lines(), ["flaky days::op0 {f32} dtype  # place: rule days::op0"])
 
 
 class Kinds(DaysTest):
@@ -133,7 +133,7 @@ class Kinds(DaysTest):
 
     def test_a_kind_cannot_spread_inside_another(self):
         self.day("regen", ["sizes:0123 dtype:1"])
-        self.assertRegex(self.lines()[0], r"xfail days::op0 \{f32\} dtype\(\d+\), sizes$")
+        self.assertRegex(self.lines()[0], r"xfail days::op0 \{f32\} dtype\(\d+\), sizes  # place: rule days::op0$")
         self.assertIn("mismatch in dtype, above", self.day("run", ["sizes:0123 dtype:12"], code=1))
 
     def test_an_input_that_only_the_subject_changes_before_an_error(self):

@@ -46,7 +46,9 @@ class Files(DaysTest):
         command = [COMMAND, "regen", *DAYS, "--dtype", "f32", "--expect", "list.txt", "--samples", "500", "--op"]
         runs = [subprocess.Popen([*command, f"days::op{op}"], cwd=self.folder, env=faults, **QUIET) for op in range(6)]
         self.assertEqual([run.wait() for run in runs], [0] * 6)
-        self.assertEqual(self.lines(), [f"xfail days::op{op} {{f32}} sizes" for op in range(6)])
+        self.assertEqual(
+            self.lines(), [f"xfail days::op{op} {{f32}} sizes  # place: rule days::op{op}" for op in range(6)]
+        )
 
     def test_a_report_overwrites_no_input(self):
         self.write("list.txt", "xfail days::op0 {f32} sizes\n")

@@ -5,12 +5,12 @@ import torch
 
 @torch.library.custom_op("causes::transposed", mutates_args=())
 def transposed(x: torch.Tensor) -> torch.Tensor:
-    return x.t().contiguous().t() + 1
+    return x.transpose(0, -1).contiguous().transpose(0, -1) + 1
 
 
 @transposed.register_fake
 def row_major(x):
-    return x.new_empty(x.t().t().shape)
+    return x.new_empty(x.shape)
 
 
 @torch.library.custom_op("causes::wide", mutates_args=())

@@ -53,7 +53,8 @@ def _registered(op: Any) -> Iterator[tuple[str, Any]]:
 def kernels_of(op: Any) -> list[Kernel]:
     """Which of them answers depends on the call."""
     kernels = (Kernel(what, function) for what, function in _registered(op) if function is not None)
-    return [kernel for kernel in kernels if kernel.codes]
+    # Those of `torch.library` hide the user's function in a closure.
+    return [each for each in kernels if each.codes and not re.search(r"/torch/_?library", each.codes[-1].co_filename)]
 
 
 def is_torchs(file: str) -> bool:

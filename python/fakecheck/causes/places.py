@@ -129,6 +129,8 @@ def account_of(request: Json, subject: Subject) -> Json:
         return {"place": raiser, "final": True}
     if raises and not is_sparse and (unstarted := watch.unstarted):
         return {"place": place_of(unstarted.what, unstarted.codes[-1]), "final": True}
+    if watch.run and not watch.kernel and _cpp_kernel(op, sample) == ("composite", None):
+        return {"place": place_of("composite", watch.run.maker), "inner": _inner_calls(request, subject, None)}
     if watch.run:
         account = _python_account(watch, op)
         # Python's kernels make their own checks, so one that is missing is theirs.

@@ -83,7 +83,7 @@ def real_peak(name: str) -> int:
         train(name)
     assert profile.profiler and profile.profiler.kineto_results
     events = sorted(profile.profiler.kineto_results.events(), key=lambda event: event.start_ns())
-    return max(itertools.accumulate(event.nbytes() for event in events if event.name() == "[memory]"))
+    return max(itertools.accumulate(int(event.nbytes()) for event in events if event.name() == "[memory]"))
 
 
 def main() -> None:

@@ -21,6 +21,10 @@ target_sources(fakecheck_fake PRIVATE interpose/print.cpp interpose/saving.cpp)
 
 add_library(fakecheck_python MODULE python/bridge.cpp)
 target_link_libraries(fakecheck_python PRIVATE fakecheck_fake_core)
+add_library(fakecheck_cuda_hooks MODULE libtorch/cuda_hooks.cpp)
+target_include_directories(fakecheck_cuda_hooks PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(fakecheck_cuda_hooks PRIVATE fakecheck::torch ${CMAKE_DL_LIBS})
+add_dependencies(fakecheck_python fakecheck_cuda_hooks)
 
 # nearest_table(DEVICE RESULT): the version whose kernel facts count. It is this version of torch, or else the newest
 # before it that has a table, or else the oldest.

@@ -22,8 +22,8 @@ CPU_CAUSES, CUDA_CAUSES = 32, 8
 GRAVE = ("wrong result", "error")
 INTRODUCTION = """\
 These are the [causes](causes.md) for which `FakeTensorMode` gives a wrong answer to a valid call, from the top of the
-ranking. `scripts/findings` writes this page, from 5 samples of each overload and dtype; on dry CUDA, of f32, bf16 and i64.
-A run's HTML or JSON report has all the causes. Calls are in the notation of [commands.md](commands.md#reports).
+ranking. `scripts/findings` writes this page, from 5 samples of each overload and dtype; on dry CUDA, of f32, bf16 and
+i64. A run's HTML or JSON report has all the causes. Calls are in the notation of [commands.md](commands.md#reports).
 """
 CPU = "Each repro was run in a new process of plain torch, and fails there."
 CUDA = """\
@@ -71,7 +71,8 @@ def entry(number: int, cause: Json) -> Iterator[str]:
         f"<details><summary>{number}. {code(consequence['function'] or cause['ops'][0])}{more}: {cause['kind']} in "
         f"{html.escape(place['what'])} {code(place['name'])}{where}. <b>{', '.join(effects)}</b></summary>"
     )
-    yield f"{code(cause['call'])} gives {code(cause['real'])}, and the fake call {code(cause['note'] or cause['subject'])}."
+    fake = cause["note"] or cause["subject"]
+    yield f"{code(cause['call'])} gives {code(cause['real'])}, and the fake call {code(fake)}."
     yield f"\n```python\n{consequence['repro']}```\n</details>"
 
 
@@ -87,7 +88,7 @@ def counts_row(name: str, causes: list[Json]) -> str:
 def page(cpu: Json, cuda: Json) -> Iterator[str]:
     yield f"# Faults found in torch {cpu['run']['torch'].partition('+')[0]}\n"
     yield INTRODUCTION
-    yield "| device | causes | in overloads | shown to break `torch.compile` | of those, from a public function | quirks, set apart |"
+    yield "| device | causes | overloads | break `torch.compile` | of those, from a public function | quirks, apart |"
     yield "|---|---|---|---|---|---|"
     yield counts_row("CPU", cpu["causes"])
     yield counts_row("dry CUDA", cuda["causes"])

@@ -1,13 +1,12 @@
 #include "fake/libtorch/stand_in_devices.h"
 
-#include <ATen/detail/CUDAHooksInterface.h>
 #include <c10/core/impl/DeviceGuardImplInterface.h>
-#include <dlfcn.h>
 
 #include <array>
 #include <atomic>
-#include <cstdlib>
 #include <mutex>
+
+#include "fake/libtorch/cuda_hooks.h"
 
 namespace fakecheck::fake {
 namespace {
@@ -17,8 +16,6 @@ using c10::DeviceIndex;
 using c10::DeviceType;
 using c10::Stream;
 
-// Autograd keeps a slot, and starts an idle thread, for each device that a guard counts.
-constexpr DeviceIndex kStandInDevices = 16;
 constexpr size_t kDeviceTypes = static_cast<size_t>(DeviceType::COMPILE_TIME_MAX_DEVICE_TYPES);
 
 std::array<std::atomic<bool>, kDeviceTypes> in_use;
@@ -64,50 +61,6 @@ class StandInGuard final : public c10::impl::DeviceGuardImplInterface {
 
   DeviceType type_;
 };
-
-/// False where there is surely none. To find out for sure would start the driver, which doesn't survive a fork.
-bool may_have_gpu() {
-  static const bool found = [] {
-    const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
-    return (visible == nullptr || *visible != '\0') && dlopen("libcuda.so.1", RTLD_LAZY) != nullptr;
-  }();
-  return found;
-}
-
-/// Autograd finds a node's stream through the accelerator that LibTorch was built for, and then asks about each of its
-/// devices. This one claims to be built, once it is in use, and never to be available.
-class StandInCudaHooks final : public at::CUDAHooksInterface {
- public:
-  /// `real` is those of a CUDA build, which still describe the build, and say why CUDA can't start.
-  explicit StandInCudaHooks(std::shared_ptr<at::CUDAHooksInterface> real)
-      : real_(real ? std::move(real) : std::make_shared<at::CUDAHooksInterface>()) {}
-
-  bool isBuilt() const override { return real_->isBuilt() || in_use[static_cast<size_t>(DeviceType::CUDA)]; }
-  bool hasPrimaryContext(DeviceIndex /*index*/) const override { return false; }
-
-  void init() const override { real_->init(); }
-  bool hasCUDART() const override { return real_->hasCUDART(); }
-  bool hasCuDNN() const override { return real_->hasCuDNN(); }
-  long versionCUDART() const override { return real_->versionCUDART(); }
-  long versionCuDNN() const override { return real_->versionCuDNN(); }
-  std::string showConfig() const override { return real_->showConfig(); }
-
- private:
-  std::shared_ptr<at::CUDAHooksInterface> real_;
-};
-
-// LibTorch reads the hooks once, so they are offered at load time. Those of a CUDA build stay if there may be a GPU.
-const bool kHooksOffered = [] {
-  const std::string key = "CUDAHooks";
-  auto real = std::make_shared<std::unique_ptr<at::CUDAHooksInterface>>(at::CUDAHooksRegistry()->Create(key, {}));
-  const auto priority = *real ? c10::REGISTRY_PREFERRED : c10::REGISTRY_FALLBACK;
-  const auto create = [real](at::CUDAHooksArgs) -> std::unique_ptr<at::CUDAHooksInterface> {
-    if (*real && may_have_gpu()) return std::move(*real);
-    return std::make_unique<StandInCudaHooks>(std::move(*real));
-  };
-  at::CUDAHooksRegistry()->Register(key, create, priority);
-  return true;
-}();
 
 /// A CUDA build has a guard even with no GPU, where no real tensor can need it, and every use of it fails.
 bool is_usable(DeviceType type, bool may_start_driver) {

@@ -31,7 +31,7 @@ def _at(number: Any, values: Values) -> Any:
 class SymbolicSubject(WithoutData):
     """Each dimension of a sample gets a symbol of its own. In a program, equal sizes share one.
 
-    On the device `meta` the mode only makes the inputs. The call then reaches the Meta kernels as it does from the mode.
+    On `meta` the mode only makes the inputs. The call then reaches the Meta kernels as it does from the mode.
     """
 
     def __init__(self, device: str, mode_class: Any = fake_tensor.FakeTensorMode) -> None:

@@ -70,7 +70,8 @@ class Diff(CommandTest):
 
     def test_two_subjects_of_libtorch(self):
         _, changes = self.changes("fake", "meta", "--op", "flip", "--op", "abs", *FEW, code=1)
-        self.assertIn(("aten::flip", "broke", "refused"), [(each["op"], each["type"], each["kind"]) for each in changes])
+        broken = [(each["op"], each["kind"]) for each in changes if each["type"] == "broke"]
+        self.assertIn(("aten::flip", "refused"), broken)
 
     def test_results_files_are_compared_by_sample_and_not_by_count(self):
         before = self.results(*PLANTED, "--op", "planted::strides", "--dtype", "f32")

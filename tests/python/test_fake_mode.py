@@ -2,6 +2,9 @@
 
 import copy
 import itertools
+import os
+import subprocess
+import sys
 import unittest
 
 import torch
@@ -70,10 +73,22 @@ class Models(unittest.TestCase):
         text = "fake_tensor(..., size=(1048576, 2), stride=(1, 1048576), dtype=torch.bfloat16, device='cuda:0')"
         self.assertEqual(repr(output), text)
 
-    @unittest.skipIf(torch.version.cuda, "a CUDA build can do it")
-    def test_a_cpu_build_says_why_it_has_no_backward_on_cuda(self):
-        with self.assertRaisesRegex(fakecheck.UnsupportedOpError, "needs a CUDA build"), fakecheck.fake_mode():
-            torch.ones(2, device="cuda", requires_grad=True).sum().backward()
+    def test_a_backward_on_cuda_works_if_fake_mode_is_imported_first_and_says_so_otherwise(self):
+        def run(*imports):
+            step = "x = torch.ones(2, device='cuda', requires_grad=True); (x * x).sum().backward(); print(x.grad)"
+            program = "\n".join(
+                [*imports, f"with fake_mode(): {step}", "torch.ones(2).requires_grad_().sum().backward()"]
+            )
+            no_gpu = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
+            return subprocess.run(
+                [sys.executable, "-c", program], env=no_gpu, capture_output=True, text=True, check=False
+            )
+
+        early = run("from fakecheck import fake_mode", "import torch")
+        self.assertEqual(early.returncode, 0, early.stderr)
+        self.assertEqual(early.stdout, "fake_tensor(..., size=(2,), dtype=torch.float32, device='cuda:0')\n")
+        late = run("import torch", "from fakecheck import fake_mode")
+        self.assertRegex(late.stderr, "UnsupportedOpError: .* before `import torch`")
 
     def test_a_converted_module_keeps_its_ties_and_leaves_the_real_one_alone(self):
         real = nn.Sequential(nn.Linear(4, 4), nn.Linear(4, 4), nn.BatchNorm1d(4))
@@ -110,7 +125,7 @@ class Errors(unittest.TestCase):
             (fakecheck.DataDependentError, "aten::nonzero", lambda x: x.nonzero()),
             (fakecheck.DataDependentError, "faking::positives", lambda x: positives(x)),
             (fakecheck.FakeError, "aten::mm", lambda x: x @ torch.ones(3, 3)),
-            (fakecheck.FakeError, "aten::t", lambda x: real(x)),
+            (fakecheck.FakeError, "aten::mul.Tensor", lambda x: x * real.weight),
         ):
             with self.subTest(op), fakecheck.fake_mode(), self.assertRaises(kind) as caught:
                 call(torch.ones(2, 2))

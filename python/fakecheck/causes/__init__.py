@@ -1,1 +1,1 @@
-"""From a mismatch to a work item: which kernel answers, what torch.compile makes of it, and which ops a diff changes."""
+"""Which kernel answers a call, what torch.compile makes of a wrong answer, and which ops a diff changes."""

@@ -11,7 +11,6 @@ from fakecheck.calls import op_to_call
 from fakecheck.codec import Json, decode
 from fakecheck.inputs import make_inputs
 
-
 _INDEXING = {
     "aten::index.Tensor": "torch.Tensor.__getitem__",
     "aten::slice.Tensor": "torch.Tensor.__getitem__",
@@ -47,7 +46,7 @@ def _ops_called(function: Any, sample: Json, device: str, *, packs_out: bool) ->
         kwargs["out"] = tuple(outs) if len(outs) > 1 else outs[0]
     with contextlib.suppress(Exception), _Seen() as seen:
         function(*decode(sample.get("args", []), tensors, []), **kwargs)
-        return seen.ops
+        return list(seen.ops)
     return []
 
 

@@ -22,12 +22,14 @@ _CPP = (".cpp", ".h", ".cu", ".cuh")
 _PYTHON_DEFINITION = re.compile(r"(?:def|class) (\w+)|(\w+) = ")
 _CPP_DEFINITION = re.compile(r"TORCH_\w*(?:META|IMPL)_FUNC2?\((\w+)|(?=[A-Za-z_])[^(;=#]*?(\w+)\(")
 _YAML_DEFINITION = re.compile(r"- func: (\w+)")
+_FILE_DIFF = re.compile(r"(?ms)^--- (\S+)[^\n]*\n\+\+\+ (\S+)[^\n]*\n(.*?)(?=^diff |^--- \S+[^\n]*\n\+\+\+ |\Z)")
 # They run every fake call.
 _MODE_FILES = ("torch/_subclasses/fake_tensor.py", "torch/_subclasses/meta_utils.py")
 
 
 def _defined_in(line: str, file: str) -> str | None:
-    pattern = _PYTHON_DEFINITION if file.endswith(".py") else _CPP_DEFINITION if file.endswith(_CPP) else _YAML_DEFINITION
+    others = _CPP_DEFINITION if file.endswith(_CPP) else _YAML_DEFINITION
+    pattern = _PYTHON_DEFINITION if file.endswith(".py") else others
     match = pattern.match(line)
     return match[match.lastindex or 0] if match else None
 
@@ -58,10 +60,10 @@ def _changes_in(text: str) -> dict[str, set[str]]:
     if not re.search(r"(?m)^(diff --git |\+\+\+ )", text):
         return {line.strip(): {_WHOLE} for line in text.splitlines() if line.strip()}
     changes = {}
-    for old, new, body in re.findall(r"(?ms)^--- (\S+)[^\n]*\n\+\+\+ (\S+)[^\n]*\n(.*?)(?=^diff |^--- \S+[^\n]*\n\+\+\+ |\Z)", text):
+    for old, new, body in _FILE_DIFF.findall(text):
         file = re.sub(r"^[ab]/", "", old if new == "/dev/null" else new)
         hunks = re.findall(r"(?ms)^@@ [^@]*@@ ?([^\n]*)\n(.*?)(?=^@@ |\Z)", body)
-        changes[file] = {name for heading, lines in hunks for name in _changed_in_hunk(heading, lines.splitlines(), file)}
+        changes[file] = {name for head, lines in hunks for name in _changed_in_hunk(head, lines.splitlines(), file)}
     return changes
 
 
@@ -125,9 +127,8 @@ def _ops_in(file: str, names: set[str], families: dict[str, set[str]]) -> set[st
         return everything if names else set()
     if file.endswith(".py"):
         registered = {op for name in names if name.startswith("aten::") for op in families.get(_family(name), ())}
-        return registered.union(
-            *(ops for (path, name), ops in _users().items() if f"/{file}".endswith(f"/{path}") and names & {name, _WHOLE})
-        )
+        used = [(name, ops) for (path, name), ops in _users().items() if f"/{file}".endswith(f"/{path}")]
+        return registered.union(*(ops for name, ops in used if names & {name, _WHOLE}))
     if file.endswith("native_functions.yaml") and _WHOLE in names:
         return everything
     if not file.endswith((*_CPP, "native_functions.yaml")):

@@ -27,7 +27,8 @@ class Kernel:
     @property
     def codes(self) -> list[CodeType]:
         """Of its decorators, from the outside in, and then its own."""
-        found, function = [], self.function
+        found: list[CodeType] = []
+        function: Any = self.function
         while function is not None and len(found) < 32:
             if hasattr(function, "__code__"):
                 found.append(function.__code__)

@@ -1,1 +1,5 @@
 """`fakecheck.fake_mode`: our fake tensors, from Python."""
+
+from fakecheck.faking.loading import import_torch
+
+import_torch()

@@ -24,10 +24,13 @@ _UNTYPED = {
         ("a fake tensor has no data", "with unallocated storage", "on an invalid python storage"),
         ("data", "a fake tensor has no data"),
     ),
-    "Cannot access accelerator device": (
-        "unsupported",
-        "a backward on fake CUDA needs a CUDA build of torch, though no GPU: autograd asks for the accelerator's "
-        "stream, and this build has no accelerator. Install PyPI's torch, or use the CPU",
+    **dict.fromkeys(
+        ("Cannot access accelerator device", "hasPrimaryContext expects a valid device index"),
+        (
+            "unsupported",
+            "without a GPU, a backward on fake CUDA needs `from fakecheck import fake_mode` before `import torch`: "
+            "torch settles at its import whether autograd may use CUDA",
+        ),
     ),
 }
 

@@ -3,15 +3,13 @@
 import ctypes
 import dataclasses
 import functools
-import re
-import subprocess
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
-from fakecheck.command import native_command
 from fakecheck.faking import errors
+from fakecheck.faking.loading import library_path
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,15 +21,7 @@ class Native:
 
 @functools.cache
 def native() -> Native:
-    command = native_command()
-    built = re.search(r"LibTorch (\d+\.\d+)", subprocess.check_output([command, "--version"], text=True))
-    if not built or not f"{torch.__version__}".startswith(f"{built[1]}."):
-        raise RuntimeError(
-            f"fake_mode needs a fakecheck that was built for this torch, {torch.__version__}, but this one was built "
-            f"{f'for {built[1]}' if built else 'without torch 2.10 or later'}. Install it again with pip's "
-            "--force-reinstall --no-cache-dir"
-        )
-    is_fake = ctypes.CDLL(str(command.parents[1] / "lib" / "libfakecheck_python.so")).fakecheck_is_fake
+    is_fake = ctypes.CDLL(str(library_path("python", str(torch.__version__)))).fakecheck_is_fake
     is_fake.argtypes, is_fake.restype = [ctypes.c_void_p], ctypes.c_bool
     library = torch.library.Library("_fakecheck", "FRAGMENT")
     library.define("fail(str kind, str op, str message) -> ()")

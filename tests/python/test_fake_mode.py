@@ -108,6 +108,7 @@ class Models(unittest.TestCase):
     def test_literals_and_small_ranges_have_values(self):
         with fakecheck.fake_mode():
             self.assertEqual((torch.linspace(0, 1, 3) * torch.tensor(2)).tolist(), [0, 1, 2])
+            self.assertEqual(torch.tensor([1, 2], device="cuda").sum().item(), 3)
 
     def test_the_process_is_as_before_afterwards(self):
         before = (torch.Tensor.__deepcopy__, torch.Tensor.__format__, torch.cuda._lazy_init)

@@ -49,6 +49,9 @@ class FakeMode:
         with contextlib.ExitStack() as block:
             block.enter_context(patched())
             block.enter_context(self._labeller.watching())
+            # So `torch.tensor` makes its literal on the CPU, and moves it once it is fake.
+            block.callback(torch._C._set_only_lift_cpu_tensors, torch._C._only_lift_cpu_tensors())
+            torch._C._set_only_lift_cpu_tensors(True)
             self._mode.enter()
             block.callback(self._mode.leave)
             self._blocks.append(block.pop_all())

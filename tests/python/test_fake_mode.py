@@ -73,6 +73,15 @@ class Models(unittest.TestCase):
         text = "fake_tensor(..., size=(1048576, 2), stride=(1, 1048576), dtype=torch.bfloat16, device='cuda:0')"
         self.assertEqual(repr(output), text)
 
+    @unittest.skipIf(torch.cuda.is_available(), "a real GPU answers for itself")
+    def test_the_capability_is_that_of_the_modes_gpu(self):
+        with fakecheck.fake_mode():
+            with fakecheck.fake_mode(gpu="sm100"):
+                self.assertEqual(torch.cuda.get_device_capability("cuda"), (10, 0))
+            self.assertEqual(torch.cuda.get_device_capability("cuda"), (8, 0))
+            with self.assertRaisesRegex(fakecheck.UnsupportedOpError, "get_device_properties: it describes a real GPU"):
+                torch.cuda.get_device_properties("cuda")
+
     def test_a_backward_on_cuda_works_if_fake_mode_is_imported_first_and_says_so_otherwise(self):
         def run(*imports):
             step = "x = torch.ones(2, device='cuda', requires_grad=True); (x * x).sum().backward(); print(x.grad)"

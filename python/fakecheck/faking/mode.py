@@ -41,13 +41,14 @@ class FakeMode:
     def __init__(self, gpu: str | None) -> None:
         if gpu not in _GPUS:
             raise ValueError(f"expected gpu to be one of {_GPUS}, but got {gpu!r}")
+        self._gpu = gpu
         self._mode = native().mode(_GPUS.index(gpu))
         self._labeller = Labeller(self._mode)
         self._blocks: list[contextlib.ExitStack] = []
 
     def __enter__(self) -> "FakeMode":
         with contextlib.ExitStack() as block:
-            block.enter_context(patched())
+            block.enter_context(patched(self._gpu))
             block.enter_context(self._labeller.watching())
             # So `torch.tensor` makes its literal on the CPU, and moves it once it is fake.
             block.callback(torch._C._set_only_lift_cpu_tensors, torch._C._only_lift_cpu_tensors())

@@ -12,11 +12,14 @@ from typing import Any
 
 import torch
 
+from fakecheck.faking.errors import fail
 from fakecheck.faking.native import is_fake
 
+_OLDEST = (8, 0)
 _lock = threading.Lock()
 _undo = contextlib.ExitStack()
 _users = 0
+_thread = threading.local()
 
 
 def _text_of(tensor: torch.Tensor) -> str:
@@ -64,6 +67,10 @@ def _forget_that_cuda_started() -> None:
     getattr(torch._C, "_cuda_set_run_yet_variable_to_false", lambda: None)()
 
 
+def _no_properties(*_: object, **__: object) -> None:
+    fail("unsupported", "torch.cuda.get_device_properties", "it describes a real GPU, and this machine has none")
+
+
 def _patch() -> None:
     _patch_printing()
     _replace_on_fakes(torch.Tensor, "__deepcopy__", _copy_of)
@@ -76,19 +83,24 @@ def _patch() -> None:
         _undo.callback(_forget_that_cuda_started)
         _replace(torch.cuda, "_lazy_init", lambda: None)
         _replace(torch.cuda, "is_bf16_supported", lambda *_, **__: True)
+        _replace(torch.cuda, "get_device_capability", lambda *_, **__: getattr(_thread, "capability", _OLDEST))
+        _replace(torch.cuda, "get_device_properties", _no_properties)
         _replace(torch.cuda.amp.common, "amp_definitely_not_available", lambda: False)
 
 
 @contextlib.contextmanager
-def patched() -> Iterator[None]:
+def patched(gpu: str | None) -> Iterator[None]:
     """From the start of the first block, on any thread, to the end of the last."""
     global _users
     with _lock:
         if (_users := _users + 1) == 1:
             _patch()
+    outer = getattr(_thread, "capability", _OLDEST)
+    _thread.capability = divmod(int(gpu.removeprefix("sm")), 10) if gpu else _OLDEST
     try:
         yield
     finally:
+        _thread.capability = outer
         with _lock:
             if (_users := _users - 1) == 0:
                 _undo.close()

@@ -75,7 +75,8 @@ Results check_selection(const Setup& setup, const List& list, Shrink shrink,
     fmt::print(stderr, "fakecheck: {}\n", warning);
   try {
     Progress progress(ops.size());
-    const Check check{setup.schemas(), setup.sampling(), known, shrink != Shrink::kNothing, learner_for(setup), shrink == Shrink::kAll};
+    const Check check{setup.schemas(),    setup.sampling(),      known, shrink != Shrink::kNothing,
+                      learner_for(setup), shrink == Shrink::kAll};
     std::map<std::string, Unshrunk> unshrunk;
     check_ops(ops, check, workers, make_judge, [&](OpResult result, Unshrunk left) {
       progress.advance(result.op);

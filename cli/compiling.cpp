@@ -34,8 +34,11 @@ class Compiler {
  public:
   Compiler(const Setup& setup, PythonOptions python)
       : python_(std::move(python)),
-        options_{.subject = setup.flags().subject, .device = setup.target().device, .libraries = python_.libraries,
-                 .imports = python_.imports, .schemas = &setup.schemas()} {}
+        options_{.subject = setup.flags().subject,
+                 .device = setup.target().device,
+                 .libraries = python_.libraries,
+                 .imports = python_.imports,
+                 .schemas = &setup.schemas()} {}
 
   Consequence operator()(const Failure& failure, const std::optional<Sample>& control) {
     const auto& [sample, verdict] = std::tie(failure.sample, failure.verdict);

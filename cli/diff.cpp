@@ -59,14 +59,18 @@ ExitCode diff_of_files(Flags flags) {
 }
 
 void require_two_sides(const Flags& before, const Flags& after) {
-  const auto side_of = [](const Flags& flags) { return std::tie(flags.subject, flags.python, flags.imports, flags.load); };
+  const auto side_of = [](const Flags& flags) {
+    return std::tie(flags.subject, flags.python, flags.imports, flags.load);
+  };
   if (side_of(before) == side_of(after))
     throw BadInput("both sides are the same. An option for one side goes inside it, as in 'python --import patch.py'");
   const auto is_here = [](const Flags& flags) {
     return !flags.subject.starts_with("python") && flags.python.empty() && flags.imports.empty();
   };
   if (is_here(before) && is_here(after) && before.load != after.load)
-    throw BadInput("both sides run in one process, so a --load can't be for one alone. Run each with --json, and diff those files");
+    throw BadInput(
+        "both sides run in one process, so a --load can't be for one alone. Run each with --json, and diff those "
+        "files");
 }
 
 ExitCode diff_of_subjects(const Flags& flags) {

@@ -17,8 +17,7 @@ void require_fitting_options(const Flags& flags) {
   if (flags.thorough) reject_options(flags, {"--symbolic", "--backward"}, "beside --thorough, which includes it");
   if (flags.thorough && (flags.trace || !flags.reference.empty()))
     throw BadInput("--thorough goes with neither --trace nor --reference");
-  if (flags.symbolic && flags.subject == "real")
-    throw BadInput("--symbolic needs a subject without data, not real");
+  if (flags.symbolic && flags.subject == "real") throw BadInput("--symbolic needs a subject without data, not real");
   if (flags.trace && flags.subject != "fake")
     throw BadInput(fmt::format("--trace needs the subject fake, not {}", flags.subject));
   if (!flags.reference.empty() && (flags.trace || flags.symbolic || flags.backward))

@@ -61,8 +61,8 @@ ExitCode publish(const Flags& flags, const Results& results, const std::optional
                         .markdown = [&] { return results_markdown(results, history); },
                         .text =
                             [&] {
-                              return causes_text(failing_causes(results)) + findings_text(results, replay_command) + (changes ? history_text(*changes) : "") +
-                                     summary_text(results);
+                              return causes_text(failing_causes(results)) + findings_text(results, replay_command) +
+                                     (changes ? history_text(*changes) : "") + summary_text(results);
                             }});
   return results.passes() ? kPassed : kFailed;
 }

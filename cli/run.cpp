@@ -31,12 +31,13 @@ ExitCode run(const Flags& given) {
     return publish(flags, results, baseline);
   };
   const Stopping stopping;
-  Results results = check_selection(setup, list, flags.compile ? Shrink::kAll : Shrink::kUnexpected, [&](Results& unfinished) {
-    // The earlier results are worth more than a part of these.
-    if (is_same_file(flags.json, flags.baseline)) flags.json += ".unfinished";
-    conclude(unfinished);
-    std::fflush(nullptr);
-  });
+  Results results =
+      check_selection(setup, list, flags.compile ? Shrink::kAll : Shrink::kUnexpected, [&](Results& unfinished) {
+        // The earlier results are worth more than a part of these.
+        if (is_same_file(flags.json, flags.baseline)) flags.json += ".unfinished";
+        conclude(unfinished);
+        std::fflush(nullptr);
+      });
   const ExitCode code = conclude(results);
   // A shard may be empty where the others are not.
   if (results.run.shard.count == 1 && results.has_no_samples())

@@ -173,7 +173,7 @@ CompareOptions Setup::compare_options() const {
           .as_generator_1 = generator() == 1,
           .schemas = &schemas(),
           .thorough = flags_.thorough,
- .symbolic_samples = flags_.thorough || !flags_.sides.empty()};
+          .symbolic_samples = flags_.thorough || !flags_.sides.empty()};
 }
 
 RunInfo Setup::run_info() const {

@@ -154,16 +154,16 @@ class Gate {
 }  // namespace
 
 std::string mismatch_text(const OpResult& result, const std::vector<Dtype>& dtypes, Kind kind) {
-    int64_t mismatched = 0;
-    int64_t samples = 0;
-    for (const Dtype dtype : dtypes) {
-      const Cell cell = result.cell(dtype);
-      mismatched += cell.count(kind);
-      samples += cell.samples;
-    }
-    return fmt::format("{}, {} of {} samples{}", name_of(kind), mismatched, samples,
-                       result.flaky.contains(kind) ? ", flaky: one passed when it was run again" : "");
+  int64_t mismatched = 0;
+  int64_t samples = 0;
+  for (const Dtype dtype : dtypes) {
+    const Cell cell = result.cell(dtype);
+    mismatched += cell.count(kind);
+    samples += cell.samples;
   }
+  return fmt::format("{}, {} of {} samples{}", name_of(kind), mismatched, samples,
+                     result.flaky.contains(kind) ? ", flaky: one passed when it was run again" : "");
+}
 
 std::vector<Finding> findings_of(const Results& results, const List& list) {
   const Gate gate(results, list);

@@ -71,7 +71,8 @@ void narrow(Results& results, bool valid_only, const std::set<Kind>& ignored) {
   Header header = Header::of(results.run);
   if (valid_only && !std::exchange(header.valid_only, true)) results.run.replay_options += " --valid-only";
   for (const Kind kind : ignored) {
-    if (header.ignored.insert(kind).second) results.run.replay_options += fmt::format(" --ignore-kind {}", name_of(kind));
+    if (header.ignored.insert(kind).second)
+      results.run.replay_options += fmt::format(" --ignore-kind {}", name_of(kind));
   }
   results.run.settings = header.settings();
 }

@@ -121,8 +121,9 @@ class Rewriter {
       line->comment = reason_for(result, line->kinds);
       // A reason that someone wrote for other dtypes may not be this one's, so no line with one takes it in.
       const auto takes_it = [&](size_t index) {
-        return std::ranges::any_of(
-            drafts_[index], [&](Draft& draft) { return (draft.line.comment.empty() || is_our_reason(draft.line.comment)) && wanted_.absorb(draft, *line); });
+        return std::ranges::any_of(drafts_[index], [&](Draft& draft) {
+          return (draft.line.comment.empty() || is_our_reason(draft.line.comment)) && wanted_.absorb(draft, *line);
+        });
       };
       if (std::ranges::none_of(lines_of_[result.op], takes_it)) wanted_.add(new_lines_[result.op], *line);
     }

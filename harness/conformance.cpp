@@ -30,15 +30,16 @@ std::string nonconformance(const std::string& glob, const ConformanceOptions& op
   };
   const Check check{schemas, {.seed = options.seed, .count = options.samples}};
   std::map<std::string, std::string> reports;
-  check_ops(select_ops(schemas, {glob}), check, pool, make_judge, [&](const OpResult& result, const Unshrunk& /*none*/) {
-    std::string& report = reports[result.op];
-    if (!result.why_no_samples.empty())
-      report += fmt::format("{}: no valid sample: {}\n", result.op, result.why_no_samples);
-    if (result.subject_crashes() > 1)
-      report += fmt::format("{}: {} crashes or hangs, on no one sample\n", result.op, result.subject_crashes());
-    for (const Failure& failure : result.failures)
-      report += fmt::format("{}: {}\n{}", result.op, name_of(*failure.verdict.mismatch), explanation(failure));
-  });
+  check_ops(
+      select_ops(schemas, {glob}), check, pool, make_judge, [&](const OpResult& result, const Unshrunk& /*none*/) {
+        std::string& report = reports[result.op];
+        if (!result.why_no_samples.empty())
+          report += fmt::format("{}: no valid sample: {}\n", result.op, result.why_no_samples);
+        if (result.subject_crashes() > 1)
+          report += fmt::format("{}: {} crashes or hangs, on no one sample\n", result.op, result.subject_crashes());
+        for (const Failure& failure : result.failures)
+          report += fmt::format("{}: {}\n{}", result.op, name_of(*failure.verdict.mismatch), explanation(failure));
+      });
   std::string all;
   for (const auto& [op, report] : reports) all += report;
   return all;

@@ -20,7 +20,9 @@ std::string title_of(const Change& change) {
   constexpr std::array kBy{"", ", where the real kernel changed", ", where the real kernel and the subject changed"};
   const Failure* example = change.mismatching();
   const std::string place = example != nullptr && example->place ? example->place->text() : change.op;
-  if (!change.kind) return change.op + (change.by == Change::By::kBoth ? ": the real kernel and the subject changed" : ": the real kernel changed");
+  if (!change.kind)
+    return change.op +
+           (change.by == Change::By::kBoth ? ": the real kernel and the subject changed" : ": the real kernel changed");
   const bool has_symbols = example != nullptr && example->sample.symbolic;
   return fmt::format("{} in {}{}{}", name_of(*change.kind), place, has_symbols ? ", with symbols" : "",
                      kBy.at(static_cast<size_t>(change.by)));
@@ -77,7 +79,9 @@ std::string changes_text(const Changes& changes, const std::function<std::string
   return text + fmt::format("{}: {} overloads, {} samples; {} overloads broke, {} were fixed, {} changed otherwise{}\n",
                             outcome_of(changes), changes.overloads, changes.samples, changes.count(Type::kBroke),
                             changes.count(Type::kFixed), changes.count(Type::kOther),
-                            changes.not_compared > 0 ? fmt::format("; {} more samples not compared", changes.not_compared) : "");
+                            changes.not_compared > 0
+                                ? fmt::format("; {} more samples not compared", changes.not_compared)
+                                : "");
 }
 
 std::string changes_json(const Changes& changes) {
@@ -87,10 +91,14 @@ std::string changes_json(const Changes& changes) {
                {"passed", outcome_of(changes) == "PASSED"},
                {"before", changes.before},
                {"after", changes.after},
-               {"totals", {{"overloads", changes.overloads}, {"samples", changes.samples}, {"not_compared", changes.not_compared}}},
+               {"totals",
+                {{"overloads", changes.overloads},
+                 {"samples", changes.samples},
+                 {"not_compared", changes.not_compared}}},
                {"changes", array_of(ordered, [](const Change& change) { return to_json(change); })},
                {"only_before", changes.only_before},
-               {"only_after", changes.only_after}}) + "\n";
+               {"only_after", changes.only_after}}) +
+         "\n";
 }
 
 }  // namespace fakecheck

@@ -17,7 +17,8 @@ int64_t count_only_in(const Cell& one, const Cell& other, Kind kind) {
 }
 
 std::optional<Failure> example_in(const OpResult& op, Kind kind) {
-  const auto found = std::ranges::find_if(op.failures, [&](const Failure& each) { return each.verdict.mismatch == kind; });
+  const auto found =
+      std::ranges::find_if(op.failures, [&](const Failure& each) { return each.verdict.mismatch == kind; });
   return found != op.failures.end() ? std::optional(*found) : std::nullopt;
 }
 

@@ -9,7 +9,9 @@ namespace {
 
 constexpr std::string_view kDigits = "0123456789abcdef";
 
-size_t bits_at(const std::string& digits, size_t place) { return place < digits.size() ? kDigits.find(digits[place]) : 0; }
+size_t bits_at(const std::string& digits, size_t place) {
+  return place < digits.size() ? kDigits.find(digits[place]) : 0;
+}
 
 template <typename Combine>
 SampleSet combined(const std::string& a, const std::string& b, const Combine& combine) {

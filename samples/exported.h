@@ -34,9 +34,9 @@ struct Exported {
   std::vector<ExportedCall> calls;
   /// For each tensor and dimension, the archive's expression for the size, or nothing if it is static.
   std::vector<std::vector<std::string>> input_symbols;
-  size_t user_inputs = 0;  ///< the tensors after these are weights
+  size_t user_inputs = 0;   ///< the tensors after these are weights
   bool has_blocks = false;  ///< other than under no_grad, or it has an unknown node
-  bool resized = false;    ///< so what is stored no longer holds
+  bool resized = false;     ///< so what is stored no longer holds
 };
 
 /// `text` is the JSON of an exported program, and `has_op` tells which overloads can be called. Throws BadInput.

@@ -126,7 +126,9 @@ class Pass {
       : graph_(graph),
         last_uses_(last_uses),
         options_(options),
-        result_{.shape_env = options.dynamic.empty() && options.equal.empty() && !options.has_symbols ? nullptr : std::make_shared<ShapeEnv>()},
+        result_{.shape_env = options.dynamic.empty() && options.equal.empty() && !options.has_symbols
+                                 ? nullptr
+                                 : std::make_shared<ShapeEnv>()},
         mode_({.shape_env = result_.shape_env, .gpu = options.gpu}),
         frame_(graph, fake_inputs(graph, options, mode_, result_.shape_env.get())) {}
 

@@ -83,11 +83,15 @@ ExitCode diff_of_subjects(const Flags& flags) {
   gen::use_torch_version(before.torch().version());
   const Selection& selection = before.select({&before.torch(), &after.torch()});
 
-  std::vector<const Schema*> ops = before.selected_ops();
+  std::vector<const Schema*> ops;
   std::vector<std::string> only_before;
-  std::erase_if(ops, [&](const Schema* op) {
-    return !after.schemas().contains(op->name) && !only_before.emplace_back(op->name).empty();
-  });
+  for (const Schema* op : before.selected_ops()) {
+    if (after.schemas().contains(op->name)) {
+      ops.push_back(op);
+    } else {
+      only_before.push_back(op->name);
+    }
+  }
   Sampling sampling = before.sampling();
   const std::vector<const gen::Search*> theirs = after.sampling().searches;
   std::erase_if(sampling.searches, [&](const gen::Search* search) { return std::ranges::count(theirs, search) == 0; });

@@ -6,7 +6,7 @@
 
 namespace fakecheck {
 
-/// Such as `12 causes: 7 wrong answers to valid calls, of which 2 break torch.compile; 1 quirk of a real kernel; ...`.
+/// Such as `12 causes, 7 with a wrong answer to a valid call, 2 shown to break torch.compile`.
 std::string causes_summary(const std::vector<Cause>& causes);
 
 /// Those that fail the gate.

@@ -8,6 +8,14 @@ using namespace json_reading;
 
 const Json& graph_in(const Json& argument) { return member(member(argument, "as_graph"), "graph"); }
 
+void append_flat(Values& all, const Value& value) {
+  if (const Values* list = value.as<Values>()) {
+    all.insert(all.end(), list->begin(), list->end());
+  } else {
+    all.push_back(value);
+  }
+}
+
 Values joined(std::initializer_list<Values> lists) {
   Values all;
   for (const Values& list : lists) all.insert(all.end(), list.begin(), list.end());
@@ -24,8 +32,7 @@ Values ExportedReader::operands(std::span<const Json* const> inputs) const {
       for (const Json& item : items) flat.push_back(argument(item));
       continue;
     }
-    const Value value = argument(*input);
-    flat = joined({flat, value.is<Values>() ? *value.as<Values>() : Values{value}});
+    append_flat(flat, argument(*input));
   }
   return flat;
 }
@@ -40,10 +47,7 @@ Values ExportedReader::inlined(const Json& graph_argument, const Values& operand
   std::swap(values_, parameters);
   add_nodes(inner);
   Values results;
-  for (const Json& output : member(inner, "outputs")) {
-    const Value value = argument(output);
-    results = joined({results, value.is<Values>() ? *value.as<Values>() : Values{value}});
-  }
+  for (const Json& output : member(inner, "outputs")) append_flat(results, argument(output));
   std::swap(values_, parameters);
   return results;
 }

@@ -12,7 +12,7 @@ import zipfile
 from collections.abc import Iterable
 from pathlib import Path
 
-MODULES = ("calls", "codec", "dry", "inputs", "kit", "openmp_file", "settings", "subjects", "worker")
+MODULES = ("calls", "codec", "dry", "importing", "inputs", "kit", "openmp_file", "settings", "subjects", "worker")
 
 
 def pack(samples: Iterable[bytes], path: Path) -> None:

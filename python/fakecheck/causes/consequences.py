@@ -149,7 +149,8 @@ def _is_due_to_fault(effect: str, message: str, error: str, effect_of_control: C
         shows_fault = error[:40] in message or repr(error[:40])[1:-1] in message
     else:
         shows_fault = _SIGNS.search(message) is not None
-    return shows_fault or effect_of_control() in ("nothing", "nothing" if effect == "graph break" else "graph break")
+    better = ("nothing",) if effect == "graph break" else ("nothing", "graph break")
+    return shows_fault or effect_of_control() in better
 
 
 def _effect(request: Json, device: str, backend: str) -> tuple[str, str, str]:

@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import re
 import sys
-import sysconfig
 import traceback
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,6 +14,7 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 from fakecheck.causes.kernels import Kernel, is_torchs, kernels_of
+from fakecheck.standard_library import is_standard
 
 _CALL_OF_OP = torch._ops.OpOverload.__call__.__code__
 _OURS = str(Path(__file__).parents[1])
@@ -23,9 +23,8 @@ _BY_START = ("missing-error", "unsupported-dtype", "refused", "device")
 
 
 def _is_users(file: str) -> bool:
-    is_standard = file.startswith(sysconfig.get_path("stdlib")) and "site-packages" not in file
     is_library = re.search(r"/(sympy|mpmath|optree|torchgen)/|typing_extensions", file)
-    return not (is_standard or is_library or is_torchs(file) or file.startswith((_OURS, "<")))
+    return not (is_standard(file) or is_library or is_torchs(file) or file.startswith((_OURS, "<")))
 
 
 def _python_meta_files(op: Any) -> list[str]:

@@ -1,13 +1,14 @@
 """What a call on fake tensors raises."""
 
 import functools
-import sysconfig
 import traceback
 from collections.abc import Iterable
 from pathlib import Path
 from types import FrameType
 
 import torch
+
+from fakecheck.standard_library import is_standard
 
 _LIBRARIES = (*(f"{Path(file).parent}/" for file in (torch.__file__, Path(__file__).parent)), "<frozen ")
 _REAL_INPUT = "Convert it with Mode::from_real, or set Options::convert_real_inputs"
@@ -41,8 +42,7 @@ def _class_for(kind: str) -> type[FakeError]:
 
 
 def _is_users(file: str) -> bool:
-    is_standard = file.startswith(sysconfig.get_path("stdlib")) and "site-packages" not in file
-    return not is_standard and not file.startswith(_LIBRARIES)
+    return not is_standard(file) and not file.startswith(_LIBRARIES)
 
 
 def error_for(kind: str, op: str, message: str, frames: Iterable[tuple[FrameType, int]]) -> FakeError:

@@ -4,7 +4,6 @@ import ctypes
 import importlib
 import re
 import subprocess
-import sys
 from pathlib import Path
 
 from fakecheck.command import native_command
@@ -23,25 +22,14 @@ def library_path(name: str, torch_version: str) -> Path:
     return command.parents[1] / "lib" / f"libfakecheck_{name}.so"
 
 
-class _HooksFirst:
-    """A finder of modules that finds none. By the time of `torch._C`, torch has loaded what LibTorch depends on."""
-
-    def find_spec(self, name: str, *_: object, **__: object) -> None:
-        if name != "torch._C":
-            return
-        version = importlib.import_module("torch.version")
-        try:
-            hooks = library_path("cuda_hooks", version.__version__)
-        except (RuntimeError, FileNotFoundError):
-            return  # `fake_mode` says so when it is called, and torch must not be left half imported
-        ctypes.CDLL(str((Path(str(version.__file__)).parent / "lib" / "libtorch.so").resolve()))
-        ctypes.CDLL(str(hooks))
-
-
-def import_torch() -> None:
+def load_cuda_hooks_before(module: str) -> None:
     """LibTorch reads its CUDA hooks once, as it starts. Without a GPU, only ours let autograd take CUDA tensors."""
-    sys.meta_path.insert(0, finder := _HooksFirst())
+    if module != "torch._C":  # by then, torch has loaded what LibTorch depends on
+        return
+    version = importlib.import_module("torch.version")
     try:
-        importlib.import_module("torch")
-    finally:
-        sys.meta_path.remove(finder)
+        hooks = library_path("cuda_hooks", version.__version__)
+    except (RuntimeError, FileNotFoundError):
+        return  # `fake_mode` says so when it is called, and torch must not be left half imported
+    ctypes.CDLL(str((Path(str(version.__file__)).parent / "lib" / "libtorch.so").resolve()))
+    ctypes.CDLL(str(hooks))
